@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace gputriage {
+
+// What became of one input file.
+struct InputRecord {
+  std::string path;
+  std::string format;  // empty when it was not recognised
+  std::uint64_t records = 0;
+  std::uint64_t skipped = 0;
+  std::map<std::string, std::uint64_t> skipped_by_reason;
+  std::string left_out;  // why the whole file was not used; empty when it was
+};
+
+// Where a result came from, and what the reader of it should know.
+struct Provenance {
+  std::vector<InputRecord> inputs;
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumptions;
+};
+
+}  // namespace gputriage

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gputriage::io {
+
+// A file that appears whole at Commit, or not at all. "-", a pipe or a device is written directly. Buffered.
+// Failures throw SystemError; a folder that does not exist throws UsageError.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void Write(std::string_view bytes);
+  void Commit();
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+  std::string buffer_;
+};
+
+void WriteWholeFile(const std::string& path, std::string_view bytes);
+
+}  // namespace gputriage::io

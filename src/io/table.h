@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time_parser.h"
+#include "io/input.h"
+#include "io/line_reader.h"
+
+namespace gputriage::io {
+
+struct Dialect {
+  char delimiter = ',';
+  bool decimal_comma = false;
+};
+
+// Cuts text into rows of cells, trimmed and unquoted. The one table scanner.
+class RowScanner {
+ public:
+  RowScanner(std::string_view text, Dialect dialect) : rest_(text), dialect_(dialect) {}
+
+  // Passes over rows that are empty or hold only delimiters.
+  bool Next();
+
+  const std::vector<std::string_view>& Cells() const { return cells_; }
+  std::string_view RowText() const { return row_text_; }
+  // Of the row's first line, counted from 1 within the text.
+  std::uint64_t LineNumber() const { return line_number_; }
+  std::uint64_t LinesConsumed() const { return lines_consumed_; }
+  // The text after this row.
+  std::string_view Rest() const { return rest_; }
+  // The row ends the text without a newline, so it may have been cut short.
+  bool Unterminated() const { return unterminated_; }
+
+ private:
+  std::string_view rest_;
+  Dialect dialect_;
+  std::vector<std::string_view> cells_;
+  std::deque<std::string> unescaped_;
+  std::string_view row_text_;
+  std::uint64_t line_number_ = 0;
+  std::uint64_t lines_consumed_ = 0;
+  bool unterminated_ = false;
+};
+
+struct TableLayout {
+  Dialect dialect;
+  std::vector<std::string> header;  // as written
+  std::uint64_t header_line = 0;    // 0 when the names came from --columns; data starts after this line
+};
+
+using HeaderTest = std::function<bool(const std::vector<std::string>& names)>;
+
+// Finds the delimiter (comma, semicolon, tab or bar), the decimal mark and the first row that `is_header` accepts,
+// below any title rows. `head` is the start of the file. `columns` is ReadOptions::columns: plain names stand for a
+// missing header, and OLD=NEW entries rename columns before `is_header` sees them.
+std::optional<TableLayout> DetectTable(std::string_view head, const HeaderTest& is_header,
+                                       const std::vector<std::string>& columns = {});
+
+// Lower case, with every run of other characters than letters and digits as one underscore: "GPU Temp (C)" gives
+// "gpu_temp_c".
+std::string NormalizeName(std::string_view name);
+// The position of the first of `names` (normalised already) that the header has.
+std::optional<std::size_t> FindColumn(const std::vector<std::string>& header,
+                                      const std::vector<std::string_view>& names);
+
+// The order of day and month in a time column: from --date-order, or from the first date in the file that proves it.
+// Fails with a message when the dates are ambiguous throughout. Reads one row when they are in ISO order.
+DateOrder ResolveDateOrder(Input& input, const TableLayout& layout, std::size_t column);
+
+// Reads the data rows of a table one by one. Repeated headers and comment rows are passed over, and rows of the wrong
+// width are skipped and counted, as is a last row that was cut short.
+class TableReader {
+ public:
+  TableReader(Input& input, TableLayout layout);
+
+  bool Next();
+  std::string_view Cell(std::size_t column) const { return rows_.Cells()[column]; }
+  std::optional<double> Number(std::size_t column) const;
+  std::uint64_t LineNumber() const { return lines_before_ + rows_.LineNumber(); }
+  std::string_view RowText() const { return rows_.RowText(); }
+  // Counts the present row as damaged.
+  void Skip(std::string_view reason) { input_.Skip(reason, LineNumber(), RowText()); }
+
+ private:
+  Input& input_;
+  TableLayout layout_;
+  BlockReader blocks_;
+  TextBlock block_;
+  RowScanner rows_;
+  std::uint64_t lines_before_ = 0;
+};
+
+}  // namespace gputriage::io

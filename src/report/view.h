@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/finding.h"
+#include "base/input_record.h"
+#include "report/value.h"
+
+namespace gputriage::report {
+
+struct Paragraph {
+  std::string text;
+};
+
+struct Column {
+  std::string title;
+  int decimals = 1;  // on a terminal or page; CSV keeps every digit
+};
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<Array> rows;
+  std::size_t terminal_rows = 20;  // a terminal shows this many and says how many more there are
+};
+
+// NaN in `y` breaks the line. `low` and `high` are empty or as long as `y`: the range that each point stands for.
+struct Line {
+  std::string name;
+  std::vector<double> x;
+  std::vector<float> y;
+  std::vector<float> low;
+  std::vector<float> high;
+};
+
+struct ChartMark {
+  double x = 0;
+  std::string label;
+};
+
+// Zoomable. The charts of one section that have the same x_title zoom together. The renderer thins lines that are too
+// long for the page, keeping their peaks.
+struct LineChart {
+  std::string title;
+  std::string y_title;
+  std::string x_title;
+  bool x_is_time = false;  // x is seconds since 1970, shown in UTC
+  std::vector<Line> lines;
+  std::vector<ChartMark> marks;
+};
+
+struct HeatMap {
+  std::string title;
+  std::string unit;
+  int decimals = 1;
+  std::vector<std::string> row_names;
+  std::vector<std::string> row_links;  // empty, or a section id (or "") for each row
+  std::vector<std::string> column_names;
+  std::vector<double> cells;     // row by row; NaN is an empty cell
+  std::optional<double> centre;  // set: a diverging scale around this value
+  std::optional<double> low;     // the ends of the scale; unset: the ends of the data
+  std::optional<double> high;
+};
+
+// Charts and maps appear only on the page.
+using Block = std::variant<Paragraph, Table, LineChart, HeatMap>;
+
+struct Section {
+  std::string id;  // for links. A finding links to the section "host:" + its host, where there is one
+  std::string title;
+  std::vector<Block> blocks;
+  bool page_only = false;
+  // Sections with the same group are shown one at a time behind a searchable picker with this label. List the most
+  // important first: where the page would grow too large, the last ones lose detail and are then left out.
+  std::string group;
+};
+
+// A command's whole result. Every output format is rendered from this.
+struct View {
+  std::string command;
+  std::string title;
+  std::vector<std::string> answer;  // the first thing shown, a sentence or two each
+  std::vector<Finding> findings;    // worst first
+  std::vector<Check> checks;
+  std::vector<Section> sections;
+  Table csv;    // the main table, with the JSON keys as titles
+  Object data;  // the command's own JSON keys
+  Provenance provenance;
+};
+
+}  // namespace gputriage::report

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/gpu_identity.h"
+#include "telemetry/sample.h"
+#include "telemetry/series.h"
+
+namespace gputriage::telemetry {
+
+inline constexpr float kNoValue = std::numeric_limits<float>::quiet_NaN();
+
+// A value of 0 to 65534 / Steps in two bytes. Buckets are most of a fleet's memory.
+template <int Steps>
+class Packed {
+ public:
+  Packed() = default;
+  explicit Packed(double value)
+      : steps_(value >= 0 ? static_cast<std::uint16_t>(value * Steps < kAbsent - 1 ? value * Steps + 0.5 : kAbsent - 1)
+                          : kAbsent) {}
+  float Get() const { return steps_ == kAbsent ? kNoValue : static_cast<float>(steps_) / Steps; }  // NaN if absent
+
+ private:
+  static constexpr std::uint16_t kAbsent = 0xffff;
+  std::uint16_t steps_ = kAbsent;
+};
+
+// One device during one Span: means of its samples, NaN where it had none.
+struct Bucket {
+  std::uint32_t samples = 0;
+  float temp_c = kNoValue;
+  float power_w = kNoValue;
+  float util_pct = kNoValue;
+  float sm_clock_mhz = kNoValue;
+  Packed<100> max_temp_c;
+  Packed<2> max_power_w;
+  Packed<1> min_sm_clock_mhz;
+  // Shares of the time, from the reasons or the counters.
+  Packed<60000> thermal_share;
+  Packed<60000> hardware_share;  // power brake, or hardware slowdown without a thermal reason
+  Packed<60000> power_cap_share;
+};
+
+// One or more consecutive rounds. A round is one reading of each device, as near to simultaneous as the source allows.
+struct Span {
+  TimeNs first_time = 0;  // of the first round
+  TimeNs last_time = 0;   // of the last round
+  std::uint32_t rounds = 0;
+  float spread_c = kNoValue;  // mean of hottest minus coolest
+  float duration_s = 0;       // the time that these rounds stand for, gaps left out; one per round without a clock
+};
+
+// Sample counts in steps of a quarter of a degree.
+struct TempHistogram {
+  std::int32_t first_step = 0;
+  std::vector<std::uint64_t> counts;
+
+  std::optional<double> Quantile(double share) const;
+};
+
+struct DeviceDigest {
+  GpuIdentity identity;
+  std::uint64_t samples = 0;
+  std::array<Series, kMetricCount> metrics;
+  // 1 while the reason of that bit is active, else 0, so the mean is its share of the time. Empty where unreported.
+  std::array<Series, reason::kCount> reasons;
+  Series thermal;   // the same for either thermal reason
+  Series hardware;  // and for the reasons of Bucket::hardware_share
+  TempHistogram temp_histogram;
+  std::vector<Bucket> buckets;  // one for each of the track's spans
+
+  const Series& operator[](Metric metric) const { return metrics[Index(metric)]; }
+};
+
+// What a track's times mean, worst first.
+enum class Clock : std::uint8_t {
+  kNone,     // they number the rounds, a second apart; durations and energy are unknown
+  kElapsed,  // they count from an unknown start
+  kUtc,
+};
+
+struct Pause {
+  TimeNs from = 0;
+  TimeNs until = 0;
+};
+
+// Devices that are sampled together.
+struct Track {
+  Clock clock = Clock::kNone;
+  std::vector<DeviceDigest> devices;  // in GpuIdentity::ListedBefore order
+  Series rounds;                      // the number of devices in each round; gives the log's span, pace and gaps
+  Series spread_c;                    // hottest minus coolest in each round with two or more temperatures
+  std::vector<Pause> longest_pauses;  // longest first; those of rounds.GapLimitS() or more are gaps
+  // In time order, and only where there is data. Rounds whose times agree after a right shift by `span_shift` share a
+  // span; the shift grows as needed to bound their number.
+  std::vector<Span> spans;
+  std::int32_t span_shift = 0;
+
+  bool Empty() const { return devices.empty(); }
+};
+
+// All that the analyses know of one host's telemetry. Bounded, mergeable and serialisable.
+struct HostDigest {
+  std::string host;
+  Track gpus;
+  Track node;  // at most one device, the machine itself
+};
+
+// In natural order of host name.
+using Fleet = std::vector<HostDigest>;
+
+// One path given to a command.
+struct Run {
+  std::string name;
+  Fleet hosts;
+};
+
+}  // namespace gputriage::telemetry

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "base/time.h"
+
+namespace gputriage::telemetry {
+
+// The intervals between readings that are from 2^size_class up to 2^(size_class + 1) ms long. Whether an interval is a
+// gap depends on the usual interval, which is known only at the end, so totals are kept by class until then.
+struct IntervalTotals {
+  std::int32_t size_class = 0;
+  std::uint64_t count = 0;
+  double duration_s = 0;
+  double integral = 0;  // value x seconds by the trapezoid rule; for a counter, its increase
+};
+
+// Exact totals of one metric of one device.
+struct Series {
+  std::uint64_t count = 0;
+  double sum = 0;
+  double min = std::numeric_limits<double>::infinity();
+  double max = -std::numeric_limits<double>::infinity();
+  TimeNs first_time = 0;
+  TimeNs last_time = 0;
+  double first_value = 0;
+  double last_value = 0;
+  std::uint32_t resets = 0;               // of a counter
+  std::vector<IntervalTotals> intervals;  // empty when the log has no time
+
+  bool Empty() const { return count == 0; }
+  // Weighted by time, gaps left out. The plain mean where there is no time.
+  std::optional<double> Mean() const;
+  std::optional<double> Min() const;
+  std::optional<double> Max() const;
+
+  // Intervals of this length or more are gaps: 8 to 16 times the median interval, at least 16 s and at most 70 min.
+  double GapLimitS() const;
+  // Over the intervals that are not gaps, and over those that are.
+  IntervalTotals Covered() const;
+  IntervalTotals Gaps() const;
+};
+
+}  // namespace gputriage::telemetry

@@ -1,0 +1,1 @@
+gputriage_module(views USES report diagnose)
