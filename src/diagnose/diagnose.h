@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "base/finding.h"
+#include "telemetry/digest.h"
+
+namespace gputriage::diagnose {
+
+// All that was read about a cluster.
+struct Evidence {
+  telemetry::Fleet fleet;
+};
+
+struct Diagnosis {
+  std::vector<Finding> findings;  // worst first
+  std::vector<Check> checks;
+};
+
+// Runs every check that the evidence allows.
+Diagnosis Diagnose(const Evidence& evidence);
+
+}  // namespace gputriage::diagnose

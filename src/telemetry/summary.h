@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "telemetry/digest.h"
+
+namespace gputriage::telemetry {
+
+enum class EnergyMethod : std::uint8_t { kCounter, kTrapezoid, kMixed };
+std::string_view Name(EnergyMethod method);
+
+struct Energy {
+  double joules = 0;  // gaps left out
+  EnergyMethod method = EnergyMethod::kTrapezoid;
+  double covered_s = 0;             // device-seconds that `joules` accounts for
+  std::optional<double> in_gaps_j;  // what a counter gained during gaps
+  std::uint32_t counter_resets = 0;
+};
+
+// Why clocks were held down. kThermal and kHardware each join several of the others, counting a moment once.
+enum class Throttle : std::uint8_t { kThermal, kHardware, kPowerCap, kSwThermal, kHwThermal, kHwSlowdown, kPowerBrake };
+inline constexpr std::size_t kThrottleCount = static_cast<std::size_t>(Throttle::kPowerBrake) + 1;
+std::string_view Name(Throttle throttle);
+
+struct ThrottledTime {
+  double share = 0;
+  std::optional<double> duration_s;  // summed over GPUs; unknown without a clock
+  bool from_counter = false;
+};
+
+// The figures of one GPU or of many. A mean over GPUs weights each by the time for which it was observed.
+struct GpuFigures {
+  std::size_t gpu_count = 0;
+  std::uint64_t samples = 0;
+  std::optional<double> duration_s;  // first reading to last
+  std::optional<double> mean_temp_c;
+  std::optional<double> p95_temp_c;
+  std::optional<double> max_temp_c;
+  std::optional<double> max_mem_temp_c;
+  std::optional<double> mean_power_w;   // per GPU
+  std::optional<double> max_power_w;    // of any one GPU
+  std::optional<double> total_power_w;  // the sum of the GPUs' means
+  std::optional<double> mean_util_pct;
+  std::optional<double> mean_mem_used_mib;
+  std::optional<double> max_mem_used_mib;
+  std::optional<double> mean_sm_clock_mhz;
+  std::optional<double> min_sm_clock_mhz;
+  std::optional<double> mean_mem_clock_mhz;
+  std::optional<Energy> energy;
+  std::optional<double> energy_coverage;  // the share of the GPUs' time that `energy` accounts for
+  std::array<std::optional<ThrottledTime>, kThrottleCount> throttled;
+
+  const std::optional<ThrottledTime>& Throttled(Throttle why) const { return throttled[static_cast<std::size_t>(why)]; }
+};
+
+// Hottest minus coolest GPU of a host. For a run: the mean over its hosts, except for `max_c`.
+struct Spread {
+  std::optional<double> mean_c;  // of each round's spread
+  std::optional<double> max_c;
+  std::optional<double> of_means_c;
+  std::optional<double> of_peaks_c;
+};
+
+// Whole machines, as their BMC or meter sees them.
+struct NodeFigures {
+  std::size_t metered_count = 0;
+  std::uint64_t samples = 0;
+  std::optional<double> mean_power_w;  // per machine
+  std::optional<double> max_power_w;
+  std::optional<double> mean_inlet_temp_c;
+  std::optional<Energy> energy;
+  std::optional<double> energy_coverage;
+};
+
+struct GpuSummary {
+  GpuIdentity identity;
+  GpuFigures figures;
+};
+
+struct HostSummary {
+  std::string host;
+  GpuFigures figures;
+  Spread spread;
+  NodeFigures node;
+  std::vector<GpuSummary> gpus;
+};
+
+struct RunSummary {
+  std::string name;
+  std::optional<TimeNs> start;  // known only where the logs give dates
+  std::optional<TimeNs> end;
+  GpuFigures figures;
+  Spread spread;
+  NodeFigures node;
+  std::optional<double> tflops_per_gpu;
+  std::vector<HostSummary> hosts;  // in the fleet's order
+};
+
+RunSummary Summarize(const Run& run);
+RunSummary Summarize(const Fleet& fleet);  // without a name
+
+// From the counter where it covers about as much time as the power readings do, else by the trapezoid rule.
+std::optional<Energy> EnergyOf(const DeviceDigest& device, Clock clock);
+// From the driver's counter where there is one, since it sees what happens between samples, else from the reasons.
+std::optional<ThrottledTime> ThrottledTimeOf(const DeviceDigest& device, Clock clock, Throttle why);
+
+}  // namespace gputriage::telemetry
