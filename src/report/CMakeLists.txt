@@ -1,1 +1,3 @@
-gputriage_module(report USES base)
+find_package(nlohmann_json REQUIRED)
+
+gputriage_module(report USES base LINKS nlohmann_json::nlohmann_json)

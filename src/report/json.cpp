@@ -1,0 +1,110 @@
+#include <nlohmann/json.hpp>
+
+#include "report/render.h"
+
+namespace gputriage::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+Json Convert(const Value& value);
+
+// Appends to the vector behind the ordered map: its own insert searches every key, and growing it copies every value.
+void AppendMembers(const Object& members, Json::object_t& object) {
+  object.reserve(object.size() + members.size());
+  for (const Member& member : members) object.emplace_back(member.key, Convert(member.value));
+}
+
+struct Converter {
+  Json operator()(std::monostate /*null*/) const { return nullptr; }
+  Json operator()(const Array& values) const {
+    Json::array_t array;
+    array.reserve(values.size());
+    for (const Value& value : values) array.push_back(Convert(value));
+    return array;
+  }
+  Json operator()(const Object& members) const {
+    Json object = Json::object();
+    AppendMembers(members, object.get_ref<Json::object_t&>());
+    return object;
+  }
+  template <typename Scalar>
+  Json operator()(const Scalar& scalar) const {
+    return scalar;
+  }
+};
+
+Json Convert(const Value& value) { return std::visit(Converter{}, value.Get()); }
+
+std::string Dump(const Json& json, bool indented) {
+  return json.dump(indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+}
+
+Value TimeOrNull(std::optional<TimeNs> time) { return time ? Value(FormatIsoTime(*time)) : Value(); }
+
+Object Describe(const InputRecord& input) {
+  Object reasons;
+  for (const auto& [reason, count] : input.skipped_by_reason) reasons.push_back({reason, count});
+  return {
+      {"path", input.path},       {"format", TextOrNull(input.format)},      {"records", input.records},
+      {"skipped", input.skipped}, {"skipped_by_reason", std::move(reasons)}, {"left_out", TextOrNull(input.left_out)}};
+}
+
+Object Describe(const Check& check) {
+  return {{"name", check.name},
+          {"status", Name(check.status)},
+          {"detail", TextOrNull(check.detail)},
+          {"collect", TextOrNull(check.collect)}};
+}
+
+Object Describe(const Finding& finding) {
+  return {{"id", finding.Id()},
+          {"kind", finding.kind},
+          {"severity", Name(finding.severity)},
+          {"host", TextOrNull(finding.host)},
+          {"gpu", finding.gpu.index},
+          {"gpu_uuid", TextOrNull(finding.gpu.uuid)},
+          {"pci", TextOrNull(finding.gpu.pci)},
+          {"job_ids", finding.job_ids},
+          {"first_seen", TimeOrNull(finding.first_seen)},
+          {"last_seen", TimeOrNull(finding.last_seen)},
+          {"cause", TextOrNull(finding.cause)},
+          {"message", finding.message},
+          {"evidence", finding.evidence},
+          {"action", TextOrNull(finding.action)},
+          {"gpu_hours_lost", finding.gpu_hours_lost},
+          {"kwh_lost", finding.kwh_lost},
+          {"basis", Name(finding.basis)}};
+}
+
+template <typename Item>
+Array DescribeAll(const std::vector<Item>& items) {
+  Array described;
+  described.reserve(items.size());
+  for (const Item& item : items) described.emplace_back(Describe(item));
+  return described;
+}
+
+}  // namespace
+
+std::string ToJson(const Value& value, bool indented) { return Dump(Convert(value), indented); }
+
+std::string RenderJson(const View& view) {
+  const Object common = {{"schema", kSchema},
+                         {"command", view.command},
+                         {"inputs", DescribeAll(view.provenance.inputs)},
+                         {"warnings", view.provenance.warnings},
+                         {"assumptions", view.provenance.assumptions},
+                         {"checks", DescribeAll(view.checks)},
+                         {"findings", DescribeAll(view.findings)}};
+  Json result = Json::object();
+  auto& members = result.get_ref<Json::object_t&>();
+  members.reserve(common.size() + view.data.size());
+  AppendMembers(common, members);
+  AppendMembers(view.data, members);
+  return Dump(result, true) + "\n";
+}
+
+}  // namespace gputriage::report

@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/render.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+
+namespace gputriage::report {
+namespace {
+
+constexpr std::size_t kFindingsShown = 10;
+
+Ink InkOf(Severity severity) {
+  return severity == Severity::kCritical ? Ink::kRed : severity == Severity::kWarning ? Ink::kYellow : Ink::kCyan;
+}
+
+void PrintSteps(std::string lead, const std::vector<Step>& steps, Terminal& terminal) {
+  for (const Step& step : steps) {
+    if (step.is_command) {
+      terminal.Unbroken(lead + "$ ", step.text, Ink::kDim, Ink::kCyan);
+    } else {
+      terminal.Wrap(lead, step.text, Ink::kDim);
+    }
+    lead.assign(lead.size(), ' ');
+  }
+}
+
+void PrintFinding(const Finding& finding, std::size_t rank, Terminal& terminal) {
+  std::string label = fmt::format("{:>2}. [{}] ", rank, Name(finding.severity));
+  const std::string place = PlaceOf(finding);
+  const bool names_place = place.empty() || Contains(finding.message, finding.host.empty() ? place : finding.host);
+  terminal.Gap();
+  terminal.Wrap(label, names_place ? finding.message : place + ": " + finding.message, InkOf(finding.severity),
+                Ink::kBold);
+  for (const std::string& evidence : finding.evidence) terminal.Wrap("    - ", evidence, Ink::kDim);
+  terminal.Wrap("    When:   ", PeriodOf(finding), Ink::kDim);
+  terminal.Wrap("    Jobs:   ", ListSome(finding.job_ids, 8), Ink::kDim);
+  terminal.Wrap("    Cost:   ", CostOf(finding), Ink::kDim);
+  PrintSteps("    Action: ", ActionSteps(finding.action), terminal);
+}
+
+void PrintFindings(const std::vector<Finding>& findings, Terminal& terminal) {
+  const std::size_t shown = std::min(findings.size(), kFindingsShown);
+  for (std::size_t i = 0; i < shown; ++i) PrintFinding(findings[i], i + 1, terminal);
+  if (shown == findings.size()) return;
+  terminal.Gap();
+  terminal.Wrap("", fmt::format("... and {} ({}); see --json or --html.",
+                                Count(findings.size() - shown, "more finding"), TallySeverities(findings, shown)));
+}
+
+bool IsForTerminal(const Block& block) {
+  const auto* table = std::get_if<Table>(&block);
+  return table != nullptr ? table->terminal_rows > 0 && !FilledColumns(*table).empty()
+                          : std::holds_alternative<Paragraph>(block);
+}
+
+void PrintSection(const Section& section, Terminal& terminal) {
+  bool first = true;
+  for (const Block& block : section.blocks) {
+    if (!IsForTerminal(block)) continue;
+    terminal.Heading(first ? section.title : "");
+    first = false;
+    if (const auto* paragraph = std::get_if<Paragraph>(&block))
+      PrintSteps("  ", ActionSteps(paragraph->text), terminal);
+    if (const auto* table = std::get_if<Table>(&block)) terminal.Print(*table);
+  }
+}
+
+void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
+  std::vector<std::string> passed;
+  std::vector<const Check*> unchecked;
+  for (const Check& check : checks) {
+    if (check.status == CheckStatus::kPassed) passed.push_back(Spaced(check.name));
+    if (check.status == CheckStatus::kNotChecked) unchecked.push_back(&check);
+  }
+  if (!passed.empty()) terminal.Heading("Checked, nothing found");
+  terminal.Wrap("  ", Join(passed, ", "));
+  if (!unchecked.empty()) terminal.Heading("Not checked");
+  for (std::size_t i = 0; i < unchecked.size(); ++i) {
+    const Check& check = *unchecked[i];
+    terminal.Wrap("  - ", Spaced(check.name) + (check.detail.empty() ? "" : ": " + check.detail));
+    const bool next_has_same_command = i + 1 < unchecked.size() && unchecked[i + 1]->collect == check.collect;
+    if (!next_has_same_command) PrintSteps("    ", CollectSteps(check.collect), terminal);
+  }
+}
+
+}  // namespace
+
+std::string RenderText(const View& view, const TerminalStyle& style) {
+  Terminal terminal(style);
+  for (const std::string& sentence : view.answer) {
+    terminal.Wrap("", sentence, Ink::kPlain, &sentence == &view.answer.front() ? Ink::kBold : Ink::kPlain);
+  }
+  PrintFindings(view.findings, terminal);
+  for (const Section& section : view.sections) {
+    if (!section.page_only) PrintSection(section, terminal);
+  }
+  PrintChecks(view.checks, terminal);
+  if (!view.provenance.assumptions.empty()) terminal.Heading("Assumed");
+  for (const std::string& assumption : view.provenance.assumptions) terminal.Wrap("  - ", assumption);
+  return terminal.Text();
+}
+
+}  // namespace gputriage::report
