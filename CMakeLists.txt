@@ -9,6 +9,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Modules.cmake)
 
 add_subdirectory(src)
+include(cmake/Packaging.cmake)
 
 if(GPUTRIAGE_TESTS)
   enable_testing()
