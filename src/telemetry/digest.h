@@ -60,7 +60,18 @@ struct TempHistogram {
   std::int32_t first_step = 0;
   std::vector<std::uint64_t> counts;
 
+  static constexpr double kStepsPerDegree = 4;
+
+  void Add(double temp_c) {
+    const auto step = static_cast<std::int32_t>(temp_c * kStepsPerDegree + (temp_c < 0 ? -0.5 : 0.5));
+    const auto at = static_cast<std::size_t>(step - first_step);
+    ++(at < counts.size() ? counts[at] : Widen(step));
+  }
+  void Add(const TempHistogram& other);
   std::optional<double> Quantile(double share) const;
+
+ private:
+  std::uint64_t& Widen(std::int32_t step);
 };
 
 struct DeviceDigest {
@@ -83,6 +94,15 @@ enum class Clock : std::uint8_t {
   kElapsed,  // they count from an unknown start
   kUtc,
 };
+
+// Calls visit(series..., is_counter) for each series of one device, or of several side by side.
+template <typename Visit, typename... Devices>
+void ForEachSeries(Visit visit, Devices&... devices) {
+  for (std::size_t i = 0; i < kMetricCount; ++i) visit(devices.metrics[i]..., IsCounter(static_cast<Metric>(i)));
+  for (std::size_t i = 0; i < reason::kCount; ++i) visit(devices.reasons[i]..., false);
+  visit(devices.thermal..., false);
+  visit(devices.hardware..., false);
+}
 
 struct Pause {
   TimeNs from = 0;

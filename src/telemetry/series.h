@@ -29,7 +29,7 @@ struct Series {
   double first_value = 0;
   double last_value = 0;
   std::uint32_t resets = 0;               // of a counter
-  std::vector<IntervalTotals> intervals;  // empty when the log has no time
+  std::vector<IntervalTotals> intervals;  // by class; empty when the log has no time
 
   bool Empty() const { return count == 0; }
   // Weighted by time, gaps left out. The plain mean where there is no time.

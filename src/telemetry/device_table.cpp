@@ -1,0 +1,45 @@
+#include "telemetry/device_table.h"
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace gputriage::telemetry {
+namespace {
+
+// The surest name first.
+std::vector<std::string> Names(const Device& device) {
+  const std::string prefix = device.host + '\n';
+  if (device.is_node) return {prefix + "node"};
+  std::vector<std::string> names;
+  if (!device.identity.uuid.empty()) names.push_back(prefix + device.identity.uuid);
+  if (!device.identity.pci.empty()) names.push_back(prefix + device.identity.pci);
+  if (device.identity.index) names.push_back(prefix + std::to_string(*device.identity.index));
+  if (names.empty()) names.push_back(prefix);
+  return names;
+}
+
+}  // namespace
+
+DeviceId DeviceTable::Intern(Device device) {
+  const std::vector<std::string> names = Names(device);
+  auto id = static_cast<DeviceId>(devices_.size());
+  for (const std::string& name : names) {
+    const auto found = by_name_.find(name);
+    if (found != by_name_.end() && devices_[found->second].identity.SameGpu(device.identity)) {
+      id = found->second;
+      break;
+    }
+  }
+  if (id < devices_.size()) {
+    devices_[id].identity.Complete(device.identity);
+  } else if (devices_.size() == kMaxGpus) {
+    throw InputError("more than " + Count(kMaxGpus, "GPU") + ", which is the limit. Check which column names the GPU");
+  } else {
+    devices_.push_back(std::move(device));
+  }
+  for (const std::string& name : names) by_name_[name] = id;
+  return id;
+}
+
+}  // namespace gputriage::telemetry

@@ -1,0 +1,55 @@
+#include "telemetry/digester.h"
+
+#include "telemetry/timeline.h"
+#include "telemetry/track_builder.h"
+
+namespace gputriage::telemetry {
+
+struct Digester::OpenTrack {
+  TrackBuilder builder;
+  std::vector<DeviceId> devices;
+  bool out_of_order = false;
+};
+
+Digester::Digester(const DeviceTable& devices, std::size_t sources)
+    : devices_(devices), max_spans_(MaxSpans(sources)) {}
+Digester::~Digester() = default;
+
+void Digester::Add(std::span<const Sample> samples) {
+  seats_.resize(devices_.Size());
+  for (const Sample& sample : samples) {
+    const Clock clock = sample.time_kind == TimeKind::kUtc       ? Clock::kUtc
+                        : sample.time_kind == TimeKind::kElapsed ? Clock::kElapsed
+                                                                 : Clock::kNone;
+    Seat& seat = seats_[sample.device][static_cast<std::size_t>(clock)];
+    if (seat.track == nullptr) seat = TakeSeat(sample.device, clock);
+    if (!seat.track->out_of_order && !seat.track->builder.Add(seat.slot, sample)) seat.track->out_of_order = true;
+  }
+}
+
+Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
+  auto& track = tracks_[{devices_[device].host, devices_[device].is_node, clock}];
+  if (!track) {
+    track = std::make_unique<OpenTrack>(OpenTrack{TrackBuilder(clock, max_spans_)});
+    if (!devices_[device].is_node && MaxSpans(++gpu_tracks_) < max_spans_) {
+      max_spans_ = MaxSpans(gpu_tracks_);
+      for (auto& [key, other] : tracks_) other->builder.SetMaxSpans(max_spans_);
+    }
+  }
+  track->devices.push_back(device);
+  return {track.get(), track->builder.AddDevice()};
+}
+
+std::vector<DigestedTrack> Digester::Finish() && {
+  std::vector<DigestedTrack> digested;
+  for (auto& [key, open] : tracks_) {
+    std::vector<GpuIdentity> identities;
+    identities.reserve(open->devices.size());
+    for (const DeviceId device : open->devices) identities.push_back(devices_[device].identity);
+    digested.push_back({key, std::move(open->builder).Finish(std::move(identities)), open->out_of_order});
+    Coarsen(digested.back().track, max_spans_);
+  }
+  return digested;
+}
+
+}  // namespace gputriage::telemetry

@@ -1,0 +1,112 @@
+#include "telemetry/sample_router.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "base/text.h"
+#include "telemetry/metric_info.h"
+#include "telemetry/sample_blend.h"
+
+namespace gputriage::telemetry {
+namespace {
+
+constexpr DeviceId kDropped = std::numeric_limits<DeviceId>::max();
+// Any two times up to this size can be subtracted. It is reached in the year 2116.
+constexpr TimeNs kLatestTime = std::numeric_limits<TimeNs>::max() / 2;
+
+constexpr std::uint32_t KindBit(TimeKind kind) { return 1U << static_cast<unsigned>(kind); }
+
+}  // namespace
+
+SampleRouter::SampleRouter(io::Input& input, DeviceTable& devices, PlaceHost place, SampleConsumer consume)
+    : input_(input),
+      devices_(devices),
+      place_(std::move(place)),
+      consume_(std::move(consume)),
+      zone_(input.Options().zone.value_or(TimeZone())) {}
+
+DeviceId SampleRouter::Register(std::string_view host, bool is_node, const GpuIdentity& gpu) {
+  std::optional<Placement> placement = place_(host, is_node);
+  if (!placement) return kDropped;
+  const DeviceId id = devices_.Intern({std::move(placement->host), is_node, gpu});
+  routes_.resize(devices_.Size());
+  routes_[id].is_node = is_node;
+  routes_[id].shift_ns = placement->shift_ns;
+  return id;
+}
+
+void SampleRouter::Add(std::span<Sample> samples) {
+  std::size_t kept = 0;
+  for (Sample& sample : samples) {
+    if (sample.device == kDropped) continue;
+    Route& route = routes_[sample.device];
+    if (!SettleTime(sample, route)) continue;
+    DropImplausible(sample, route.is_node);
+    if (sample.present == 0 && sample.reasons_known == 0) continue;
+    if (&sample != &samples[kept]) samples[kept] = sample;
+    ++kept;
+  }
+  if (kept > 0) consume_(samples.first(kept));
+}
+
+bool SampleRouter::SettleTime(Sample& sample, Route& route) {
+  const io::ReadOptions& options = input_.Options();
+  time_kinds_seen_ |= KindBit(sample.time_kind);
+  if (sample.time_kind <= TimeKind::kRound) {
+    const TimeNs round = sample.time_kind == TimeKind::kRound ? sample.time : route.rounds++;
+    if (__builtin_mul_overflow(round, FromSeconds(options.interval_s.value_or(1)), &sample.time))
+      sample.time = kLatestTime;
+    sample.time_kind = options.interval_s ? TimeKind::kElapsed : TimeKind::kRound;
+  }
+  if (sample.time >= kLatestTime || sample.time <= -kLatestTime) {
+    input_.Skip("impossible time", 0, FormatIsoTime(sample.time));
+    return false;
+  }
+  if (sample.time_kind == TimeKind::kLocal) {
+    sample.time = zone_.ToUtc(sample.time, previous_time_);
+    previous_time_ = sample.time;
+    sample.time_kind = TimeKind::kUtc;
+  }
+  if (sample.time_kind != TimeKind::kUtc) {
+    sample.time += route.shift_ns;
+    return true;
+  }
+  const bool inside = options.window.Contains(sample.time);
+  outside_window_ += inside ? 0 : 1;
+  return inside;
+}
+
+void SampleRouter::DropImplausible(Sample& sample, bool is_node) {
+  ForEachBit(sample.present, [&](std::size_t i) {
+    const double value = sample.values[i];
+    if (value >= kMetricInfo[i].lowest && value <= kMetricInfo[i].highest) return;
+    if (is_node && i == Index(Metric::kPowerW) && value > 0 && value <= kHighestNodePowerW) return;
+    sample.present &= ~(1U << i);
+    if (value == 0) return;  // the usual spelling of "no such sensor"
+    if (implausible_[i].count++ == 0) implausible_[i].example = value;
+  });
+}
+
+void SampleRouter::Finish() {
+  const io::ReadOptions& options = input_.Options();
+  const auto seen = [&](TimeKind kind) { return (time_kinds_seen_ & KindBit(kind)) != 0; };
+  const bool timeless = seen(TimeKind::kNone) || seen(TimeKind::kRound);
+  if (seen(TimeKind::kLocal) && !options.zone) input_.Assume("Times without a zone are taken as UTC (--timezone).");
+  if (timeless) {
+    input_.Assume(options.interval_s ? fmt::format("Samples are {} s apart (--interval).", *options.interval_s)
+                                     : "The log has no times, so its duration and energy are unknown (--interval).");
+  }
+  if ((timeless || seen(TimeKind::kElapsed)) && (options.window.since || options.window.until)) {
+    input_.Warn("--since and --until cannot apply to a log without dates, so all of it is used.");
+  }
+  for (std::size_t i = 0; i < kMetricCount; ++i) {
+    if (implausible_[i].count == 0) continue;
+    input_.Warn(
+        fmt::format("{} of {} cannot be real (such as {}) and counted as missing. Check the unit if this is not a "
+                    "sensor's blank value.",
+                    Count(implausible_[i].count, "reading"), kMetricInfo[i].name, implausible_[i].example));
+  }
+}
+
+}  // namespace gputriage::telemetry

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/input.h"
+#include "telemetry/device_table.h"
+#include "telemetry/sample_sink.h"
+
+namespace gputriage::telemetry {
+
+// Takes samples that are plausible, inside the time window, and timed as kRound (a second a round), kElapsed or kUtc.
+using SampleConsumer = std::function<void(std::span<const Sample>)>;
+
+// Where the samples that a file gives for a host belong.
+struct Placement {
+  std::string host;
+  TimeNs shift_ns = 0;  // for logs without a start time that are laid end to end
+};
+// Nothing drops the samples.
+using PlaceHost = std::function<std::optional<Placement>(std::string_view host_in_file, bool is_node)>;
+
+// The sink that every reader writes to: settles identity, time and plausibility for one file.
+class SampleRouter final : public SampleSink {
+ public:
+  SampleRouter(io::Input& input, DeviceTable& devices, PlaceHost place, SampleConsumer consume);
+
+  DeviceId Gpu(std::string_view host, const GpuIdentity& gpu) override { return Register(host, false, gpu); }
+  DeviceId Node(std::string_view host) override { return Register(host, true, {}); }
+  void Add(std::span<Sample> samples) override;
+
+  // Tells the input what was assumed and left out.
+  void Finish();
+  std::uint64_t SamplesOutsideWindow() const { return outside_window_; }
+
+ private:
+  struct Route {
+    bool is_node = false;
+    TimeNs shift_ns = 0;
+    TimeNs rounds = 0;
+  };
+  struct Implausible {
+    std::uint64_t count = 0;
+    double example = 0;
+  };
+
+  DeviceId Register(std::string_view host, bool is_node, const GpuIdentity& gpu);
+  bool SettleTime(Sample& sample, Route& route);
+  void DropImplausible(Sample& sample, bool is_node);
+
+  io::Input& input_;
+  DeviceTable& devices_;
+  PlaceHost place_;
+  SampleConsumer consume_;
+  std::vector<Route> routes_;
+  TimeZone zone_;
+  std::optional<TimeNs> previous_time_;
+  std::uint32_t time_kinds_seen_ = 0;
+  std::uint64_t outside_window_ = 0;
+  std::array<Implausible, kMetricCount> implausible_;
+};
+
+}  // namespace gputriage::telemetry
