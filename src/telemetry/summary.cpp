@@ -1,0 +1,257 @@
+#include "telemetry/summary.h"
+
+#include <algorithm>
+#include <span>
+
+#include "base/parallel.h"
+
+namespace gputriage::telemetry {
+namespace {
+
+using Number = std::optional<double>;
+
+struct Device {
+  const DeviceDigest* digest;
+  const Track* track;
+};
+using Devices = std::span<const Device>;
+
+class WeightedMean {
+ public:
+  void Add(Number value, double weight) {
+    if (!value) return;
+    sum_ += *value * weight;
+    weight_ += weight;
+  }
+  // A series counts for as long as it was observed, or for its readings where it has no duration.
+  void Add(const Series& series) {
+    const double covered_s = series.Covered().duration_s;
+    Add(series.Mean(), covered_s > 0 ? covered_s : static_cast<double>(series.count));
+  }
+  Number Get() const { return weight_ > 0 ? Number(sum_ / weight_) : std::nullopt; }
+
+ private:
+  double sum_ = 0;
+  double weight_ = 0;
+};
+
+void KeepMax(Number& most, Number value) {
+  if (value && (!most || *value > *most)) most = value;
+}
+
+void KeepMin(Number& least, Number value) {
+  if (value && (!least || *value < *least)) least = value;
+}
+
+void AddTo(Number& total, Number value) {
+  if (value) total = total.value_or(0) + *value;
+}
+
+Number MeanOf(Devices devices, Metric metric) {
+  WeightedMean mean;
+  for (const Device& device : devices) mean.Add((*device.digest)[metric]);
+  return mean.Get();
+}
+
+Number MaxOf(Devices devices, Metric metric) {
+  Number most;
+  for (const Device& device : devices) KeepMax(most, (*device.digest)[metric].Max());
+  return most;
+}
+
+Number TempQuantile(Devices devices, double share) {
+  TempHistogram all;
+  for (const Device& device : devices) {
+    const TempHistogram& part = device.digest->temp_histogram;
+    if (part.counts.empty()) continue;
+    if (all.counts.empty()) all.first_step = part.first_step;
+    if (part.first_step < all.first_step) {
+      all.counts.insert(all.counts.begin(), static_cast<std::size_t>(all.first_step - part.first_step), 0);
+      all.first_step = part.first_step;
+    }
+    const auto offset = static_cast<std::size_t>(part.first_step - all.first_step);
+    all.counts.resize(std::max(all.counts.size(), offset + part.counts.size()));
+    for (std::size_t i = 0; i < part.counts.size(); ++i) all.counts[offset + i] += part.counts[i];
+  }
+  return all.Quantile(share);
+}
+
+Number DurationOf(const Track& track) {
+  if (track.clock == Clock::kNone || track.rounds.Empty()) return std::nullopt;
+  return ToSeconds(track.rounds.last_time - track.rounds.first_time);
+}
+
+struct Extent {
+  std::optional<TimeNs> start;
+  std::optional<TimeNs> end;
+  Number duration_s;
+};
+
+// Logs without dates cannot be lined up, so they are taken to have run side by side.
+Extent ExtentOf(Devices devices) {
+  Extent extent;
+  for (const Device& device : devices) {
+    const Series& rounds = device.track->rounds;
+    KeepMax(extent.duration_s, DurationOf(*device.track));
+    if (device.track->clock != Clock::kUtc || rounds.Empty()) continue;
+    const TimeNs start = std::min(extent.start.value_or(rounds.first_time), rounds.first_time);
+    const TimeNs end = std::max(extent.end.value_or(rounds.last_time), rounds.last_time);
+    extent.start = start;
+    extent.end = end;
+    KeepMax(extent.duration_s, ToSeconds(end - start));
+  }
+  return extent;
+}
+
+std::optional<Energy> TotalEnergy(Devices devices) {
+  std::optional<Energy> total;
+  for (const Device& device : devices) {
+    const std::optional<Energy> part = EnergyOf(*device.digest, device.track->clock);
+    if (!part) continue;
+    if (!total) total = Energy{.method = part->method, .in_gaps_j = {}};
+    if (total->method != part->method) total->method = EnergyMethod::kMixed;
+    total->joules += part->joules;
+    total->covered_s += part->covered_s;
+    total->counter_resets += part->counter_resets;
+    AddTo(total->in_gaps_j, part->in_gaps_j);
+  }
+  return total;
+}
+
+Number Coverage(const std::optional<Energy>& energy, Devices devices, Number duration_s) {
+  if (!energy || !duration_s || *duration_s <= 0) return std::nullopt;
+  return std::min(1.0, energy->covered_s / (*duration_s * static_cast<double>(devices.size())));
+}
+
+std::optional<ThrottledTime> TotalThrottledTime(Devices devices, Throttle why) {
+  ThrottledTime total;
+  WeightedMean share;
+  for (const Device& device : devices) {
+    const std::optional<ThrottledTime> part = ThrottledTimeOf(*device.digest, device.track->clock, why);
+    if (!part) continue;
+    share.Add(part->share, std::max(1.0, device.track->rounds.Covered().duration_s));
+    AddTo(total.duration_s, part->duration_s);
+    total.from_counter = total.from_counter || part->from_counter;
+  }
+  const Number mean = share.Get();
+  if (!mean) return std::nullopt;
+  total.share = *mean;
+  return total;
+}
+
+GpuFigures FiguresOf(Devices gpus) {
+  GpuFigures figures;
+  figures.gpu_count = gpus.size();
+  for (const Device& gpu : gpus) {
+    figures.samples += gpu.digest->samples;
+    AddTo(figures.total_power_w, (*gpu.digest)[Metric::kPowerW].Mean());
+    KeepMin(figures.min_sm_clock_mhz, (*gpu.digest)[Metric::kSmClockMhz].Min());
+  }
+  figures.duration_s = ExtentOf(gpus).duration_s;
+  figures.mean_temp_c = MeanOf(gpus, Metric::kTempC);
+  figures.p95_temp_c = TempQuantile(gpus, 0.95);
+  figures.max_temp_c = MaxOf(gpus, Metric::kTempC);
+  if (figures.p95_temp_c) KeepMin(figures.p95_temp_c, figures.max_temp_c);  // the histogram rounds
+  figures.max_mem_temp_c = MaxOf(gpus, Metric::kMemTempC);
+  figures.mean_power_w = MeanOf(gpus, Metric::kPowerW);
+  figures.max_power_w = MaxOf(gpus, Metric::kPowerW);
+  figures.mean_util_pct = MeanOf(gpus, Metric::kUtilPct);
+  figures.mean_mem_used_mib = MeanOf(gpus, Metric::kMemUsedMib);
+  figures.max_mem_used_mib = MaxOf(gpus, Metric::kMemUsedMib);
+  figures.mean_sm_clock_mhz = MeanOf(gpus, Metric::kSmClockMhz);
+  figures.mean_mem_clock_mhz = MeanOf(gpus, Metric::kMemClockMhz);
+  figures.energy = TotalEnergy(gpus);
+  figures.energy_coverage = Coverage(figures.energy, gpus, figures.duration_s);
+  for (std::size_t i = 0; i < kThrottleCount; ++i) figures.throttled[i] = TotalThrottledTime(gpus, static_cast<Throttle>(i));
+  return figures;
+}
+
+NodeFigures NodeFiguresOf(Devices nodes) {
+  NodeFigures figures;
+  for (const Device& node : nodes) {
+    figures.samples += node.digest->samples;
+    if (!(*node.digest)[Metric::kPowerW].Empty() || !(*node.digest)[Metric::kEnergyJ].Empty()) ++figures.metered_count;
+  }
+  figures.mean_power_w = MeanOf(nodes, Metric::kPowerW);
+  figures.max_power_w = MaxOf(nodes, Metric::kPowerW);
+  figures.mean_inlet_temp_c = MeanOf(nodes, Metric::kTempC);
+  figures.energy = TotalEnergy(nodes);
+  figures.energy_coverage = Coverage(figures.energy, nodes, ExtentOf(nodes).duration_s);
+  return figures;
+}
+
+void AppendDevices(const Track& track, std::vector<Device>& devices) {
+  for (const DeviceDigest& device : track.devices) devices.push_back({&device, &track});
+}
+
+Number RangeOverGpus(const std::vector<GpuSummary>& gpus, Number GpuFigures::*figure) {
+  std::vector<double> values;
+  for (const GpuSummary& gpu : gpus) {
+    if (const Number& value = gpu.figures.*figure) values.push_back(*value);
+  }
+  if (values.size() < 2) return std::nullopt;
+  return std::ranges::max(values) - std::ranges::min(values);
+}
+
+HostSummary SummarizeHost(const HostDigest& host) {
+  std::vector<Device> gpus;
+  std::vector<Device> node;
+  AppendDevices(host.gpus, gpus);
+  AppendDevices(host.node, node);
+
+  HostSummary summary;
+  summary.host = host.host;
+  summary.figures = FiguresOf(gpus);
+  summary.node = NodeFiguresOf(node);
+  for (const Device& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1})});
+  summary.spread = {.mean_c = host.gpus.spread_c.Mean(),
+                    .max_c = host.gpus.spread_c.Max(),
+                    .of_means_c = RangeOverGpus(summary.gpus, &GpuFigures::mean_temp_c),
+                    .of_peaks_c = RangeOverGpus(summary.gpus, &GpuFigures::max_temp_c)};
+  return summary;
+}
+
+Spread SpreadOverHosts(const std::vector<HostSummary>& hosts) {
+  WeightedMean mean;
+  WeightedMean of_means;
+  WeightedMean of_peaks;
+  Number most;
+  for (const HostSummary& host : hosts) {
+    mean.Add(host.spread.mean_c, 1);
+    of_means.Add(host.spread.of_means_c, 1);
+    of_peaks.Add(host.spread.of_peaks_c, 1);
+    KeepMax(most, host.spread.max_c);
+  }
+  return {.mean_c = mean.Get(), .max_c = most, .of_means_c = of_means.Get(), .of_peaks_c = of_peaks.Get()};
+}
+
+}  // namespace
+
+RunSummary Summarize(const Fleet& fleet) {
+  RunSummary summary;
+  summary.hosts.resize(fleet.size());
+  ParallelFor(fleet.size(), [&](std::size_t i) { summary.hosts[i] = SummarizeHost(fleet[i]); });
+
+  std::vector<Device> gpus;
+  std::vector<Device> nodes;
+  for (const HostDigest& host : fleet) {
+    AppendDevices(host.gpus, gpus);
+    AppendDevices(host.node, nodes);
+  }
+  summary.figures = FiguresOf(gpus);
+  summary.node = NodeFiguresOf(nodes);
+  summary.spread = SpreadOverHosts(summary.hosts);
+  const Extent extent = ExtentOf(gpus.empty() ? nodes : gpus);
+  summary.start = extent.start;
+  summary.end = extent.end;
+  summary.figures.duration_s = extent.duration_s;
+  return summary;
+}
+
+RunSummary Summarize(const Run& run) {
+  RunSummary summary = Summarize(run.hosts);
+  summary.name = run.name;
+  return summary;
+}
+
+}  // namespace gputriage::telemetry

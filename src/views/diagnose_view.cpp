@@ -1,0 +1,106 @@
+#include "views/diagnose_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "telemetry/summary.h"
+#include "views/fleet_sections.h"
+#include "views/summary_data.h"
+#include "views/summary_text.h"
+
+namespace gputriage::views {
+namespace {
+
+using diagnose::Diagnosis;
+using report::TextOrNull;
+using report::Value;
+
+std::size_t CountOf(const Diagnosis& diagnosis, Severity severity) {
+  return static_cast<std::size_t>(std::ranges::count(diagnosis.findings, severity, &Finding::severity));
+}
+
+std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
+  const std::size_t critical = CountOf(diagnosis, Severity::kCritical);
+  const std::size_t problems = critical + CountOf(diagnosis, Severity::kWarning);
+  const std::size_t hints = CountOf(diagnosis, Severity::kInfo);
+  if (problems == 0) {
+    if (std::ranges::all_of(diagnosis.checks, [](const Check& check) { return check.status == CheckStatus::kNotChecked; })) {
+      return fmt::format("Cannot tell: the logs of {} hold too little for any check.", scope);
+    }
+    return fmt::format("Nothing wrong found in {}.{}", scope, hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
+  }
+  std::string text = fmt::format("{} found in {}", Count(problems, "problem"), scope);
+  if (critical > 0) text += fmt::format(" ({} critical)", critical);
+  double lost_h = 0;
+  for (const Finding& finding : diagnosis.findings) {
+    if (finding.severity != Severity::kInfo) lost_h += finding.gpu_hours_lost.value_or(0);
+  }
+  if (lost_h >= 0.05) text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
+  return text + ".";
+}
+
+// "Nothing wrong" is worth only as much as the checks that ran.
+std::string Limits(const Diagnosis& diagnosis) {
+  std::size_t not_run = 0;
+  std::size_t in_part = 0;
+  for (const Check& check : diagnosis.checks) {
+    if (check.status == CheckStatus::kNotChecked) {
+      ++not_run;
+    } else if (!check.collect.empty()) {
+      ++in_part;
+    }
+  }
+  std::vector<std::string> parts;
+  if (not_run > 0) parts.push_back(fmt::format("{} could not run on these logs", not_run));
+  if (in_part > 0) parts.push_back(fmt::format("{} covered only part of the fleet", in_part));
+  return parts.empty() ? "" : fmt::format("Of {}, {}.", Count(diagnosis.checks.size(), "check"), Join(parts, " and "));
+}
+
+report::Object FindingRow(const Finding& finding) {
+  const auto time = [](std::optional<TimeNs> when) { return when ? Value(FormatIsoTime(*when)) : Value(); };
+  return {{"id", finding.Id()},
+          {"kind", finding.kind},
+          {"severity", Name(finding.severity)},
+          {"host", TextOrNull(finding.host)},
+          {"gpu", finding.gpu.index},
+          {"gpu_uuid", TextOrNull(finding.gpu.uuid)},
+          {"pci", TextOrNull(finding.gpu.pci)},
+          {"first_seen", time(finding.first_seen)},
+          {"last_seen", time(finding.last_seen)},
+          {"cause", TextOrNull(finding.cause)},
+          {"message", finding.message},
+          {"evidence", Join(finding.evidence, " ")},
+          {"action", finding.action},
+          {"gpu_hours_lost", finding.gpu_hours_lost},
+          {"kwh_lost", finding.kwh_lost},
+          {"basis", Name(finding.basis)}};
+}
+
+}  // namespace
+
+report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& diagnosis, bool with_page) {
+  const telemetry::RunSummary summary = telemetry::Summarize(evidence.fleet);
+  report::View view;
+  view.command = "diagnose";
+  view.title = "GPU diagnosis";
+  view.answer = {Verdict(diagnosis, Scope(summary)), PowerAndHeat(summary), Limits(diagnosis)};
+  std::erase(view.answer, "");
+  view.findings = diagnosis.findings;
+  view.checks = diagnosis.checks;
+
+  std::vector<report::Object> rows;
+  rows.reserve(diagnosis.findings.size());
+  for (const Finding& finding : diagnosis.findings) rows.push_back(FindingRow(finding));
+  view.csv = TableOfObjects(FindingRow({}), rows);
+
+  report::Object figures = RunFigures(summary);
+  std::erase_if(figures, [](const report::Member& member) { return member.key == "name"; });
+  view.data.push_back({"summary", std::move(figures)});
+  if (with_page) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
+  return view;
+}
+
+}  // namespace gputriage::views

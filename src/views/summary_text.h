@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/view.h"
+#include "telemetry/summary.h"
+
+namespace gputriage::views {
+
+// "8 GPUs on gpu07 over 5 min".
+std::string Scope(const telemetry::RunSummary& run);
+// What the GPUs drew and how hot they ran. Empty where the logs say neither.
+std::string PowerAndHeat(const telemetry::RunSummary& run);
+// Sentences on energy and how it was found, on whole machines, and on throttling.
+std::vector<std::string> EnergyAndThrottling(const telemetry::RunSummary& run);
+
+// Each leaves out the columns that are unknown in every row.
+report::Table RunTable(const std::vector<telemetry::RunSummary>& runs);
+report::Table HostTable(const telemetry::RunSummary& run);  // hottest first
+report::Table GpuTable(const telemetry::HostSummary& host);
+
+}  // namespace gputriage::views

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "report/view.h"
+#include "telemetry/digest.h"
+
+namespace gputriage::views {
+
+// Temperature, power and clock, leaving out a chart that has no data or a single moment.
+
+// A line for each GPU, with its peaks.
+std::vector<report::LineChart> ChartsByGpu(const telemetry::HostDigest& host);
+// One line for all the GPUs of the hosts: their mean, and their range with peaks. It has at most `points` points.
+std::vector<report::LineChart> ChartsOfAll(std::span<const telemetry::HostDigest> hosts, std::size_t points);
+
+}  // namespace gputriage::views
