@@ -1,1 +1,1 @@
-gputriage_module(demo USES io)
+gputriage_module(demo USES telemetry)

@@ -1,0 +1,81 @@
+#include "demo/cluster.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+#include "demo/dcgm_writer.h"
+#include "demo/nvidia_smi_writer.h"
+#include "demo/scenario.h"
+#include "demo/simulation.h"
+#include "io/output_file.h"
+
+namespace gputriage::demo {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kReadmeName = "README.txt";
+constexpr std::string_view kReadmeTitle = "A synthetic GPU cluster, written by gputriage demo";
+
+void Write(const fs::path& path, std::string_view bytes) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) throw UsageError(fmt::format("cannot create {}: {}", path.parent_path().string(), error.message()));
+  io::WriteWholeFile(path.string(), bytes);
+}
+
+// The files have everyday names, so in someone's own folder they could replace real logs or be mistaken for them.
+void RefuseOtherData(const fs::path& folder) {
+  std::error_code error;
+  if (!fs::is_directory(folder, error) || fs::is_empty(folder, error)) return;
+  std::string title;
+  std::ifstream readme(folder / kReadmeName);
+  if (std::getline(readme, title) && title == kReadmeTitle) return;
+  throw UsageError(fmt::format("{} holds files that are not the demo's. Name a new or empty folder.", folder.string()));
+}
+
+std::string Readme(const Scenario& scenario) {
+  std::string text =
+      fmt::format("{}\n\nNothing here was measured. It is a simulation of {} nodes over {}, with seed {}.\n\n",
+                  kReadmeTitle, scenario.nodes.size(), FormatDuration(scenario.duration_s), scenario.seed);
+  text += "These problems were planted:\n";
+  for (const PlantedProblem& problem : scenario.planted) {
+    const std::string gpu = problem.gpu ? fmt::format(" GPU {}", *problem.gpu) : "";
+    text += fmt::format("- {}{}: {}\n", problem.host, gpu, problem.description);
+  }
+  return text;
+}
+
+void WriteTelemetry(const fs::path& folder, const Scenario& scenario) {
+  const std::vector<NodeLog> logs = Simulate(scenario);
+  std::vector<const NodeLog*> in_prometheus;
+  for (const NodeLog& log : logs) {
+    switch (log.node->collector) {
+      case Collector::kNvidiaSmi:
+        Write(folder / "nvidia-smi" / (log.node->host + ".csv"), NvidiaSmiCsv(log));
+        break;
+      case Collector::kDcgmExporter:
+        Write(folder / "dcgm-exporter" / (log.node->host + ".prom"), DcgmExporterScrapes(log));
+        break;
+      case Collector::kPrometheus:
+        in_prometheus.push_back(&log);
+        break;
+    }
+  }
+  Write(folder / "prometheus" / "query_range.json", PrometheusRangeJson(in_prometheus));
+}
+
+}  // namespace
+
+std::vector<PlantedProblem> WriteCluster(const std::string& folder, std::uint64_t seed) {
+  RefuseOtherData(folder);
+  const Scenario scenario = MakeScenario(seed);
+  Write(fs::path(folder) / kReadmeName, Readme(scenario));
+  WriteTelemetry(folder, scenario);
+  return scenario.planted;
+}
+
+}  // namespace gputriage::demo

@@ -1,0 +1,126 @@
+#include "demo/scenario.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "base/random.h"
+
+namespace gputriage::demo {
+namespace {
+
+constexpr TimeNs kStart = 1'772'438'400 * kNsPerSecond;  // 2026-03-02T08:00:00Z
+constexpr int kNodeCount = 16;
+constexpr int kNodesPerRack = 4;
+constexpr int kGpusPerRow = 4;
+constexpr std::array<int, 8> kPciBuses = {0x18, 0x2a, 0x3a, 0x5d, 0x9a, 0xab, 0xba, 0xdb};
+
+constexpr Period Minutes(double start_min, double end_min) { return {start_min * 60, end_min * 60}; }
+
+std::string HostName(int number) { return fmt::format("node{:02}", number); }
+
+std::vector<std::string> Hosts(int first, int last) {
+  std::vector<std::string> hosts;
+  for (int number = first; number <= last; ++number) hosts.push_back(HostName(number));
+  return hosts;
+}
+
+std::string MakeUuid(Random& random) {
+  const std::uint64_t high = random.Next();
+  const std::uint64_t low = random.Next();
+  return fmt::format("GPU-{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xffff, high & 0xffff,
+                     low >> 48, low & 0xffff'ffff'ffff);
+}
+
+Collector CollectorOf(int number) {
+  if (number <= 8) return Collector::kNvidiaSmi;
+  return number <= 10 ? Collector::kDcgmExporter : Collector::kPrometheus;
+}
+
+Node MakeNode(int number, Random& random) {
+  const int height = (number - 1) % kNodesPerRack;
+  Node node{.host = HostName(number),
+            .rack = fmt::format("rack{}", (number - 1) / kNodesPerRack + 1),
+            .collector = CollectorOf(number),
+            .inlet_c = 21.5 + 0.6 * height};
+  for (const int bus : kPciBuses) {
+    const int index = static_cast<int>(node.gpus.size());
+    node.gpus.push_back({.index = index,
+                         .uuid = MakeUuid(random),
+                         .pci = fmt::format("00000000:{:02X}:00.0", bus),
+                         .upstream = index < kGpusPerRow ? std::nullopt : std::optional(index - kGpusPerRow),
+                         .resistance_c_per_w = random.Uniform(0.055, 0.060),
+                         .power_per_work = random.Uniform(0.98, 1.02)});
+  }
+  return node;
+}
+
+// Besides the training jobs there are healthy nodes that a careless check would blame: node13 is half loaded, node15
+// follows a varying demand, and node16 is idle.
+std::vector<Job> MakeJobs() {
+  // clang-format off
+  return {
+      {.id = 4101, .name = "pretrain", .hosts = Hosts(1, 6), .period = Minutes(6, 228), .intensity = 1.15,
+       .memory_mib = 74'210, .checkpoint_every_s = 2700},
+      {.id = 4102, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(12, 105), .intensity = 0.82,
+       .util_pct = 97, .memory_mib = 61'880},
+      {.id = 4103, .name = "vision", .hosts = Hosts(9, 12), .period = Minutes(3, 205), .intensity = 1.08,
+       .memory_mib = 68'540, .checkpoint_every_s = 3600},
+      {.id = 4104, .name = "ablation", .hosts = Hosts(13, 13), .gpus_per_node = 4, .period = Minutes(25, 190),
+       .intensity = 0.9, .util_pct = 98, .memory_mib = 40'320},
+      {.id = 4105, .name = "embeddings", .hosts = Hosts(14, 14), .period = Minutes(40, 170), .intensity = 0.7,
+       .util_pct = 92, .memory_mib = 28'760},
+      {.id = 4106, .name = "serving", .hosts = Hosts(15, 15), .period = Minutes(0, 240), .intensity = 0.65,
+       .util_pct = 80, .demand_swing = 0.6, .memory_mib = 72'950},
+      {.id = 4107, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(122, 240), .intensity = 0.88,
+       .util_pct = 97, .memory_mib = 64'100},
+  };
+  // clang-format on
+}
+
+Node& PlantOnNode(Scenario& scenario, int number, std::string kind, std::string description) {
+  Node& node = scenario.nodes.at(number - 1);
+  scenario.planted.push_back({.kind = std::move(kind), .host = node.host, .description = std::move(description)});
+  return node;
+}
+
+Gpu& PlantOnGpu(Scenario& scenario, int number, int index, std::string kind, std::string description) {
+  Node& node = PlantOnNode(scenario, number, std::move(kind), std::move(description));
+  scenario.planted.back().gpu = index;
+  return node.gpus.at(index);
+}
+
+void PlantProblems(Scenario& scenario) {
+  Gpu& throttled = PlantOnGpu(scenario, 3, 5, "thermal_throttle", "a badly seated heat sink, so it slows under load");
+  throttled.resistance_c_per_w = 0.125;
+
+  Gpu& hot = PlantOnGpu(scenario, 2, 6, "hot_gpu", "a dusty heat sink, which leaves it just short of slowing");
+  hot.resistance_c_per_w = 0.079;
+
+  Gpu& slow = PlantOnGpu(scenario, 5, 2, "clock_deficit", "a chip that runs slower than its peers at the same power");
+  slow.power_per_work = 1.5;
+
+  Gpu& braked = PlantOnGpu(scenario, 10, 1, "hardware_throttle", "the power brake is on for 35 minutes");
+  braked.power_brake = Minutes(80, 115);
+
+  Gpu& frozen = PlantOnGpu(scenario, 7, 3, "frozen_sensor", "the power reading sticks for an hour");
+  frozen.frozen_power_sensor = Minutes(110, 170);
+
+  PlantOnNode(scenario, 14, "missing_gpu", "one of eight GPUs has fallen off the bus").gpus.pop_back();
+  PlantOnNode(scenario, 8, "log_gap", "the logger is down for 40 minutes").collector_down = Minutes(45, 85);
+}
+
+}  // namespace
+
+Scenario MakeScenario(std::uint64_t seed) {
+  Random random(seed);
+  Scenario scenario{.seed = seed, .start = kStart, .duration_s = 4 * kSecondsPerHour, .jobs = MakeJobs()};
+  for (int number = 1; number <= kNodeCount; ++number) scenario.nodes.push_back(MakeNode(number, random));
+  // Slower than the rest of its job, but by the operator's choice.
+  scenario.nodes.at(11).power_limit_w = 500;
+  PlantProblems(scenario);
+  return scenario;
+}
+
+}  // namespace gputriage::demo
