@@ -1,0 +1,1 @@
+"""A module for each benchmark. Each defines `run(context: Context) -> Iterator[Result]`."""

@@ -1,0 +1,20 @@
+"""Peak memory of `summary` on an nvidia-smi CSV, and on one with ten times the rows."""
+
+from collections.abc import Iterator
+
+from bench.data import nvidia_smi
+from bench.harness import MB, Context, Result
+
+SIZES_MB = (50, 500)
+MOST_MB = 200
+NOISE_MB = 5  # the peak depends on how the threads happen to overlap
+
+
+def run(context: Context) -> Iterator[Result]:
+    logs = [context.generated("node01.csv", size_mb, nvidia_smi.write) for size_mb in SIZES_MB]
+    small, large = context.measure(*(context.gputriage("summary", log, "--json") for log in logs))
+    for log, measurement in zip(logs, (small, large)):
+        what = f"peak on {log.stat().st_size / MB:.0f} MB"
+        yield Result(what, f"{measurement.peak_mb:.1f} MB", f"under {MOST_MB} MB", measurement.peak_mb < MOST_MB)
+    growth_mb = large.peak_mb - small.peak_mb
+    yield Result("growth", f"{growth_mb:+.1f} MB", f"under {NOISE_MB} MB", growth_mb < NOISE_MB)

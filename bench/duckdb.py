@@ -1,0 +1,28 @@
+"""The DuckDB program as a peer."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from bench.harness import BenchmarkError
+
+
+def program() -> str:
+    path = shutil.which("duckdb")
+    if path is None:
+        raise BenchmarkError("duckdb is not on the PATH. Install it, or install micromamba and ./dev will fetch it.")
+    return path
+
+
+def title() -> str:
+    return "DuckDB " + subprocess.check_output([program(), "--version"], text=True).split()[0]
+
+
+def literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def command(query: str, threads: int) -> list[str]:
+    """Prints the query's rows as a JSON array."""
+    return [program(), "-init", os.devnull, "-json", "-c", f"SET threads = {threads}; {query}"]

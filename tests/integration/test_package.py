@@ -1,0 +1,51 @@
+"""The installed program and the Debian package work away from the checkout."""
+
+import json
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+class PackageTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.package = output_of(ROOT / "dev", "package").strip()
+        output_of("dpkg-deb", "--extract", cls.package, cls.folder / "unpacked")
+        cls.program = cls.folder / "unpacked/usr/bin/gputriage"
+
+    def run_alone(self, program, *arguments):
+        return output_of(program, *arguments, cwd=self.folder, env={})
+
+    def test_the_unpacked_program_diagnoses_its_demo_and_draws_the_report(self):
+        self.run_alone(self.program, "demo", "--out", "cluster")
+        result = json.loads(self.run_alone(self.program, "diagnose", "cluster", "--json", "--html", "report.html"))
+        self.assertIn("thermal_throttle", [finding["kind"] for finding in result["findings"]])
+        self.assertIn("Dygraph", (self.folder / "report.html").read_text())
+
+    def test_the_program_holds_no_path_into_the_checkout(self):
+        for folder in ("src", "build"):
+            self.assertFalse(bytes(ROOT / folder) in self.program.read_bytes(), folder)
+
+    def test_it_depends_on_time_zones_and_on_every_library_that_it_links(self):
+        depends = {entry.split()[0] for entry in output_of("dpkg-deb", "--field", self.package, "Depends").split(",")}
+        self.assertIn("tzdata", depends)
+        libraries = re.findall(r"NEEDED\s+(\S+)", output_of("objdump", "-p", self.program))
+        self.assertIn("libc.so.6", libraries)
+        for library in libraries:
+            owners = {line.split(":")[0] for line in output_of("dpkg-query", "--search", f"*/{library}").splitlines()}
+            self.assertTrue(owners & depends, f"{library} comes from {owners}, but the package needs only {depends}")
+
+    def test_cmake_installs_the_same_version(self):
+        prefix = self.folder / "prefix"
+        output_of("cmake", "--install", ROOT / "build", "--prefix", prefix)
+        version = output_of("dpkg-deb", "--field", self.package, "Version").strip()
+        self.assertIn(version, self.run_alone(prefix / "bin/gputriage", "--version"))
