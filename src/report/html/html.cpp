@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/html/blocks.h"
+#include "report/html/page_data.h"
+#include "report/html/page_template.h"
+#include "report/html/sections.h"
+#include "report/render.h"
+
+namespace gputriage::report {
+namespace html {
+namespace {
+
+// The sections get what these leave.
+constexpr std::size_t kPageBytes = 4'900'000;
+constexpr std::size_t kFindingsBytes = 1'000'000;
+constexpr std::size_t kListBytes = 100'000;
+constexpr std::size_t kPlainTextBytes = 30'000;
+
+std::string Escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped += c == '<' ? "&lt;" : c == '&' ? "&amp;" : std::string(1, c);
+  return escaped;
+}
+
+Array Sentences(const std::vector<std::string>& sentences, std::size_t bytes = kListBytes) {
+  Array kept = TakeWhatFits(sentences.size(), bytes, [&](std::size_t i) { return Prose(sentences[i]); });
+  if (kept.size() < sentences.size()) {
+    kept.emplace_back(Count(sentences.size() - kept.size(), "more line") + " did not fit on this page.");
+  }
+  return kept;
+}
+
+Object EncodeFinding(const Finding& finding) {
+  return {{"severity", Name(finding.severity)},
+          {"kind", Label(Spaced(finding.kind))},
+          {"place", Label(PlaceOf(finding))},
+          {"link", Label("host:" + finding.host)},
+          {"message", Prose(finding.message)},
+          {"evidence", Sentences(finding.evidence, kListBytes / 4)},
+          {"period", PeriodOf(finding)},
+          {"jobs", Prose(ListSome(finding.job_ids, 50))},
+          {"cost", CostOf(finding)},
+          {"action", EncodeSteps(ActionSteps(finding.action))}};
+}
+
+Object EncodeCheck(const Check& check) {
+  return {{"name", Label(Spaced(check.name))},
+          {"status", Name(check.status)},
+          {"detail", Prose(check.detail)},
+          {"collect", EncodeSteps(CollectSteps(check.collect))}};
+}
+
+template <typename Item>
+Array EncodeList(const std::vector<Item>& items, Object (*encode)(const Item&), std::size_t bytes,
+                 std::string_view noun, Array& notes) {
+  Array kept = TakeWhatFits(items.size(), bytes, [&](std::size_t i) { return encode(items[i]); });
+  if (kept.size() < items.size()) {
+    notes.emplace_back(fmt::format("Only the first {} of {} fit on this page; --json has them all.",
+                                   WithThousands(static_cast<double>(kept.size())), Count(items.size(), noun)));
+  }
+  return kept;
+}
+
+Object CountBySeverity(const std::vector<Finding>& findings) {
+  Object counts;
+  for (const Severity severity : {Severity::kCritical, Severity::kWarning, Severity::kInfo}) {
+    const auto matches = [severity](const Finding& finding) { return finding.severity == severity; };
+    counts.push_back({std::string(Name(severity)), std::count_if(findings.begin(), findings.end(), matches)});
+  }
+  return counts;
+}
+
+// Files with trouble come first, so that a long list never hides them.
+Table InputsTable(std::vector<InputRecord> inputs) {
+  std::stable_partition(inputs.begin(), inputs.end(),
+                        [](const InputRecord& input) { return input.skipped > 0 || !input.left_out.empty(); });
+  Table table{.columns = {{"File"}, {"Format"}, {"Records"}, {"Skipped"}, {"Why"}}};
+  for (const InputRecord& input : inputs) {
+    std::vector<std::string> reasons;
+    if (!input.left_out.empty()) reasons.push_back("left out: " + input.left_out);
+    for (const auto& [reason, count] : input.skipped_by_reason) reasons.push_back(fmt::format("{}: {}", reason, count));
+    table.rows.push_back(
+        {input.path, TextOrNull(input.format), input.records, input.skipped, TextOrNull(Join(reasons, "; "))});
+  }
+  return table;
+}
+
+std::string PageData(const View& view, std::size_t bytes) {
+  Array notes;
+  Object data = {{"command", Label(view.command)},
+                 {"title", Label(view.title)},
+                 {"answer", Sentences(view.answer)},
+                 {"counts", CountBySeverity(view.findings)},
+                 {"findings", EncodeList(view.findings, EncodeFinding, kFindingsBytes, "finding", notes)},
+                 {"checks", EncodeList(view.checks, EncodeCheck, kListBytes, "check", notes)},
+                 {"warnings", Sentences(view.provenance.warnings)},
+                 {"assumptions", Sentences(view.provenance.assumptions)},
+                 {"inputs", Encode(InputsTable(view.provenance.inputs), kListBytes)}};
+  const EncodedSections sections = EncodeSections(view.sections, bytes - PageJson(data).size());
+  if (!sections.left_out.empty()) {
+    notes.emplace_back(
+        fmt::format("To keep this page under 5 MB, it leaves out {}: {}. Run the command on fewer inputs to see them.",
+                    Count(sections.left_out.size(), "section"), ListSome(sections.left_out)));
+  }
+  data.push_back({"notes", std::move(notes)});
+  std::string json = PageJson(data);
+  json.pop_back();
+  return json + ",\"sections\":" + sections.json + "}";
+}
+
+// For mail and file previews, which run no scripts.
+std::string PlainText(const View& view) {
+  const std::string text = RenderText(view, {});
+  if (text.size() <= kPlainTextBytes) return Escaped(text);
+  return Escaped(text.substr(0, text.rfind('\n', kPlainTextBytes) + 1)) + "... (cut short)\n";
+}
+
+}  // namespace
+}  // namespace html
+
+std::string RenderHtml(const View& view) {
+  std::string page;
+  // Only the template is searched, so a placeholder in the user's text stays as it is.
+  std::string_view rest = html::PageTemplate();
+  const auto fill = [&](std::string_view placeholder, const std::string& text) {
+    const std::size_t at = rest.find(placeholder);
+    page.append(rest.substr(0, at)).append(text);
+    rest.remove_prefix(at + placeholder.size());
+  };
+  fill("{{title}}", html::Escaped(html::Label(view.title)));
+  fill("{{text}}", html::PlainText(view));
+  fill("{{data}}", html::PageData(view, html::kPageBytes - page.size() - rest.size()));
+  return page.append(rest);
+}
+
+}  // namespace gputriage::report

@@ -1,0 +1,18 @@
+// A table of text and numbers. A cell that names a host links to that host's section.
+import {el} from '../dom.js';
+import {linkTo} from '../links.js';
+import {sortableTable} from '../lists.js';
+
+/** @param {TableBlock} block */
+export function drawTable(block) {
+  if (!block.columns.length) return el('div');
+  const columns = block.columns.map((title, i) => ({title, numeric: block.align[i] === 'r'}));
+  /** @type {(cell: string, i: number) => string | number} */
+  const sortValue = (cell, i) => columns[i].numeric ? parseFloat(cell.replace(/,/g, '')) : cell;
+  /** @type {(cell: string, i: number) => HTMLElement} */
+  const drawCell = (cell, i) => columns[i].numeric ?
+    el('td', 'number', cell || '–') :
+    el('td', cell.length > 40 ? 'long' : '', cell ? linkTo('host:' + cell, cell) : '–');
+  const rows = block.rows.map((row) => row.split('\t'));
+  return el('div', 'card', sortableTable(columns, rows, (row) => row.map(sortValue), (row) => row.map(drawCell)).element);
+}

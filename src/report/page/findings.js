@@ -1,0 +1,69 @@
+// The ranked findings, and what was and was not checked.
+import {bulletList, drawSteps, el, matches, searchBox} from './dom.js';
+import {linkTo} from './links.js';
+import {pagedList} from './lists.js';
+
+const OPEN_FINDINGS = 3;
+const FINDINGS_WITHOUT_FILTER = 6;
+
+/**
+ * @param {Finding} finding
+ * @param {boolean} open
+ */
+function findingCard(finding, open) {
+  /** @type {(label: string, content: Node | string | false) => HTMLElement[]} */
+  const fact = (label, content) => content ? [el('dt', '', label), el('dd', '', content)] : [];
+  const summary = el('summary', '',
+      el('span', `badge ${finding.severity}`, finding.severity),
+      el('span', 'headline', el('span', 'message', finding.message),
+          el('span', 'meta', !!finding.place && linkTo(finding.link, finding.place), el('span', '', finding.kind),
+              !!finding.cost && el('span', 'cost', `Cost: ${finding.cost}`))));
+  const card = el('details', `card finding ${finding.severity}`, summary, el('dl', '',
+      ...fact('Evidence', finding.evidence.length > 0 && bulletList(finding.evidence)),
+      ...fact('When', finding.period),
+      ...fact('Jobs', finding.jobs),
+      ...fact('Action', finding.action.length > 0 && drawSteps(finding.action))));
+  card.open = open;
+  return card;
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} values
+ * @param {() => void} onChange
+ */
+function choiceOf(label, values, onChange) {
+  const menu = el('select', '', new Option(label, ''), ...[...new Set(values)].map((value) => new Option(value, value)));
+  menu.setAttribute('aria-label', label);
+  menu.addEventListener('change', onChange);
+  return menu;
+}
+
+/** @param {Finding[]} findings */
+export function drawFindings(findings) {
+  const cards = el('div', 'findings');
+  /** @type {Finding[]} */
+  let shown = [];
+  const list = pagedList(cards, (/** @type {Finding} */ finding) => findingCard(finding, shown.indexOf(finding) < OPEN_FINDINGS));
+  const refresh = () => {
+    shown = findings.filter((finding) => ['', finding.severity].includes(severity.value) &&
+        ['', finding.kind].includes(kind.value) &&
+        matches(search, [finding.place, finding.kind, finding.message, finding.jobs].join(' ')));
+    list.show(shown);
+  };
+  const search = searchBox('Filter findings', refresh);
+  const severity = choiceOf('Any severity', findings.map((finding) => finding.severity), refresh);
+  const kind = choiceOf('Any kind', findings.map((finding) => finding.kind), refresh);
+  refresh();
+  addEventListener('beforeprint', () => cards.querySelectorAll('details').forEach((card) => card.setAttribute('open', '')));
+  return el('div', '', findings.length > FINDINGS_WITHOUT_FILTER && el('div', 'tools', search, severity, kind), cards, list.footer);
+}
+
+/** @param {Check[]} checks */
+export function drawChecks(checks) {
+  const words = {found: 'found', not_checked: 'not checked', passed: 'passed'};
+  return el('div', 'card checks', ...Object.entries(words).flatMap(([status, word]) =>
+    checks.filter((check) => check.status === status).map((check) => el('div', 'check',
+        el('span', `badge ${status}`, word),
+        el('div', '', el('b', '', check.name), el('span', 'detail', check.detail), drawSteps(check.collect))))));
+}

@@ -1,0 +1,70 @@
+// Reading and writing numbers.
+
+const PACKED_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
+
+/**
+ * Undoes PackNumbers in html/page_data.h. Missing values are NaN.
+ * @param {Packed} packed
+ */
+export function unpack(packed) {
+  let at = 0;
+  const readInteger = () => {
+    let folded = 0;
+    for (let scale = 1, digit = 32; digit >= 32; scale *= 32) {
+      digit = PACKED_DIGITS.indexOf(packed[at++]);
+      folded += (digit % 32) * scale;
+    }
+    return folded % 2 ? -(folded + 1) / 2 : folded / 2;
+  };
+  const exponent = readInteger();
+  const unit = 10 ** Math.abs(exponent);
+  const values = [];
+  let level = 0;
+  let difference = 0;
+  while (at < packed.length) {
+    let repeats = 1;
+    if (packed[at] === '.') {
+      at++;
+      values.push(NaN);
+      continue;
+    }
+    if (packed[at] === '*') {
+      at++;
+      repeats = readInteger();
+    } else {
+      difference = readInteger();
+    }
+    for (; repeats > 0; repeats--) {
+      level += difference;
+      values.push(exponent < 0 ? level / unit : level * unit);
+    }
+  }
+  return values;
+}
+
+/**
+ * @param {number} value
+ * @param {number} [decimals] Left out: as many as the value needs, up to five significant digits.
+ */
+export function formatNumber(value, decimals) {
+  if (Number.isNaN(value)) return '–';
+  const digits = decimals === undefined && Math.abs(value) < 1e4 ?
+    {maximumSignificantDigits: 5} :
+    {minimumFractionDigits: decimals || 0, maximumFractionDigits: decimals || 0};
+  return value.toLocaleString('en-US', digits);
+}
+
+/**
+ * "2026-03-01 12:00:00", in UTC.
+ * @param {number} timeMs
+ */
+export function formatTime(timeMs) {
+  const date = new Date(timeMs);
+  return Number.isNaN(date.getTime()) ? '–' : date.toISOString().slice(0, 19).replace('T', ' ');
+}
+
+/** @param {number} seconds */
+export function formatDuration(seconds) {
+  const [size, unit] = seconds >= 7200 ? [3600, 'h'] : seconds >= 120 ? [60, 'min'] : [1, 's'];
+  return `${formatNumber(Number((seconds / size).toPrecision(2)))} ${unit}`;
+}

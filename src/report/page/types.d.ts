@@ -1,0 +1,95 @@
+// What src/report/html/ writes into the page. `Packed` is a list of numbers, which numbers.js reads.
+
+type Packed = string;
+type Severity = 'critical' | 'warning' | 'info';
+
+interface Step { text?: string; command?: string }
+
+interface Finding {
+  severity: Severity;
+  kind: string;
+  place: string;
+  link: string;
+  message: string;
+  evidence: string[];
+  period: string;
+  jobs: string;
+  cost: string;
+  action: Step[];
+}
+
+interface Check { name: string; status: 'passed' | 'found' | 'not_checked'; detail: string; collect: Step[] }
+
+interface Block { kind: string; note?: string }
+
+interface ParagraphBlock extends Block { steps: Step[] }
+
+interface TableBlock extends Block {
+  columns: string[];
+  /** A letter for each column: "l" for text, "r" for numbers. */
+  align: string;
+  /** Cells with tabs between them. */
+  rows: string[];
+}
+
+interface LinesBlock extends Block {
+  title: string;
+  yTitle: string;
+  xTitle: string;
+  time: boolean;
+  /** A line without `x` has that of the line before it. */
+  lines: {name: string; x?: Packed; y: Packed; low?: Packed; high?: Packed}[];
+  marks?: [number | null, string][];
+  /** The width that a point stands for, where the lines were thinned. */
+  step?: number;
+}
+
+interface HeatMapBlock extends Block {
+  title: string;
+  unit: string;
+  decimals: number;
+  rows: string[];
+  links: string[];
+  columns: string[];
+  cells: Packed;
+  centre: number | null;
+  low: number | null;
+  high: number | null;
+}
+
+interface Section { id: string; title: string; group: string; blocks: Block[] }
+
+interface PageData {
+  command: string;
+  title: string;
+  answer: string[];
+  counts: Record<Severity, number>;
+  findings: Finding[];
+  checks: Check[];
+  warnings: string[];
+  assumptions: string[];
+  inputs: TableBlock;
+  notes: string[];
+  sections: Section[];
+}
+
+/** What the blocks of one section share while it is shown. */
+interface Scope {
+  /** Aborted when the section is taken off the page. */
+  signal: AbortSignal;
+}
+
+// The part of dygraphs that the page uses.
+declare class Dygraph {
+  constructor(container: HTMLElement, rows: unknown[][], options: object);
+  updateOptions(options: object): void;
+  setVisibility(line: number, visible: boolean): void;
+  visibility(): boolean[];
+  xAxisRange(): [number, number];
+  isZoomed(axis?: 'x' | 'y'): boolean;
+  resetZoom(): void;
+  resize(): void;
+  destroy(): void;
+  toDomXCoord(x: number): number;
+  toDomYCoord(y: number): number;
+}
