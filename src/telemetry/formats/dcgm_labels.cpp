@@ -20,11 +20,24 @@ struct Spelling {
 };
 
 constexpr auto kSpellings = std::to_array<Spelling>({
-    {"gpu", kIndex},       {"gpuid", kIndex},       {"gpuindex", kIndex},      {"uuid", kUuid},
-    {"gpuuuid", kUuid},    {"pcibusid", kPci},      {"device", kDevice},       {"modelname", kModel},
-    {"model", kModel},     {"gpumodel", kModel},    {"gpuiid", kSlice},        {"hostname", kHostname},
-    {"host", kHostname},   {"node", kNode},         {"nodename", kNode},       {"kubernetesnode", kNode},
-    {"k8snodename", kNode}, {"instance", kInstance},
+    {"gpu", kIndex},
+    {"gpuid", kIndex},
+    {"gpuindex", kIndex},
+    {"uuid", kUuid},
+    {"gpuuuid", kUuid},
+    {"pcibusid", kPci},
+    {"device", kDevice},
+    {"modelname", kModel},
+    {"model", kModel},
+    {"gpumodel", kModel},
+    {"gpuiid", kSlice},
+    {"hostname", kHostname},
+    {"host", kHostname},
+    {"node", kNode},
+    {"nodename", kNode},
+    {"kubernetesnode", kNode},
+    {"k8snodename", kNode},
+    {"instance", kInstance},
 });
 
 std::optional<Part> PartOf(std::string_view name) {
@@ -44,7 +57,8 @@ std::string ChooseHost(std::string_view hostname, std::string_view node, std::st
   // On Kubernetes the exporter may report its own pod's name, which changes whenever the pod is replaced.
   const bool names_pod = Contains(hostname, "dcgm-exporter");
   for (const std::string_view host : {names_pod ? node : hostname, node, hostname, WithoutPort(instance)}) {
-    const bool is_loopback = host == "localhost" || host == "localhost.localdomain" || host == "127.0.0.1" || host == "::1";
+    const bool is_loopback =
+        host == "localhost" || host == "localhost.localdomain" || host == "127.0.0.1" || host == "::1";
     if (!host.empty() && !is_loopback) return std::string(host);
   }
   return "";

@@ -113,7 +113,8 @@ void DcgmSeriesReader::Finish() {
       "A function or operator in a query drops the name. Query the plain metric, or name it: --columns "
       "DCGM_FI_DEV_GPU_TEMP.";
   if (saw_slice_load_) {
-    input_.Assume("MIG slices count as one GPU. A slice's memory and utilisation are not the board's, and are left out.");
+    input_.Assume(
+        "MIG slices count as one GPU. A slice's memory and utilisation are not the board's, and are left out.");
   }
   if (dropped_times_) input_.Warn("The first samples have no time, so the times of the later ones were not used.");
   for (const DcgmField* field : fallbacks_used_) input_.Assume(DescribeFallback(*field));
@@ -127,8 +128,8 @@ void DcgmSeriesReader::Finish() {
                 "Export them with their gpu or UUID label, not summed or averaged over GPUs.");
   }
   const std::string& damage = input_.FirstSkipped();
-  input_.Fail(0, "no GPU readings from dcgm-exporter were found" + (damage.empty() ? "" : " (skipped " + damage + ")"), "",
-              "Export series such as DCGM_FI_DEV_GPU_TEMP and DCGM_FI_DEV_POWER_USAGE, and check the time range.");
+  input_.Fail(0, "no GPU readings from dcgm-exporter were found" + (damage.empty() ? "" : " (skipped " + damage + ")"),
+              "", "Export series such as DCGM_FI_DEV_GPU_TEMP and DCGM_FI_DEV_POWER_USAGE, and check the time range.");
 }
 
 std::string DescribeFallback(const DcgmField& field) {

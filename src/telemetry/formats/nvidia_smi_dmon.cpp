@@ -173,7 +173,8 @@ class DmonReader {
     constexpr TimeNs kDayNs = 86'400 * kNsPerSecond;
     std::string date(header_.date ? row.cells[*header_.date] : "20000101");
     if (date.size() == 8 && AllDigits(date)) date.insert(6, "-").insert(4, "-");
-    const auto time = ParseTime(fmt::format("{} {}", date, row.cells[header_.time.value_or(0)]), input_.Options().date_order);
+    const auto time =
+        ParseTime(fmt::format("{} {}", date, row.cells[header_.time.value_or(0)]), input_.Options().date_order);
     if (!time) return false;
     SetTime(sample, time, 0);
     if (header_.date) return true;
@@ -212,7 +213,8 @@ class DmonReader {
 };
 
 bool Detect(std::string_view head, const io::ReadOptions& /*options*/) {
-  return std::ranges::any_of(Split(head, '\n'), [](std::string_view line) { return ParseHeader(CommentWords(line)).has_value(); });
+  return std::ranges::any_of(Split(head, '\n'),
+                             [](std::string_view line) { return ParseHeader(CommentWords(line)).has_value(); });
 }
 
 void Read(io::Input& input, SampleSink& sink) { DmonReader(input, sink).Read(); }

@@ -69,7 +69,8 @@ class ReplyScanner {
     return series_.SourceOf(key, [&](io::Labels& labels) {
       metric.ForEachMember([&](std::string_view name, io::JsonValue value) {
         const auto number = value.Integer();
-        labels.push_back({std::string(name), number ? std::to_string(*number) : std::string(value.String().value_or(""))});
+        labels.push_back(
+            {std::string(name), number ? std::to_string(*number) : std::string(value.String().value_or(""))});
       });
       return true;
     });
@@ -120,7 +121,8 @@ bool Detect(std::string_view head, const io::ReadOptions& /*options*/) {
 }
 
 void Read(io::Input& input, SampleSink& sink) {
-  DcgmSeriesReader::Read(input, sink, [](io::Input& file, DcgmSeriesReader& series) { ReplyScanner(file, series).Scan(); });
+  DcgmSeriesReader::Read(input, sink,
+                         [](io::Input& file, DcgmSeriesReader& series) { ReplyScanner(file, series).Scan(); });
 }
 
 }  // namespace

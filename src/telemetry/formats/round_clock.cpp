@@ -72,7 +72,8 @@ std::optional<ParsedTime> RoundClock::Parse(std::string_view text, std::uint64_t
   text = BareTime(text);
   const auto time = ParseTime(text, order_);
   if (!time && order_ == DateOrder::kUnknown && HasAmbiguousDate(text)) {
-    input_.Fail(line_number, "the day and month could be either way round", text, "Say which is first with --date-order.");
+    input_.Fail(line_number, "the day and month could be either way round", text,
+                "Say which is first with --date-order.");
   }
   return time;
 }

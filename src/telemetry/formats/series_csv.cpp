@@ -36,10 +36,10 @@ struct Columns {
 };
 
 Columns FindColumns(const std::vector<std::string>& header) {
-  Columns columns{
-      .time = io::FindColumn(header, {"timestamp", "time", "ts", "datetime", "date_time", "time_utc", "timestamp_utc",
-                                      "timestamp_ms", "timestamp_s", "time_ms", "time_s", "epoch", "unix_time", "date"}),
-      .label_set = io::FindColumn(header, {"labels_raw", "labels", "tags"})};
+  Columns columns{.time = io::FindColumn(
+                      header, {"timestamp", "time", "ts", "datetime", "date_time", "time_utc", "timestamp_utc",
+                               "timestamp_ms", "timestamp_s", "time_ms", "time_s", "epoch", "unix_time", "date"}),
+                  .label_set = io::FindColumn(header, {"labels_raw", "labels", "tags"})};
   const bool names_gpu = std::ranges::any_of(header, IsGpuLabel);
   for (std::size_t column = 0; column < header.size(); ++column) {
     const auto [name, labels] = SplitSelector(header[column]);
@@ -49,7 +49,8 @@ Columns FindColumns(const std::vector<std::string>& header) {
       columns.values.push_back(column);
     }
   }
-  const auto name = io::FindColumn(header, {"metric_name", "metricname", "metric", "name", "series", "field", "measurement"});
+  const auto name =
+      io::FindColumn(header, {"metric_name", "metricname", "metric", "name", "series", "field", "measurement"});
   const auto value = io::FindColumn(header, {"value", "metric_value", "val"});
   if (name && value) {
     columns.name = name;
@@ -60,8 +61,8 @@ Columns FindColumns(const std::vector<std::string>& header) {
 
 std::optional<io::TableLayout> FindLayout(std::string_view head, const io::ReadOptions& options) {
   // A lone DCGM name in --columns names the series, not a column.
-  const bool names_series = options.columns.size() == 1 && IsDcgmName(options.columns.front()) &&
-                            !Contains(options.columns.front(), "=");
+  const bool names_series =
+      options.columns.size() == 1 && IsDcgmName(options.columns.front()) && !Contains(options.columns.front(), "=");
   const auto is_header = [](const std::vector<std::string>& names) {
     // A data row of the first layout can hold a selector too, but then it also holds a number.
     const auto is_number = [](const std::string& name) { return io::ParseNumber(name, true).has_value(); };
@@ -157,7 +158,8 @@ class TableScanner {
 };
 
 bool Detect(std::string_view head, const io::ReadOptions& options) {
-  const bool is_dcgm = MentionsDcgm(head) || Contains(head, "modelName=") || std::ranges::any_of(options.columns, MentionsDcgm);
+  const bool is_dcgm =
+      MentionsDcgm(head) || Contains(head, "modelName=") || std::ranges::any_of(options.columns, MentionsDcgm);
   return is_dcgm && FindLayout(head, options).has_value();
 }
 
@@ -169,9 +171,8 @@ void Read(io::Input& input, SampleSink& sink) {
     input.Fail(0, "no header of a table of series was found", "",
                "It needs metric_name and value columns, or a NAME{labels} column for each series.");
   }
-  DcgmSeriesReader::Read(input, sink, [&](io::Input& file, DcgmSeriesReader& series) {
-    TableScanner(file, *layout, series).Scan();
-  });
+  DcgmSeriesReader::Read(
+      input, sink, [&](io::Input& file, DcgmSeriesReader& series) { TableScanner(file, *layout, series).Scan(); });
 }
 
 }  // namespace
