@@ -56,8 +56,8 @@ Node MakeNode(int number, Random& random) {
   return node;
 }
 
-// Besides the training jobs there are healthy nodes that a careless check would blame: node13 is half loaded, node15
-// follows a varying demand, and node16 is idle.
+// Besides the training jobs there are healthy nodes that a careless check would blame: node12 has a lowered power
+// limit, node13 is half loaded, node15 follows a varying demand, and node16 is idle.
 std::vector<Job> MakeJobs() {
   // clang-format off
   return {
@@ -65,7 +65,7 @@ std::vector<Job> MakeJobs() {
        .memory_mib = 74'210, .checkpoint_every_s = 2700},
       {.id = 4102, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(12, 105), .intensity = 0.82,
        .util_pct = 97, .memory_mib = 61'880},
-      {.id = 4103, .name = "vision", .hosts = Hosts(9, 12), .period = Minutes(3, 205), .intensity = 1.08,
+      {.id = 4103, .name = "vision", .hosts = Hosts(9, 11), .period = Minutes(3, 205), .intensity = 1.08,
        .memory_mib = 68'540, .checkpoint_every_s = 3600},
       {.id = 4104, .name = "ablation", .hosts = Hosts(13, 13), .gpus_per_node = 4, .period = Minutes(25, 190),
        .intensity = 0.9, .util_pct = 98, .memory_mib = 40'320},
@@ -73,7 +73,9 @@ std::vector<Job> MakeJobs() {
        .util_pct = 92, .memory_mib = 28'760},
       {.id = 4106, .name = "serving", .hosts = Hosts(15, 15), .period = Minutes(0, 240), .intensity = 0.65,
        .util_pct = 80, .demand_swing = 0.6, .memory_mib = 72'950},
-      {.id = 4107, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(122, 240), .intensity = 0.88,
+      {.id = 4107, .name = "distill", .hosts = Hosts(12, 12), .period = Minutes(18, 220), .intensity = 1.1,
+       .memory_mib = 55'470},
+      {.id = 4108, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(122, 240), .intensity = 0.88,
        .util_pct = 97, .memory_mib = 64'100},
   };
   // clang-format on
@@ -117,7 +119,6 @@ Scenario MakeScenario(std::uint64_t seed) {
   Random random(seed);
   Scenario scenario{.seed = seed, .start = kStart, .duration_s = 4 * kSecondsPerHour, .jobs = MakeJobs()};
   for (int number = 1; number <= kNodeCount; ++number) scenario.nodes.push_back(MakeNode(number, random));
-  // Slower than the rest of its job, but by the operator's choice.
   scenario.nodes.at(11).power_limit_w = 500;
   PlantProblems(scenario);
   return scenario;
