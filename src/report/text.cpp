@@ -68,22 +68,33 @@ void PrintSection(const Section& section, Terminal& terminal) {
   }
 }
 
+void PrintGaps(std::string_view heading, const std::vector<const Check*>& checks, Terminal& terminal) {
+  if (!checks.empty()) terminal.Heading(heading);
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    const Check& check = *checks[i];
+    terminal.Wrap("  - ", Spaced(check.name) + (check.detail.empty() ? "" : ": " + check.detail));
+    const bool next_has_same_command = i + 1 < checks.size() && checks[i + 1]->collect == check.collect;
+    if (!next_has_same_command) PrintSteps("    ", CollectSteps(check.collect), terminal);
+  }
+}
+
 void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
   std::vector<std::string> passed;
+  std::vector<const Check*> partial;
   std::vector<const Check*> unchecked;
   for (const Check& check : checks) {
-    if (check.status == CheckStatus::kPassed) passed.push_back(Spaced(check.name));
-    if (check.status == CheckStatus::kNotChecked) unchecked.push_back(&check);
+    if (check.status == CheckStatus::kNotChecked) {
+      unchecked.push_back(&check);
+    } else if (!check.collect.empty()) {
+      partial.push_back(&check);
+    } else if (check.status == CheckStatus::kPassed) {
+      passed.push_back(Spaced(check.name));
+    }
   }
   if (!passed.empty()) terminal.Heading("Checked, nothing found");
   terminal.Wrap("  ", Join(passed, ", "));
-  if (!unchecked.empty()) terminal.Heading("Not checked");
-  for (std::size_t i = 0; i < unchecked.size(); ++i) {
-    const Check& check = *unchecked[i];
-    terminal.Wrap("  - ", Spaced(check.name) + (check.detail.empty() ? "" : ": " + check.detail));
-    const bool next_has_same_command = i + 1 < unchecked.size() && unchecked[i + 1]->collect == check.collect;
-    if (!next_has_same_command) PrintSteps("    ", CollectSteps(check.collect), terminal);
-  }
+  PrintGaps("Checked in part", partial, terminal);
+  PrintGaps("Not checked", unchecked, terminal);
 }
 
 }  // namespace

@@ -75,5 +75,6 @@ function commandLine(command) {
 
 /** @param {Step[]} steps */
 export function drawSteps(steps) {
-  return el('div', 'steps', ...steps.map((step) => step.command ? commandLine(step.command) : el('p', '', step.text || '')));
+  const lines = steps.map((step) => step.command ? commandLine(step.command) : el('p', '', step.text || ''));
+  return el('div', 'steps', ...lines);
 }

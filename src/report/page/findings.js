@@ -33,7 +33,8 @@ function findingCard(finding, open) {
  * @param {() => void} onChange
  */
 function choiceOf(label, values, onChange) {
-  const menu = el('select', '', new Option(label, ''), ...[...new Set(values)].map((value) => new Option(value, value)));
+  const menu = el('select', '', new Option(label, ''));
+  for (const value of new Set(values)) menu.add(new Option(value, value));
   menu.setAttribute('aria-label', label);
   menu.addEventListener('change', onChange);
   return menu;
@@ -44,7 +45,8 @@ export function drawFindings(findings) {
   const cards = el('div', 'findings');
   /** @type {Finding[]} */
   let shown = [];
-  const list = pagedList(cards, (/** @type {Finding} */ finding) => findingCard(finding, shown.indexOf(finding) < OPEN_FINDINGS));
+  const list = pagedList(cards, (/** @type {Finding} */ finding) =>
+    findingCard(finding, shown.indexOf(finding) < OPEN_FINDINGS));
   const refresh = () => {
     shown = findings.filter((finding) => ['', finding.severity].includes(severity.value) &&
         ['', finding.kind].includes(kind.value) &&
@@ -55,8 +57,11 @@ export function drawFindings(findings) {
   const severity = choiceOf('Any severity', findings.map((finding) => finding.severity), refresh);
   const kind = choiceOf('Any kind', findings.map((finding) => finding.kind), refresh);
   refresh();
-  addEventListener('beforeprint', () => cards.querySelectorAll('details').forEach((card) => card.setAttribute('open', '')));
-  return el('div', '', findings.length > FINDINGS_WITHOUT_FILTER && el('div', 'tools', search, severity, kind), cards, list.footer);
+  addEventListener('beforeprint', () => {
+    for (const card of cards.querySelectorAll('details')) card.open = true;
+  });
+  const tools = findings.length > FINDINGS_WITHOUT_FILTER && el('div', 'tools', search, severity, kind);
+  return el('div', '', tools, cards, list.footer);
 }
 
 /** @param {Check[]} checks */
@@ -64,6 +69,6 @@ export function drawChecks(checks) {
   const words = {found: 'found', not_checked: 'not checked', passed: 'passed'};
   return el('div', 'card checks', ...Object.entries(words).flatMap(([status, word]) =>
     checks.filter((check) => check.status === status).map((check) => el('div', 'check',
-        el('span', `badge ${status}`, word),
+        el('span', `badge ${status}`, status === 'passed' && check.collect.length ? 'passed in part' : word),
         el('div', '', el('b', '', check.name), el('span', 'detail', check.detail), drawSteps(check.collect))))));
 }

@@ -15,15 +15,16 @@ function drawAnswer(data) {
           `${formatNumber(count)} ${severity}${severity === 'warning' && count > 1 ? 's' : ''}`)),
       unchecked > 0 && el('span', 'badge', linkTo('page:checks', `${unchecked} not checked`)),
       data.warnings.length > 0 && el('span', 'badge', linkTo('page:data', 'warnings about the data')));
-  return el('header', 'answer', el('h1', '', data.title), ...data.answer.map((sentence) => el('p', '', sentence)), badges,
-      ...data.notes.map((note) => el('div', 'note left-out', note)));
+  return el('header', 'answer', el('h1', '', data.title), ...data.answer.map((sentence) => el('p', '', sentence)),
+      badges, ...data.notes.map((note) => el('div', 'note left-out', note)));
 }
 
 /** @param {PageData} data */
 function drawProvenance(data) {
   /** @type {(title: string, items: string[]) => HTMLElement | false} */
   const list = (title, items) => items.length > 0 && el('div', 'card', el('h4', '', title), bulletList(items));
-  return el('div', 'blocks', list('Warnings', data.warnings), list('Assumed', data.assumptions), drawBlocks([data.inputs]));
+  return el('div', 'blocks', list('Warnings', data.warnings), list('Assumed', data.assumptions),
+      drawBlocks([data.inputs]));
 }
 
 /** @param {PageData} data */
@@ -39,7 +40,7 @@ function drawPage(data) {
   const brand = el('span', 'brand', 'gputriage', el('span', '', data.command));
   document.body.append(el('div', 'bar', el('div', '', brand, contents, setUpTheme())),
       el('main', '', drawAnswer(data), ...parts.map(({element}) => element),
-          el('footer', 'note', 'Made by gputriage. This page is one file and uses no network. Charts by dygraphs (MIT licence).')));
+          el('footer', 'note', 'Made by gputriage. One file that uses no network. Charts by dygraphs (MIT).')));
   for (const {element, draw} of parts) element.append(draw());
   addEventListener('hashchange', followFragment);
   followFragment();

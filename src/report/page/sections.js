@@ -67,7 +67,7 @@ function pickerPart(label, sections) {
     const found = [...sections.keys()].filter((index) => matches(search, sections[index].title));
     menu.replaceChildren();
     for (const index of found) menu.add(new Option(sections[index].title, `${index}`));
-    count.textContent = `${search.value ? formatNumber(found.length) + ' of ' : ''}${formatNumber(sections.length)} in all`;
+    count.textContent = `${formatNumber(found.length)} of ${formatNumber(sections.length)}`;
     return found;
   }
   const search = searchBox('Search', () => {
@@ -85,7 +85,8 @@ function pickerPart(label, sections) {
   const picker = part('group:' + label, label, () => {
     fillMenu();
     show(0);
-    const tools = el('div', 'tools picker', search, menu, button('', 'Previous', () => step(-1)), button('', 'Next', () => step(1)), count);
+    const tools = el('div', 'tools picker', search, menu, button('', 'Previous', () => step(-1)),
+        button('', 'Next', () => step(1)), count);
     return el('div', '', sections.length > 1 && tools, shown);
   });
   sections.forEach((section, index) => addTarget(section.id, () => {

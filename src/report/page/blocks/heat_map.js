@@ -47,7 +47,8 @@ function heatScale(block) {
  */
 function heatCells(block, scale, row) {
   return row.cells.map((value, column) => {
-    const cell = el('td', 'heat', block.columns.length <= MOST_COLUMNS_WITH_VALUES && formatNumber(value, block.decimals));
+    const hasRoom = block.columns.length <= MOST_COLUMNS_WITH_VALUES;
+    const cell = el('td', 'heat', hasRoom && formatNumber(value, block.decimals));
     cell.dataset.readout = `${row.name} · ${block.columns[column]}: ${scale.text(value)}`;
     if (Number.isNaN(value)) return cell;
     const [red, green, blue] = scale.colour(value);
@@ -90,8 +91,8 @@ function heatOverview(block, scale, rows, onPick) {
     canvas.dataset.readout = `${pointed.name} · ${block.columns[column]}: ${scale.text(pointed.cells[column])}`;
   });
   canvas.addEventListener('click', () => onPick(pointed));
-  const hint = `All ${formatNumber(rows.length)} rows side by side; click to pick one. Below, the most extreme come first.`;
-  const ends = el('div', 'ends', el('span', '', rows[0].name), el('span', '', hint), el('span', '', rows[rows.length - 1].name));
+  const hint = `All ${formatNumber(rows.length)} side by side; click to pick one. Below, the most extreme come first.`;
+  const ends = el('div', 'ends', ...[rows[0].name, hint, rows[rows.length - 1].name].map((text) => el('span', '', text)));
   return el('div', 'strip', canvas, ends);
 }
 
@@ -114,7 +115,8 @@ export function drawHeatMap(block) {
   const cells = unpack(block.cells);
   if (cells.every(Number.isNaN)) return el('figure', 'card', caption, el('p', 'note', 'No data.'));
   const width = block.columns.length;
-  const rows = block.rows.map((name, i) => ({name, link: block.links[i], cells: cells.slice(i * width, (i + 1) * width)}));
+  const rows = block.rows.map((name, i) =>
+    ({name, link: block.links[i], cells: cells.slice(i * width, (i + 1) * width)}));
   const scale = heatScale(block);
   const ramp = el('span', 'ramp');
   ramp.style.background = scale.gradient;

@@ -6,6 +6,7 @@ import {themeColour} from '../theme.js';
 import {chartRows, extremesInView} from './line_data.js';
 
 const LINE_COLOURS = 8;
+const MARK_LETTERS = 60;
 const LINE_DASHES = [null, [7, 3], [2, 2], [7, 2, 2, 2]];
 
 /** @type {WeakMap<Scope, {axis: string, graph: Dygraph}[]>} */
@@ -59,13 +60,14 @@ function paintMarks(block, context, area, graph) {
   context.font = '11px system-ui, sans-serif';
   context.setLineDash([3, 3]);
   let labelledUpTo = -Infinity;
-  for (const [x, label] of [...block.marks || []].sort((a, b) => Number(a[0]) - Number(b[0]))) {
+  for (const [x, text] of [...block.marks || []].sort((a, b) => Number(a[0]) - Number(b[0]))) {
     const left = x === null ? -1 : graph.toDomXCoord(block.time ? x * 1000 : x);
     if (left < area.x || left > area.x + area.w) continue;
     context.beginPath();
     context.moveTo(left, area.y);
     context.lineTo(left, area.y + area.h);
     context.stroke();
+    const label = text.length > MARK_LETTERS ? `${text.slice(0, MARK_LETTERS)}…` : text;
     const width = context.measureText(label).width;
     const start = left + width + 4 > area.x + area.w ? left - width - 4 : left + 4;
     if (start < labelledUpTo) continue;  // zooming in makes room
@@ -119,6 +121,13 @@ function chartLegend(block, onToggle) {
     value.textContent = point ? formatNumber(point[1]) + band : '';
   });
   return {element: el('div', 'legend', ...keys), readOut};
+}
+
+/** @param {LinesBlock} block */
+function chartHelp(block) {
+  const step = block.step && (block.time ? formatDuration(block.step) : formatNumber(block.step));
+  const thinning = step ? `Thinned to the mean and range of each ${step}. ` : '';
+  return el('span', '', thinning, el('span', 'screen', 'Drag to zoom.'));
 }
 
 /**
@@ -180,7 +189,8 @@ export function drawLines(block, scope) {
     legend.readOut([]);
   };
 
-  mountGraph(block, scope, () => graph = new Dygraph(plot, rows.map(({x, points}) => [block.time ? new Date(x) : x, ...points]), {
+  const data = rows.map(({x, points}) => [block.time ? new Date(x) : x, ...points]);
+  mountGraph(block, scope, () => graph = new Dygraph(plot, data, {
     ...fixedOptions(block),
     ...themedOptions(block),
     /** @type {(context: CanvasRenderingContext2D, area: Parameters<paintMarks>[2], drawn: Dygraph) => void} */
@@ -205,8 +215,6 @@ export function drawLines(block, scope) {
     unhighlightCallback: () => showRange(graph),
   }));
 
-  const step = block.step && (block.time ? formatDuration(block.step) : formatNumber(block.step));
-  const help = el('span', '', step ? `Thinned to the mean and range of each ${step}. ` : '', el('span', 'screen', 'Drag to zoom.'));
-  return el('figure', 'card chart', el('figcaption', '', title, extremes), el('div', 'frame', plot, reset), legend.element,
-      el('div', 'ends', place, help));
+  return el('figure', 'card chart', el('figcaption', '', title, extremes), el('div', 'frame', plot, reset),
+      legend.element, el('div', 'ends', place, chartHelp(block)));
 }

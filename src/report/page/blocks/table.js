@@ -14,5 +14,6 @@ export function drawTable(block) {
     el('td', 'number', cell || '–') :
     el('td', cell.length > 40 ? 'long' : '', cell ? linkTo('host:' + cell, cell) : '–');
   const rows = block.rows.map((row) => row.split('\t'));
-  return el('div', 'card', sortableTable(columns, rows, (row) => row.map(sortValue), (row) => row.map(drawCell)).element);
+  const table = sortableTable(columns, rows, (row) => row.map(sortValue), (row) => row.map(drawCell));
+  return el('div', 'card', table.element);
 }
