@@ -1,5 +1,7 @@
 find_package(fmt REQUIRED GLOBAL)
 find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
+find_package(date REQUIRED)
 
-gputriage_module(base LINKS TBB::tbb)
+gputriage_module(base LINKS TBB::tbb date::date-tz)
 target_link_libraries(gputriage_base PUBLIC fmt::fmt)

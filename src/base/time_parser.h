@@ -22,6 +22,8 @@ std::optional<ParsedTime> ParseTime(std::string_view text, DateOrder order = Dat
 
 // True when the text reads as two different times under the two orders.
 bool HasAmbiguousDate(std::string_view text);
+// True for a date in digits with the year last, even one such as 03/03/2026 that reads the same in both orders.
+bool NeedsDateOrder(std::string_view text);
 // The order that this text proves (13/04/2026), or kUnknown.
 DateOrder ProvenDateOrder(std::string_view text);
 

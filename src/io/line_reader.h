@@ -10,6 +10,9 @@
 
 namespace gputriage::io {
 
+// An opening quote whose partner is on another line and farther away than this is a stray one.
+inline constexpr std::size_t kMaxMultilineCellBytes = std::size_t{64} << 10;
+
 // Whole lines of a file. Reuse one block for many reads.
 struct TextBlock {
   static constexpr std::size_t kPaddingBytes = 64;
@@ -29,8 +32,12 @@ class BlockReader {
   explicit BlockReader(Input& input, bool quoted_cells = false, std::size_t block_bytes = kDefaultBlockBytes);
 
   bool Next(TextBlock& block);
+  bool EndedEarly() const { return source_->EndedEarly(); }
 
  private:
+  std::size_t FindCut(std::string_view text) const;
+  void RefuseLongLine(std::string_view text) const;
+
   Input& input_;
   std::unique_ptr<ByteSource> source_;
   bool quoted_cells_;

@@ -7,6 +7,8 @@
 namespace gputriage::io {
 
 // A finite number that makes up the whole text, blanks aside. With `decimal_comma`, "1,5" is 1.5; "1.5" still is too.
+// Thousands marks are taken where they group by three. With `decimal_comma`, "1.234" could mean two things and gives
+// nothing.
 std::optional<double> ParseNumber(std::string_view text, bool decimal_comma = false);
 // Also "12.0", as spreadsheets and data frames write whole numbers.
 std::optional<std::int64_t> ParseInteger(std::string_view text);

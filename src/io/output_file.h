@@ -18,7 +18,13 @@ class OutputFile {
   void Commit();
 
  private:
+  void OpenBeside();
+  void Flush();
+  [[noreturn]] void Fail() const;
+
   std::string path_;
+  std::string target_;     // the file that Commit replaces; empty when writing directly
+  std::string temporary_;  // empty while the content has no name
   int descriptor_ = -1;
   std::string buffer_;
 };

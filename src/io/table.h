@@ -38,6 +38,11 @@ class RowScanner {
   bool Unterminated() const { return unterminated_; }
 
  private:
+  bool ScanPlainRow();
+  void ScanQuotedRow();
+  std::string_view Unescape(std::string_view cell, std::size_t slot);
+  void EndRow(std::size_t row_bytes);
+
   std::string_view rest_;
   Dialect dialect_;
   std::vector<std::string_view> cells_;
@@ -52,6 +57,7 @@ struct TableLayout {
   Dialect dialect;
   std::vector<std::string> header;  // as written
   std::uint64_t header_line = 0;    // 0 when the names came from --columns; data starts after this line
+  std::string number_warning;       // for Input::Warn, when a number such as 1,234 could be read in two ways
 };
 
 using HeaderTest = std::function<bool(const std::vector<std::string>& names)>;
@@ -61,6 +67,9 @@ using HeaderTest = std::function<bool(const std::vector<std::string>& names)>;
 // missing header, and OLD=NEW entries rename columns before `is_header` sees them.
 std::optional<TableLayout> DetectTable(std::string_view head, const HeaderTest& is_header,
                                        const std::vector<std::string>& columns = {});
+
+// A row that starts with #, but not with a spreadsheet's #N/A.
+bool IsCommentRow(const RowScanner& rows);
 
 // Lower case, with every run of other characters than letters and digits as one underscore: "GPU Temp (C)" gives
 // "gpu_temp_c".
@@ -80,7 +89,9 @@ class TableReader {
   TableReader(Input& input, TableLayout layout);
 
   bool Next();
-  std::string_view Cell(std::size_t column) const { return rows_.Cells()[column]; }
+  std::string_view Cell(std::size_t column) const {
+    return column < rows_.Cells().size() ? rows_.Cells()[column] : std::string_view();
+  }
   std::optional<double> Number(std::size_t column) const;
   std::uint64_t LineNumber() const { return lines_before_ + rows_.LineNumber(); }
   std::string_view RowText() const { return rows_.RowText(); }
@@ -88,12 +99,22 @@ class TableReader {
   void Skip(std::string_view reason) { input_.Skip(reason, LineNumber(), RowText()); }
 
  private:
+  bool NextRow();
+  bool RepeatsHeader() const;
+  bool HasRightWidth() const;
+  bool WasCutShort();
+
   Input& input_;
   TableLayout layout_;
   BlockReader blocks_;
   TextBlock block_;
   RowScanner rows_;
   std::uint64_t lines_before_ = 0;
+  std::vector<std::string> written_header_;  // before --columns renamed it
+  // What the last cell of the rows so far looked like.
+  std::uint64_t whole_rows_ = 0;
+  std::size_t shortest_last_cell_ = std::string_view::npos;
+  std::size_t shortest_last_suffix_ = std::string_view::npos;
 };
 
 }  // namespace gputriage::io

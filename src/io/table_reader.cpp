@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "io/number.h"
+#include "io/table.h"
+
+namespace gputriage::io {
+
+TableReader::TableReader(Input& input, TableLayout layout)
+    : input_(input),
+      layout_(std::move(layout)),
+      blocks_(input, true),
+      rows_({}, layout_.dialect),
+      written_header_(layout_.header) {
+  if (!layout_.number_warning.empty()) input_.Warn(layout_.number_warning);
+}
+
+bool TableReader::Next() {
+  while (NextRow()) {
+    if (LineNumber() <= layout_.header_line) {
+      written_header_.assign(rows_.Cells().begin(), rows_.Cells().end());
+    } else if (IsCommentRow(rows_) || RepeatsHeader()) {
+      continue;
+    } else if (!HasRightWidth()) {
+      Skip(rows_.Unterminated() && rows_.Cells().size() < layout_.header.size() ? "cut short"
+                                                                                : "wrong number of cells");
+    } else if (WasCutShort()) {
+      Skip("cut short");
+    } else {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<double> TableReader::Number(std::size_t column) const {
+  return ParseNumber(Cell(column), layout_.dialect.decimal_comma);
+}
+
+bool TableReader::NextRow() {
+  while (!rows_.Next()) {
+    if (!blocks_.Next(block_)) return false;
+    lines_before_ += rows_.LinesConsumed();
+    rows_ = RowScanner(block_.text, layout_.dialect);
+  }
+  return true;
+}
+
+bool TableReader::RepeatsHeader() const {
+  for (std::size_t i = 0; i < std::max(written_header_.size(), rows_.Cells().size()); ++i) {
+    if (!EqualsIgnoreCase(Cell(i), i < written_header_.size() ? std::string_view(written_header_[i]) : ""))
+      return false;
+  }
+  return true;
+}
+
+// Empty cells beyond the header, and missing cells under no name, come from trailing delimiters.
+bool TableReader::HasRightWidth() const {
+  const auto& cells = rows_.Cells();
+  for (std::size_t i = layout_.header.size(); i < cells.size(); ++i) {
+    if (!cells[i].empty()) return false;
+  }
+  for (std::size_t i = cells.size(); i < layout_.header.size(); ++i) {
+    if (!layout_.header[i].empty()) return false;
+  }
+  return true;
+}
+
+// Editors also leave out the last newline, so the row is doubted only when it ends in a number that has fewer
+// characters, or less after its whole part, than in every row before.
+bool TableReader::WasCutShort() {
+  constexpr std::uint64_t kRowsToKnowShape = 5;
+  const std::string_view last = rows_.Cells().back();
+  const auto suffix = static_cast<std::size_t>(last.end() - std::find_if_not(last.begin(), last.end(), IsDigit));
+  if (rows_.Unterminated()) {
+    const bool shorter = last.size() < shortest_last_cell_ || suffix < shortest_last_suffix_;
+    const bool is_number = last.empty() || IsDigit(last[0]);
+    const bool open_quote = last.starts_with('"') && !rows_.RowText().ends_with('"');
+    return blocks_.EndedEarly() || open_quote || (whole_rows_ >= kRowsToKnowShape && is_number && shorter);
+  }
+  ++whole_rows_;
+  shortest_last_cell_ = std::min(shortest_last_cell_, last.size());
+  shortest_last_suffix_ = std::min(shortest_last_suffix_, suffix);
+  return last.ends_with("\uFFFD");  // left by OpenText where a crash tore the line
+}
+
+DateOrder ResolveDateOrder(Input& input, const TableLayout& layout, std::size_t column) {
+  constexpr int kRowsToFindDate = 100;
+  if (input.Options().date_order != DateOrder::kUnknown) return input.Options().date_order;
+  Input scratch(input.Name(), input.Path());  // so that damaged rows are not counted twice
+  TableReader rows(scratch, layout);
+  std::string ambiguous;
+  std::uint64_t ambiguous_line = 0;
+  std::string previous;
+  for (int rows_without_date = 0; rows.Next();) {
+    const std::string_view cell = rows.Cell(column);
+    if (cell == previous) continue;
+    previous = cell;
+    if (!NeedsDateOrder(cell)) {
+      if (ambiguous.empty() && (ParseTime(cell) || ++rows_without_date == kRowsToFindDate)) break;
+    } else if (const DateOrder order = ProvenDateOrder(cell); order != DateOrder::kUnknown) {
+      return order;
+    } else if (ambiguous.empty() && HasAmbiguousDate(cell)) {
+      ambiguous = cell;
+      ambiguous_line = rows.LineNumber();
+    }
+  }
+  if (ambiguous.empty()) return DateOrder::kUnknown;
+  input.Fail(ambiguous_line, "cannot tell the day from the month", ambiguous,
+             "Give --date-order dmy or --date-order mdy.");
+}
+
+}  // namespace gputriage::io
