@@ -36,7 +36,9 @@ Object EncodeLine(const Line& line, const std::string& name, int x_exponent, std
   for (const auto* values : {&line.y, &line.low, &line.high}) {
     for (const float value : *values) range.Add(value);
   }
-  const int exponent = RoundingExponent(range.low, range.high, 100);
+  // A hundred steps are enough to draw, but a clock of 345 MHz must not read as 350.
+  const int whole_units = std::max(0, RoundingExponent(range.low, range.high, 1e4));
+  const int exponent = std::min(RoundingExponent(range.low, range.high, 100), whole_units);
   const std::string x = PackNumbers(line.x, x_exponent);
   const std::string y = PackFloats(line.y, exponent);
   Object encoded = {{"name", Label(name)}, {"y", y}};

@@ -57,6 +57,7 @@ function pickerPart(label, sections) {
   /** @param {number} index */
   function show(index) {
     menu.value = `${index}`;
+    count.textContent = `${formatNumber(menu.selectedIndex + 1)} of ${formatNumber(menu.length)}`;
     if (index === current) return;
     current = index;
     leaving.abort();
@@ -67,7 +68,7 @@ function pickerPart(label, sections) {
     const found = [...sections.keys()].filter((index) => matches(search, sections[index].title));
     menu.replaceChildren();
     for (const index of found) menu.add(new Option(sections[index].title, `${index}`));
-    count.textContent = `${formatNumber(found.length)} of ${formatNumber(sections.length)}`;
+    if (!found.length) count.textContent = 'Nothing matches.';
     return found;
   }
   const search = searchBox('Search', () => {

@@ -92,8 +92,8 @@ function heatOverview(block, scale, rows, onPick) {
   });
   canvas.addEventListener('click', () => onPick(pointed));
   const hint = `All ${formatNumber(rows.length)} side by side; click to pick one. Below, the most extreme come first.`;
-  const ends = el('div', 'ends', ...[rows[0].name, hint, rows[rows.length - 1].name].map((text) => el('span', '', text)));
-  return el('div', 'strip', canvas, ends);
+  const ends = [rows[0].name, hint, rows[rows.length - 1].name].map((text) => el('span', '', text));
+  return el('div', 'strip', canvas, el('div', 'ends', ...ends));
 }
 
 /** @param {HTMLElement} figure Shows the `readout` of whatever is pointed at inside it. */

@@ -39,14 +39,14 @@ export function chartRows(block) {
 export function extremesInView(rows, graph) {
   const [from, to] = graph.xAxisRange();
   const visible = graph.visibility();
-  let lowest = {x: NaN, y: Infinity, line: -1};
-  let highest = {x: NaN, y: -Infinity, line: -1};
+  let lowest = {x: NaN, y: Infinity, mean: NaN, line: -1};
+  let highest = {x: NaN, y: -Infinity, mean: NaN, line: -1};
   for (const {x, points} of rows) {
     if (x < from || x > to) continue;
     for (const [line, point] of points.entries()) {
       if (!point || !visible[line]) continue;
-      if (point[0] < lowest.y) lowest = {x, y: point[0], line};
-      if (point[2] > highest.y) highest = {x, y: point[2], line};
+      if (point[0] < lowest.y) lowest = {x, y: point[0], mean: point[1], line};
+      if (point[2] > highest.y) highest = {x, y: point[2], mean: point[1], line};
     }
   }
   return highest.line < 0 ? null : {lowest, highest};

@@ -39,6 +39,7 @@ function fixedOptions(block) {
     connectSeparatedPoints: true,
     fillAlpha: block.lines.length > 4 ? 0.12 : 0.22,
     strokeWidth: 1.4,
+    gridLineWidth: 0.7,
     axisLabelFontSize: 11,
     xRangePad: 4,
     yRangePad: 16,
@@ -87,11 +88,13 @@ function paintMarks(block, context, area, graph) {
 function paintExtremes(block, extremes, context, graph) {
   if (!extremes) return '';
   if (extremes.lowest.y === extremes.highest.y) return `Steady at ${formatNumber(extremes.lowest.y)}`;
-  return Object.entries(extremes).map(([word, {x, y, line}]) => {
+  return Object.entries(extremes).map(([word, {x, y, mean, line}]) => {
     context.strokeStyle = themeColour(lineColourName(line));
     context.lineWidth = 1.5;
     context.beginPath();
     context.arc(graph.toDomXCoord(x), graph.toDomYCoord(y), 3.5, 0, 2 * Math.PI);
+    context.moveTo(graph.toDomXCoord(x), graph.toDomYCoord(y));
+    context.lineTo(graph.toDomXCoord(x), graph.toDomYCoord(mean));
     context.stroke();
     return `${word} ${formatNumber(y)}` + (block.lines.length > 1 ? ` (${block.lines[line].name})` : '');
   }).join(', ');
