@@ -20,8 +20,12 @@ struct Candidate {
   std::string_view data;
   std::size_t named_width = 0;
   bool fits = false;  // the rows below are as wide as the header
+  std::size_t fitting_rows = 0;
 
-  auto Rank() const { return std::tuple(fits && named_width > 1, named_width, fits); }
+  // The comma loses a tie, because beside another delimiter it is a decimal mark.
+  auto Rank() const {
+    return std::tuple(fits && named_width > 1, named_width, fits, fitting_rows, layout.dialect.delimiter != ',');
+  }
 };
 
 std::size_t FilledWidth(const std::vector<std::string_view>& cells) {
@@ -63,6 +67,7 @@ void FitToRows(Candidate& candidate, std::size_t written_width) {
     const std::size_t most_filled = header.size() > 1 ? std::max(header.size(), written_width) : 1;
     if (cells.size() >= header.size() && FilledWidth(cells) <= most_filled) widths.push_back(cells.size());
   }
+  candidate.fitting_rows = widths.size();
   candidate.fits = widths.size() * 2 >= count;
   std::ranges::sort(widths);
   if (!widths.empty()) header.resize(widths[widths.size() / 2]);
