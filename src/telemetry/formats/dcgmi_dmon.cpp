@@ -111,8 +111,8 @@ class DcgmiReader {
       if (auto header = ParseHeader(line)) {
         UseHeader(std::move(*header));
       } else if (auto row = ParseGpuRow(line)) {
-        any_row = true;
         problem = ReadRow(*row);
+        any_row = any_row || problem.empty();
       } else if (!clock_.TakeTimeLine(line, lines_.LineNumber()) && !IsOtherLine(line)) {
         problem = "not a dmon row";
       }
@@ -120,7 +120,7 @@ class DcgmiReader {
     }
     if (!any_row || !any_field_) {
       input_.Fail(0, "no readings of a whole GPU were found", "",
-                  "Keep the #Entity line, and collect with: dcgmi dmon -e 150,155,156,203,100,112");
+                  "Keep one file for each host, with its #Entity line: dcgmi dmon -e 150,155,156,203,100,112");
     }
   }
 
@@ -142,6 +142,8 @@ class DcgmiReader {
   // Returns why the row must be skipped, or nothing.
   std::string_view ReadRow(GpuRow& row) {
     if (header_.fields.empty()) return "row above the header";
+    // pdsh puts a host's name there, and rows of several hosts must not pass for rounds of one.
+    if (!Trim(row.stamp).empty() && !clock_.Stamped()) return "text before the row";
     JoinTexts(header_, row.cells);
     if (row.cells.size() != header_.fields.size()) return "wrong number of cells";
     if (torn_.IsTorn(lines_, row.cells.back())) return "cut short";

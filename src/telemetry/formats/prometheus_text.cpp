@@ -42,6 +42,7 @@ bool IsComment(std::string_view line) {
 std::string_view AddLine(const ScrapeLine& line, std::uint64_t line_number, const RoundClock& clock,
                          DcgmSeriesReader& series) {
   const io::ExpositionSample& sample = line.sample;
+  if (!line.stamp.empty() && !clock.Stamped()) return "text before the sample";
   const DcgmField* field = series.FieldOf(sample.name);
   if (field == nullptr) return {};
   const auto time = sample.time ? ParsedTime{*sample.time} : clock.TimeOf(line.stamp, line_number);
