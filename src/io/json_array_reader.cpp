@@ -29,6 +29,9 @@ std::uint64_t CountNewlines(const char* text, std::size_t size) {
   return total + static_cast<std::uint64_t>(std::count(text, text + size, '\n'));
 }
 
+bool Opens(char c) { return c == '{' || c == '['; }
+bool Closes(char c) { return c == '}' || c == ']'; }
+
 std::string_view WithoutSeparators(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(", \t\r\n"), text.size()));
 }
@@ -53,7 +56,7 @@ bool JsonArrayReader::NextDocument() {
   for (JsonBatch unread; Next(unread);) {
   }
   auto c = Peek();
-  for (; c && c != '{' && c != '['; c = Peek()) ++position_;
+  for (; c && !Opens(*c); c = Peek()) ++position_;
   if (!c) return false;
   ++position_;
   members_.clear();
@@ -123,7 +126,7 @@ void JsonArrayReader::ReadMembers() {
       EndCutShort();
     } else if (c == '"') {
       ReadMember();
-    } else if (c == '{' || c == '[') {
+    } else if (Opens(*c)) {
       TakeValue();  // its key was damaged
     } else {
       ++position_;
@@ -168,8 +171,8 @@ std::string JsonArrayReader::TakeValue() {
   std::string text;
   std::size_t depth = 0;
   while (const auto c = Peek()) {
-    const bool opens = c == '{' || c == '[';
-    const bool closes = c == '}' || c == ']';
+    const bool opens = Opens(*c);
+    const bool closes = Closes(*c);
     if (depth == 0 && (closes || c == ',' || IsBlank(*c))) break;
     if (c == '"') {
       TakeString(text);
