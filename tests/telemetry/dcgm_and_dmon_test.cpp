@@ -117,8 +117,8 @@ TEST(NvidiaSmiDmon, KeepsTheShareOfTimeThrottled) {
 TEST(DcgmiDmon, ReadsWholeGpusInTheirUnits) {
   const Recording log(kDcgmiDmon,
                       "#Entity  DVNAM  TMPTR  POWINST  POWER  TOTEC  DVCCTR\nID  C  W  W  mJ\n"
-                      "GPU 1  NVIDIA H100 PCIe  45  99  57.5  3000000000  68\n"
-                      "GPU-I 3  NVIDIA H100 PCIe  45  99  57.5  3000000000  68\n"
+                      "GPU 1  NVIDIA H100 PCIe  45  99  57.500  3000000000  68\n"
+                      "GPU-I 3  NVIDIA H100 PCIe  45  99  57.500  3000000000  68\n"
                       "GPU 0 LINK 3  N/A  N/A  N/A  N/A  N/A  N/A\n"
                       "GPU 0  NVIDIA H100 PCIe  2147483634  99  N/A  9223372036854775794  N/A\n"
                       "GPU 1  NVIDIA H100 PCIe  46  99  58.5  3000058000  0\n");
@@ -254,6 +254,12 @@ TEST(SeriesCsv, ReadsEveryLayoutAlike) {
     EXPECT_THAT(log.Times(TimeKind::kUtc, kNoonS), ElementsAre(0, 0)) << text;
     EXPECT_EQ(log.Skipped(), 0) << text;
   }
+}
+
+TEST(SeriesCsv, DoesNotGuessAtAPointAmongDecimalCommas) {
+  const Recording log(kSeriesCsv, "metric;gpu;value\nDCGM_FI_DEV_POWER_USAGE;0;70,5\nDCGM_FI_DEV_FB_USED;0;73.420\n");
+  EXPECT_THAT(log.Values(kMemUsedMib), IsEmpty());
+  EXPECT_EQ(log.Skipped(), 1);
 }
 
 TEST(SeriesCsv, SkipsAValueInAnUnknownUnit) {

@@ -92,7 +92,7 @@ void JoinTexts(const Header& header, Words& cells) {
 }
 
 std::optional<double> ParseCell(std::string_view cell) {
-  if (!cell.starts_with("0x")) return io::ParseNumber(cell, true);
+  if (!cell.starts_with("0x")) return io::ParseNumber(cell, Contains(cell, ","));
   std::uint64_t mask = 0;
   const auto [end, error] = std::from_chars(cell.data() + 2, cell.data() + cell.size(), mask, 16);
   if (error != std::errc() || end != cell.data() + cell.size()) return std::nullopt;

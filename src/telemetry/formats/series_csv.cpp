@@ -65,7 +65,7 @@ std::optional<io::TableLayout> FindLayout(std::string_view head, const io::ReadO
       options.columns.size() == 1 && IsDcgmName(options.columns.front()) && !Contains(options.columns.front(), "=");
   const auto is_header = [](const std::vector<std::string>& names) {
     // A data row of the first layout can hold a selector too, but then it also holds a number.
-    const auto is_number = [](const std::string& name) { return io::ParseNumber(name, true).has_value(); };
+    const auto is_number = [](const std::string& name) { return io::ParseNumber(name) || io::ParseNumber(name, true); };
     return names.size() > 1 && !FindColumns(names).values.empty() && std::ranges::none_of(names, is_number);
   };
   return io::DetectTable(head, is_header, names_series ? std::vector<std::string>() : options.columns);
@@ -82,7 +82,7 @@ std::optional<double> ParseValue(std::string_view cell, const DcgmField& field, 
       {{"°C", "C", 1}, {"kW", "W", 1e3}, {"GHz", "MHz", 1e3}, {"GiB", "MiB", 1024}, {"%", "", 0.01}});
 
   const auto quantity = io::ParseQuantity(cell, decimal_comma);
-  if (!quantity) return io::ParseSampleValue(cell);
+  if (!quantity) return std::nullopt;
   if (quantity->unit.empty() || quantity->unit == field.unit) return quantity->value;
   for (const auto& [from, to, factor] : kConversions) {
     if (quantity->unit == from && field.unit == to) return quantity->value * factor;
@@ -130,7 +130,7 @@ class TableScanner {
     const DcgmSeriesReader::Source& source = SourceOf(selector.labels);
     if (source.damaged) return "damaged labels";
     const DcgmField* field = series_.FieldOf(selector.name.empty() ? source.metric_name : selector.name);
-    if (field == nullptr || io::IsMissingCell(cell) || cell == "undefined") return {};
+    if (field == nullptr || io::IsMissingCell(cell) || cell.ends_with("Inf")) return {};
     const auto value = ParseValue(cell, *field, layout_.dialect.decimal_comma);
     return value ? series_.Add(*field, source, *value, time) : "unreadable value or unit";
   }
