@@ -22,6 +22,13 @@ struct Provenance {
   std::vector<InputRecord> inputs;
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
+
+  // Puts what reading the inputs found ahead of what the analysis did.
+  void Prepend(const Provenance& earlier) {
+    inputs.insert(inputs.begin(), earlier.inputs.begin(), earlier.inputs.end());
+    warnings.insert(warnings.begin(), earlier.warnings.begin(), earlier.warnings.end());
+    assumptions.insert(assumptions.begin(), earlier.assumptions.begin(), earlier.assumptions.end());
+  }
 };
 
 }  // namespace gputriage

@@ -82,6 +82,24 @@ std::optional<std::size_t> FindColumn(const std::vector<std::string>& header,
 // Fails with a message when the dates are ambiguous throughout. Reads one row when they are in ISO order.
 DateOrder ResolveDateOrder(Input& input, const TableLayout& layout, std::size_t column);
 
+// Tells a last row that was cut off from one that only lacks its newline, as editors leave it.
+class RowEnding {
+ public:
+  // From a whole row.
+  void Learn(std::string_view last_cell);
+  // True when the row ends in an open quote, or in a number that has fewer characters, or less after its whole part,
+  // than in every row learnt from.
+  bool LooksCutOff(const RowScanner& row) const;
+
+ private:
+  std::uint64_t whole_rows_ = 0;
+  std::size_t shortest_cell_ = std::string_view::npos;
+  std::size_t shortest_suffix_ = std::string_view::npos;
+};
+
+// OpenText marks the place where a crash tore a line.
+inline bool IsTornRow(const RowScanner& row) { return row.Cells().back().ends_with("\uFFFD"); }
+
 // Reads the data rows of a table one by one. Repeated headers and comment rows are passed over, and rows of the wrong
 // width are skipped and counted, as is a last row that was cut short.
 class TableReader {
@@ -112,9 +130,7 @@ class TableReader {
   std::uint64_t lines_before_ = 0;
   std::vector<std::string> written_header_;  // before --columns renamed it
   // What the last cell of the rows so far looked like.
-  std::uint64_t whole_rows_ = 0;
-  std::size_t shortest_last_cell_ = std::string_view::npos;
-  std::size_t shortest_last_suffix_ = std::string_view::npos;
+  RowEnding ending_;
 };
 
 }  // namespace gputriage::io

@@ -6,6 +6,28 @@
 #include "io/table.h"
 
 namespace gputriage::io {
+namespace {
+
+std::size_t LengthAfterDigits(std::string_view cell) {
+  return static_cast<std::size_t>(cell.end() - std::find_if_not(cell.begin(), cell.end(), IsDigit));
+}
+
+}  // namespace
+
+void RowEnding::Learn(std::string_view last_cell) {
+  ++whole_rows_;
+  shortest_cell_ = std::min(shortest_cell_, last_cell.size());
+  shortest_suffix_ = std::min(shortest_suffix_, LengthAfterDigits(last_cell));
+}
+
+bool RowEnding::LooksCutOff(const RowScanner& row) const {
+  constexpr std::uint64_t kRowsToKnowShape = 5;
+  const std::string_view last = row.Cells().back();
+  const bool shorter = last.size() < shortest_cell_ || LengthAfterDigits(last) < shortest_suffix_;
+  const bool is_number = last.empty() || IsDigit(last[0]);
+  const bool open_quote = last.starts_with('"') && !row.RowText().ends_with('"');
+  return open_quote || (whole_rows_ >= kRowsToKnowShape && is_number && shorter);
+}
 
 TableReader::TableReader(Input& input, TableLayout layout)
     : input_(input),
@@ -67,22 +89,10 @@ bool TableReader::HasRightWidth() const {
   return true;
 }
 
-// Editors also leave out the last newline, so the row is doubted only when it ends in a number that has fewer
-// characters, or less after its whole part, than in every row before.
 bool TableReader::WasCutShort() {
-  constexpr std::uint64_t kRowsToKnowShape = 5;
-  const std::string_view last = rows_.Cells().back();
-  const auto suffix = static_cast<std::size_t>(last.end() - std::find_if_not(last.begin(), last.end(), IsDigit));
-  if (rows_.Unterminated()) {
-    const bool shorter = last.size() < shortest_last_cell_ || suffix < shortest_last_suffix_;
-    const bool is_number = last.empty() || IsDigit(last[0]);
-    const bool open_quote = last.starts_with('"') && !rows_.RowText().ends_with('"');
-    return blocks_.EndedEarly() || open_quote || (whole_rows_ >= kRowsToKnowShape && is_number && shorter);
-  }
-  ++whole_rows_;
-  shortest_last_cell_ = std::min(shortest_last_cell_, last.size());
-  shortest_last_suffix_ = std::min(shortest_last_suffix_, suffix);
-  return last.ends_with("\uFFFD");  // left by OpenText where a crash tore the line
+  if (rows_.Unterminated()) return blocks_.EndedEarly() || ending_.LooksCutOff(rows_);
+  ending_.Learn(rows_.Cells().back());
+  return IsTornRow(rows_);
 }
 
 DateOrder ResolveDateOrder(Input& input, const TableLayout& layout, std::size_t column) {

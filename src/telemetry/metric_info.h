@@ -37,10 +37,10 @@ inline constexpr std::array<MetricInfo, kMetricCount> kMetricInfo = {{
     {"slowdown_temp_c", "", Dimension::kTemperature, 40, 150},
     {"fan_pct", "", Dimension::kPercent, 0, 200},
     {"energy_j", "node_energy_j", Dimension::kEnergy, 0, 1e14},
-    {"power_cap_s", "", Dimension::kTime, 0, 1e9},
-    {"sw_thermal_s", "", Dimension::kTime, 0, 1e9},
-    {"hw_thermal_s", "", Dimension::kTime, 0, 1e9},
-    {"power_brake_s", "", Dimension::kTime, 0, 1e9},
+    {"power_cap_time_s", "", Dimension::kTime, 0, 1e9},
+    {"sw_thermal_time_s", "", Dimension::kTime, 0, 1e9},
+    {"hw_thermal_time_s", "", Dimension::kTime, 0, 1e9},
+    {"power_brake_time_s", "", Dimension::kTime, 0, 1e9},
 }};
 
 }  // namespace gputriage::telemetry

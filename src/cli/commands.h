@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+
+namespace gputriage::cli {
+
+// Each is defined in the file of its name.
+Command DiagnoseCommand();
+Command SummaryCommand();
+Command ConvertCommand();
+Command DemoCommand();
+
+// In the order in which the help lists them.
+inline std::vector<Command> AllCommands() {
+  return {
+      DiagnoseCommand(),  //
+      SummaryCommand(),   //
+      ConvertCommand(),   //
+      DemoCommand(),
+  };
+}
+
+}  // namespace gputriage::cli

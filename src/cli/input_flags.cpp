@@ -1,0 +1,102 @@
+#include "cli/input_flags.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <filesystem>
+
+#include "base/text.h"
+
+namespace gputriage::cli {
+namespace {
+
+std::vector<ingest::ZoneRule> ZoneRules(const Arguments& arguments) {
+  std::vector<ingest::ZoneRule> rules;
+  for (const std::string& text : arguments.Texts("--timezone")) {
+    const std::size_t equals = text.rfind('=');
+    const bool has_glob = equals != std::string::npos;
+    rules.push_back({has_glob ? text.substr(0, equals) : "", TimeZone::Named(text.substr(has_glob ? equals + 1 : 0))});
+  }
+  return rules;
+}
+
+std::optional<TimeNs> DateOrAge(const Arguments& arguments, const std::string& flag,
+                                const ingest::IngestOptions& options) {
+  const auto text = arguments.Text(flag);
+  if (!text) return std::nullopt;
+  const TimeNs now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  if (const auto age_s = *text == "now" ? 0 : ParseDuration(*text))
+    return now - FromSeconds(std::min(*age_s, ToSeconds(now)));
+  const auto time = ParseTime(*text, options.read.date_order);
+  if (!time) {
+    throw UsageError(fmt::format(
+        "{} needs a date such as 2026-03-01 or 2026-03-01T12:00, or an age such as 7d, not {}.", flag, Quoted(*text)));
+  }
+  TimeZone zone;
+  for (const ingest::ZoneRule& rule : options.zones) {
+    if (rule.glob.empty()) zone = rule.zone;
+  }
+  return time->is_local ? zone.ToUtc(time->ns) : time->ns;
+}
+
+}  // namespace
+
+FlagGroup InputFlags() {
+  return {"Input (files, folders or -; plain, gzip or zstd)",
+          {{"--since", "WHEN", "Use only data from this date, or this age (7d), on."},
+           {"--until", "WHEN", "Use only data before this date or age."},
+           {"--timezone", "[GLOB=]ZONE", "The zone of times that give none, for all files or some. Default UTC.", true},
+           {"--date-order", "dmy|mdy", "How to read a date such as 03/04/2026."},
+           {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."},
+           {"--input-format", "NAME", "The format, where it cannot be told from the content."},
+           {"--columns", "A,B,C", "Names the columns of a table without a header; OLD=NEW renames one."},
+           {"--strict", "", "Stop at a damaged row instead of skipping it."},
+           {"--threads", "N", "Use at most this many cores. Results do not depend on it."}}};
+}
+
+FlagGroup TelemetryInputFlags() {
+  FlagGroup group = InputFlags();
+  group.flags.insert(group.flags.end() - 2,
+                     {{"--interval", "DURATION", "The time between samples of a log without times."},
+                      {"--gpus-per-host", "N", "The rows in each round of a log that does not name its GPUs."}});
+  return group;
+}
+
+ingest::IngestOptions ReadInputFlags(const Arguments& arguments) {
+  ingest::IngestOptions options{.format = arguments.Text("--input-format").value_or(""),
+                                .host_pattern = arguments.Text("--host-pattern").value_or(""),
+                                .zones = ZoneRules(arguments)};
+  io::ReadOptions& read = options.read;
+  read.strict = arguments.Has("--strict");
+  read.interval_s = arguments.PositiveDurationS("--interval");
+  read.gpus_per_host = arguments.Integer("--gpus-per-host", 1, 1024);
+  if (const auto columns = arguments.Text("--columns")) {
+    for (const std::string_view name : Split(*columns, ',')) read.columns.emplace_back(Trim(name));
+  }
+  if (const auto order = arguments.Choice("--date-order", {"dmy", "mdy"})) {
+    read.date_order = *order == "dmy" ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+  }
+  read.window = {DateOrAge(arguments, "--since", options), DateOrAge(arguments, "--until", options)};
+  if (read.window.since && read.window.until && *read.window.since >= *read.window.until) {
+    throw UsageError("--since must come before --until.");
+  }
+  return options;
+}
+
+std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std::vector<ingest::InputKind>& wanted,
+                                          Provenance& provenance) {
+  auto files = ingest::FindInputs(arguments.operands, wanted, ReadInputFlags(arguments), provenance);
+  for (const std::string flag : {"--out", "--html"}) {
+    const auto written = arguments.Text(flag);
+    std::error_code absent;
+    if (!written || !std::filesystem::exists(*written, absent)) continue;
+    for (const ingest::InputFile& file : files) {
+      if (!std::filesystem::equivalent(*written, file.name, absent)) continue;
+      throw UsageError(
+          fmt::format("{} {} is an input, and inputs are never changed. Write to another file.", flag, *written));
+    }
+  }
+  return files;
+}
+
+}  // namespace gputriage::cli

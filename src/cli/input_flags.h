@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/command.h"
+#include "ingest/input_files.h"
+
+namespace gputriage::cli {
+
+// The flags of every command that reads files.
+FlagGroup InputFlags();
+// Those, and the ones that only telemetry needs.
+FlagGroup TelemetryInputFlags();
+
+ingest::IngestOptions ReadInputFlags(const Arguments& arguments);
+
+// The usable files among the operands. Throws UsageError when --out or --html would replace one.
+std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std::vector<ingest::InputKind>& wanted,
+                                          Provenance& provenance);
+
+}  // namespace gputriage::cli

@@ -1,0 +1,77 @@
+#include "cli/output.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "io/output_file.h"
+#include "report/render.h"
+
+namespace gputriage::cli {
+namespace {
+
+report::TerminalStyle StyleOfStandardOutput() {
+  report::TerminalStyle style;
+  if (isatty(STDOUT_FILENO) == 0) return style;
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  style.colour =
+      (no_colour == nullptr || *no_colour == '\0') && (terminal == nullptr || std::string_view(terminal) != "dumb");
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+    style.width = std::clamp<std::size_t>(size.ws_col, 40, 120);
+  return style;
+}
+
+}  // namespace
+
+FlagGroup OutputFlags(bool has_findings) {
+  FlagGroup group{"Output",
+                  {{"--json", "", "Print one JSON object instead of text."},
+                   {"--csv", "", "Print the main table as CSV instead of text."},
+                   {"--html", "FILE", "Also write a self-contained page with charts."}}};
+  if (has_findings) {
+    group.flags.push_back({"--fail-on", "warning|critical",
+                           "Exit with status 1 on a finding this bad, or 4 if there is too little evidence to tell."});
+  }
+  return group;
+}
+
+Output::Output(const Arguments& arguments)
+    : json_(arguments.Has("--json")), csv_(arguments.Has("--csv")), page_path_(arguments.Text("--html")) {
+  if (json_ && csv_) throw UsageError("--json and --csv both write to standard output. Choose one.");
+  if (page_path_ == "-" && (json_ || csv_)) throw UsageError("--html - takes standard output. Give it a file's name.");
+  if (const auto level = arguments.Choice("--fail-on", {"warning", "critical"})) {
+    fail_on_ = *level == "warning" ? Severity::kWarning : Severity::kCritical;
+  }
+}
+
+int Output::Present(const report::View& view, bool conclusive) const {
+  PrintWarnings(view.provenance);
+  if (page_path_) io::WriteWholeFile(*page_path_, report::RenderHtml(view));
+  if (page_path_ != "-") {
+    Print(json_  ? report::RenderJson(view)
+          : csv_ ? report::RenderCsv(view.csv)
+                 : report::RenderText(view, StyleOfStandardOutput()));
+    if (page_path_ && !json_ && !csv_) Print(fmt::format("\nThe report with charts is {}\n", Printable(*page_path_)));
+  }
+  if (!fail_on_) return static_cast<int>(ExitStatus::kDone);
+  const bool failed = std::any_of(view.findings.begin(), view.findings.end(),
+                                  [&](const Finding& finding) { return finding.severity >= *fail_on_; });
+  return static_cast<int>(failed ? ExitStatus::kCheckFailed : conclusive ? ExitStatus::kDone : ExitStatus::kCannotTell);
+}
+
+void Print(std::string_view text) { io::WriteWholeFile("-", text); }
+
+void PrintNote(std::string_view line) { std::fputs(("gputriage: " + Printable(line) + "\n").c_str(), stderr); }
+
+void PrintWarnings(const Provenance& provenance) {
+  for (const std::string& warning : provenance.warnings) PrintNote("warning: " + warning);
+}
+
+}  // namespace gputriage::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "cli/command.h"
+#include "report/view.h"
+
+namespace gputriage::cli {
+
+// --json, --csv and --html, and --fail-on for a command that makes findings.
+FlagGroup OutputFlags(bool has_findings);
+
+// Presents a view as the output flags ask. Construct it before the work, so that a wrong flag fails at once.
+class Output {
+ public:
+  explicit Output(const Arguments& arguments);
+
+  bool WantsPage() const { return page_path_.has_value(); }
+  // Returns the exit status. `conclusive` is false when the evidence was too stale or partial to pass a --fail-on.
+  int Present(const report::View& view, bool conclusive = true) const;
+
+ private:
+  bool json_;
+  bool csv_;
+  std::optional<std::string> page_path_;
+  std::optional<Severity> fail_on_;
+};
+
+// To standard output. Throws SystemError when that fails.
+void Print(std::string_view text);
+// One line to standard error.
+void PrintNote(std::string_view line);
+void PrintWarnings(const Provenance& provenance);
+
+}  // namespace gputriage::cli

@@ -1,0 +1,51 @@
+#include "ingest/formats.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "telemetry/formats/formats.h"
+
+namespace gputriage::ingest {
+namespace {
+
+KnownFormat Entry(const telemetry::Format& format) {
+  return {.name = format.name, .kind = InputKind::kTelemetry, .detect = format.detect, .telemetry = &format};
+}
+
+}  // namespace
+
+std::string_view Name(InputKind kind) {
+  switch (kind) {
+    case InputKind::kTelemetry:
+      return "GPU telemetry";
+  }
+  return "";
+}
+
+const std::vector<KnownFormat>& Formats() {
+  // The strictest first. Home-made CSV accepts the most, so it stays last.
+  static const std::vector<KnownFormat> formats = {
+      Entry(telemetry::kPrometheusJson),  //
+      Entry(telemetry::kPrometheusText),  //
+      Entry(telemetry::kDcgmiDmon),       //
+      Entry(telemetry::kNvidiaSmiDmon),   //
+      Entry(telemetry::kSeriesCsv),       //
+      Entry(telemetry::kNvidiaSmiCsv),    //
+      Entry(telemetry::kTidyCsv),         //
+      Entry(telemetry::kGenericCsv),
+  };
+  return formats;
+}
+
+const KnownFormat& FormatNamed(std::string_view name) {
+  std::vector<std::string> names;
+  for (const KnownFormat& format : Formats()) {
+    if (format.name == name) return format;
+    names.emplace_back(format.name);
+  }
+  throw UsageError(
+      fmt::format("--input-format: {} is not a format. The formats are {}.", Quoted(name), Join(names, ", ")));
+}
+
+}  // namespace gputriage::ingest

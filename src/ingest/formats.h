@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/input.h"
+#include "telemetry/format.h"
+
+namespace gputriage::ingest {
+
+enum class InputKind { kTelemetry };
+
+// What a kind is called in messages: "GPU telemetry".
+std::string_view Name(InputKind kind);
+
+struct KnownFormat {
+  std::string_view name;
+  InputKind kind;
+  bool (*detect)(std::string_view head, const io::ReadOptions& options);
+  const telemetry::Format* telemetry = nullptr;
+};
+
+// Every format, in the order in which they are tried.
+const std::vector<KnownFormat>& Formats();
+// Throws UsageError for an unknown name.
+const KnownFormat& FormatNamed(std::string_view name);
+
+}  // namespace gputriage::ingest

@@ -1,0 +1,166 @@
+#include "ingest/input_files.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "ingest/file_search.h"
+#include "ingest/host_names.h"
+#include "ingest/read_account.h"
+
+namespace gputriage::ingest {
+namespace {
+
+struct Probe {
+  std::size_t content_hash = 0;
+  bool hashed_whole = false;
+  std::string problem;
+};
+
+std::optional<TimeZone> ZoneOf(const std::string& name, const std::vector<ZoneRule>& rules) {
+  std::optional<TimeZone> zone;
+  for (const ZoneRule& rule : rules) {
+    if (rule.glob.empty()) zone = rule.zone;
+    const bool matches =
+        fnmatch(rule.glob.c_str(), name.c_str(), 0) == 0 || fnmatch(("*/" + rule.glob).c_str(), name.c_str(), 0) == 0;
+    if (!rule.glob.empty() && matches) return rule.zone;
+  }
+  return zone;
+}
+
+std::string KindNames(const std::vector<InputKind>& kinds) {
+  std::vector<std::string> names;
+  names.reserve(kinds.size());
+  for (const InputKind kind : kinds) names.emplace_back(Name(kind));
+  return Join(names, " or ");
+}
+
+[[noreturn]] void FailUnrecognised(const io::Input& input, std::string_view head,
+                                   const std::vector<InputKind>& wanted) {
+  head = Trim(head);
+  if (head.empty()) input.Fail(0, "the file is empty", "", "Check the command that wrote it.");
+  if (head.starts_with("PK\x03\x04")) {
+    input.Fail(0, "this is a zip archive or a workbook", "", "Unpack it, or save the sheet as CSV.");
+  }
+  if (head.starts_with("BZh") ||
+      head.starts_with("\xfd"
+                       "7zXZ") ||
+      (head.size() > 262 && head.substr(257, 5) == "ustar")) {
+    input.Fail(0, "this is a tar, bzip2 or xz archive", "", "Unpack it first; gzip and zstd files are read directly.");
+  }
+  const std::string_view line = Trim(head.substr(0, head.find('\n')));
+  const bool looks_like_table = line.find_first_of(",;\t") != std::string_view::npos && !line.starts_with('{');
+  input.Fail(
+      1, "not recognised as " + KindNames(wanted), line,
+      !looks_like_table ? "If it is, name its format with --input-format."
+      : IsDigit(line[0]) || line.starts_with("GPU-")
+          ? "A table without a header needs --columns, such as --columns timestamp,index,power.draw,temperature.gpu."
+          : "Say what its columns hold with --columns OLD=NEW, such as --columns Watts=power_w,Heat=temp_c.");
+}
+
+void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const KnownFormat* stated, Probe& probe) {
+  const io::Input input = file.Open();
+  const std::string head = io::ReadUpTo(*input.OpenText(), io::kProbeBytes);
+  probe.content_hash = std::hash<std::string>()(head);
+  probe.hashed_whole = head.size() < io::kProbeBytes;
+  file.format = stated;
+  for (const KnownFormat& format : Formats()) {
+    if (file.format == nullptr && format.detect(head, file.options)) file.format = &format;
+  }
+  if (file.format == nullptr) FailUnrecognised(input, head, wanted);
+  if (std::find(wanted.begin(), wanted.end(), file.format->kind) == wanted.end()) {
+    input.Fail(0,
+               fmt::format("holds {} ({}), and this command reads {}", Name(file.format->kind), file.format->name,
+                           KindNames(wanted)),
+               "", "Give it to gputriage diagnose.");
+  }
+}
+
+std::size_t HashContent(const InputFile& file) {
+  const auto source = io::OpenText(file.path);
+  std::string chunk(std::size_t{1} << 20, '\0');
+  std::size_t hash = 0;
+  while (const std::size_t size = source->Read(chunk.data(), chunk.size())) {
+    hash = hash * 0x100000001b3 + std::hash<std::string_view>()({chunk.data(), size});
+  }
+  return hash;
+}
+
+// Only files that start alike are read to the end.
+void MarkRepeats(const std::vector<InputFile>& files, std::vector<Probe>& probes) {
+  std::map<std::size_t, int> alike;
+  for (const Probe& probe : probes) alike[probe.content_hash] += probe.problem.empty() ? 1 : 0;
+  ParallelFor(files.size(), [&](std::size_t i) {
+    Probe& probe = probes[i];
+    if (probe.problem.empty() && !probe.hashed_whole && alike.at(probe.content_hash) > 1)
+      probe.content_hash = HashContent(files[i]);
+  });
+  std::map<std::size_t, std::size_t> first_with;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (!probes[i].problem.empty()) continue;
+    const auto [first, is_new] = first_with.try_emplace(probes[i].content_hash, i);
+    if (!is_new) {
+      probes[i].problem =
+          fmt::format("{}: the same content as {}, which counts once.", files[i].name, files[first->second].name);
+    }
+  }
+}
+
+// Notes and pages lie in most folders, and are listed without a warning.
+bool IsDocument(const std::string& name) {
+  const std::string file = ToLower(std::filesystem::path(name).filename().string());
+  constexpr std::array kEndings = {".md", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh"};
+  return file.starts_with("readme") || file.starts_with("license") ||
+         std::any_of(kEndings.begin(), kEndings.end(), [&](const char* ending) { return file.ends_with(ending); });
+}
+
+}  // namespace
+
+std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, const std::vector<InputKind>& wanted,
+                                  const IngestOptions& options, Provenance& provenance) {
+  const KnownFormat* stated = options.format.empty() ? nullptr : &FormatNamed(options.format);
+  std::vector<InputFile> files = SearchPaths(operands, provenance);
+  std::vector<Probe> probes(files.size());
+  ParallelFor(files.size(), [&](std::size_t i) {
+    files[i].options = options.read;
+    files[i].options.zone = ZoneOf(files[i].name, options.zones);
+    try {
+      Recognise(files[i], wanted, stated, probes[i]);
+    } catch (const InputError& error) {
+      if (files[i].named) throw;
+      probes[i].problem = error.what();
+    }
+  });
+  MarkRepeats(files, probes);
+
+  std::vector<InputFile> usable;
+  ReadAccount account;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (probes[i].problem.empty()) {
+      usable.push_back(std::move(files[i]));
+    } else {
+      const bool other_kind =
+          files[i].format != nullptr && std::find(wanted.begin(), wanted.end(), files[i].format->kind) == wanted.end();
+      account.LeaveOut(files[i], probes[i].problem, !other_kind && !IsDocument(files[i].name));
+    }
+  }
+  if (usable.empty()) account.FailNothingUsable(KindNames(wanted), operands);
+  std::move(account).WriteTo(provenance);
+  NameHosts(usable, options.host_pattern);
+  return usable;
+}
+
+std::vector<InputFile> OfKind(const std::vector<InputFile>& files, InputKind kind) {
+  std::vector<InputFile> chosen;
+  std::copy_if(files.begin(), files.end(), std::back_inserter(chosen),
+               [&](const InputFile& file) { return file.format->kind == kind; });
+  return chosen;
+}
+
+}  // namespace gputriage::ingest

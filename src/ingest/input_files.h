@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/input_record.h"
+#include "ingest/formats.h"
+#include "io/temporary_file.h"
+
+namespace gputriage::ingest {
+
+struct ZoneRule {
+  std::string glob;  // empty for every file
+  TimeZone zone;
+};
+
+struct IngestOptions {
+  io::ReadOptions read;
+  std::string format;        // empty: told from the content
+  std::string host_pattern;  // a regular expression on the path, whose first group is the host
+  std::vector<ZoneRule> zones;
+};
+
+// A file in a known format, ready to be read.
+struct InputFile {
+  std::string name;
+  std::string path;
+  std::size_t operand = 0;  // which of the given paths led to it
+  bool named = false;       // it was given itself, not found in a folder
+  const KnownFormat* format = nullptr;
+  std::string host;  // for data that names none
+  io::ReadOptions options;
+  std::shared_ptr<io::TemporaryFile> spool;  // holds what came through a pipe
+
+  io::Input Open() const { return {name, path, options}; }
+};
+
+// Searches folders, tells each file's format, and drops repeated content. A file that is not of the `wanted` kinds is
+// an error where it was named and is listed in `provenance` where it was found in a folder. Never returns nothing.
+std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, const std::vector<InputKind>& wanted,
+                                  const IngestOptions& options, Provenance& provenance);
+
+std::vector<InputFile> OfKind(const std::vector<InputFile>& files, InputKind kind);
+
+}  // namespace gputriage::ingest

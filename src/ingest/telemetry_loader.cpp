@@ -1,0 +1,163 @@
+#include "ingest/telemetry_loader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ingest/host_names.h"
+#include "ingest/sorted_pass.h"
+#include "telemetry/tidy_csv.h"
+#include "telemetry/timeline.h"
+
+namespace gputriage::ingest {
+namespace {
+
+// Files are merged this many at a time, so that memory follows the hosts and not the files.
+constexpr std::size_t kFilesPerBatch = 64;
+
+// The tracks carry the host that the data names, which may be none.
+std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count) {
+  telemetry::DeviceTable devices;
+  telemetry::Digester digester(devices, file_count);
+  telemetry::SampleRouter router(
+      input, devices, [](std::string_view host, bool) { return telemetry::Placement{std::string(host)}; },
+      [&](auto samples) { digester.Add(samples); });
+  file.format->telemetry->read(input, router);
+  router.Finish();
+  RequireRecords(input);
+  auto tracks = std::move(digester).Finish();
+  if (tracks.empty() && router.SamplesOutsideWindow() > 0) {
+    input.Assume("No sample lies between --since and --until.");
+  } else if (tracks.empty()) {
+    input.Fail(0, "every reading is missing or impossible", "",
+               "Check the units: a column in milliwatts needs a name such as power_mw (--columns OLD=NEW).");
+  }
+  return tracks;
+}
+
+// Learns which names stand for one machine.
+class HostRegister {
+ public:
+  void Add(const InputFile& file, const std::string& host_in_file) {
+    if (host_in_file.empty()) {
+      from_paths_.insert(file.host);
+    } else {
+      from_data_.insert(host_in_file);
+      data_hosts_by_path_host_[file.host].insert(ShortHostName(host_in_file));
+      spelling_.try_emplace(ShortHostName(host_in_file), host_in_file);
+    }
+  }
+
+  std::map<std::string, std::string> Names() const {
+    std::set<std::string> all = from_data_;
+    all.insert(from_paths_.begin(), from_paths_.end());
+    auto names = UniteHostNames(all);
+    // node0/ipmi.txt belongs to the machine that node0/dcgm.prom names.
+    for (const std::string& host : from_paths_) {
+      const auto beside = data_hosts_by_path_host_.find(host);
+      if (beside == data_hosts_by_path_host_.end() || beside->second.size() > 1 ||
+          spelling_.contains(ShortHostName(host)))
+        continue;
+      names[host] = names.at(spelling_.at(*beside->second.begin()));
+    }
+    return names;
+  }
+
+ private:
+  std::set<std::string> from_paths_;
+  std::set<std::string> from_data_;
+  std::map<std::string, std::set<std::string>> data_hosts_by_path_host_;
+  std::map<std::string, std::string> spelling_;  // by short name
+};
+
+std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files,
+                                                             Provenance& provenance) {
+  ReadAccount account;
+  TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
+  HostRegister hosts;
+  for (std::size_t first = 0; first < files.size(); first += kFilesPerBatch) {
+    const auto batch = std::span(files).subspan(first, std::min(kFilesPerBatch, files.size() - first));
+    std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
+    account.ReadAll(batch,
+                    [&](std::size_t i, io::Input& input) { digested[i] = DigestFile(batch[i], input, files.size()); });
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      bool named_by_path = false;
+      for (auto& [key, track, out_of_order] : digested[i]) {
+        hosts.Add(batch[i], key.host);
+        named_by_path |= key.host.empty();
+        assembly.Add({key.host.empty() ? batch[i].host : key.host, key.is_node, key.clock},
+                     {std::move(track), {{first + i, key.host}}, out_of_order});
+      }
+      if (named_by_path)
+        account.Assume("The data names no host, so it is named after the path (--host-pattern).", batch[i].name);
+    }
+  }
+  const auto names = hosts.Names();
+  for (const auto& [name, united] : names) {
+    if (name != united)
+      account.Assume("Taken to be another name of a host in the other logs.", name + " (" + united + ")");
+  }
+  assembly.Unite(names);
+  std::move(account).WriteTo(provenance);
+  return std::move(assembly.Tracks());
+}
+
+}  // namespace
+
+telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance) {
+  auto tracks = AssembleTracks(files, provenance);
+  DigestUnsorted(files, tracks);
+  telemetry::Fleet fleet;
+  for (auto& [key, assembled] : tracks) {
+    if (fleet.empty() || fleet.back().host != key.host) fleet.push_back({.host = key.host});
+    (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
+  }
+  for (telemetry::HostDigest& host : fleet) {
+    for (telemetry::Track* track : {&host.gpus, &host.node})
+      telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));
+  }
+  std::sort(fleet.begin(), fleet.end(), [](const auto& a, const auto& b) { return NaturalLess(a.host, b.host); });
+  return fleet;
+}
+
+std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, const std::vector<InputFile>& files,
+                                     Provenance& provenance) {
+  std::vector<std::vector<InputFile>> by_operand(operands.size());
+  for (const InputFile& file : files) by_operand[file.operand].push_back(file);
+  std::vector<telemetry::Run> runs;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    telemetry::Fleet fleet = LoadFleet(by_operand[i], provenance);
+    if (fleet.empty()) {
+      provenance.warnings.push_back(operands[i] + " adds no samples, so it is not a run.");
+    } else {
+      runs.push_back({operands[i], std::move(fleet)});
+    }
+  }
+  if (runs.empty()) FailNoTelemetry(provenance);
+  return runs;
+}
+
+std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::function<void(std::string_view)>& write,
+                           Provenance& provenance) {
+  auto tracks = AssembleTracks(files, provenance);
+  if (tracks.empty()) FailNoTelemetry(provenance);
+  std::vector<TrackEntry*> all;
+  for (TrackEntry& track : tracks) {
+    track.second.track = {};
+    all.push_back(&track);
+  }
+  telemetry::DeviceTable devices;
+  telemetry::TidyCsvWriter writer(devices, write);
+  ReadSorted(files, all, devices, [&](auto samples) { writer.Add(samples); });
+  writer.Flush();
+  return writer.RowCount();
+}
+
+void FailNoTelemetry(const Provenance& provenance) {
+  for (const InputRecord& input : provenance.inputs) {
+    if (input.records > 0) throw InputError("no sample lies between --since and --until. Widen the window.");
+  }
+  throw InputError("no file could be used.\n" + Join(provenance.warnings, "\n"));
+}
+
+}  // namespace gputriage::ingest

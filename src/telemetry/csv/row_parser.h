@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/gpu_identity.h"
+#include "telemetry/csv/table_plan.h"
+
+namespace gputriage::telemetry {
+
+// The host and GPU that a row names.
+struct RowName {
+  std::string host;
+  GpuIdentity gpu;
+};
+
+struct ParsedRow {
+  std::uint32_t name = 0;     // for RowParser::Name
+  bool after_header = false;  // nvidia-smi prints one for each call, so this starts a round
+};
+
+struct DamagedRow {
+  std::string_view reason;
+  std::uint64_t line = 0;
+  std::string text;
+  std::size_t rows_before = 0;
+  bool holds_a_turn = false;  // it has a row's shape, so it stood for a GPU
+  bool is_other_header = false;
+};
+
+struct ParsedBlock {
+  std::vector<ParsedRow> rows;
+  std::vector<Sample> samples;  // for each row, one for each of the plan's groups, with no device yet
+  std::vector<DamagedRow> damaged;
+  std::uint64_t lines = 0;
+  bool ends_after_header = false;
+  std::array<std::uint64_t, kMetricCount> missing_cells{};
+};
+
+// Parses blocks of a table's text. It needs nothing from the blocks before, so each thread runs its own.
+class RowParser {
+ public:
+  explicit RowParser(const TablePlan& plan);
+
+  // The result lasts until the next call.
+  ParsedBlock& Parse(std::string_view text, std::uint64_t lines_to_pass);
+  const RowName& Name(std::uint32_t name) const { return names_[name].parsed; }
+
+ private:
+  using Cells = std::vector<std::string_view>;
+
+  // The text that followed a column's last number, such as " W", which the next is all but sure to repeat.
+  struct Suffix {
+    std::string text;
+    Conversion conversion;
+  };
+  struct KnownName {
+    std::vector<std::string> cells;
+    RowName parsed;
+    std::uint32_t next = 0;  // the name that followed it last time
+  };
+
+  // Each returns why the row is damaged, or nothing.
+  std::string_view ParseRow(const io::RowScanner& row);
+  std::string_view ParseReadings(const ColumnGroup& group, const Cells& cells, Sample& sample);
+
+  bool ParseMetricSlowly(const PlannedColumn& column, std::string_view cell, Sample& sample);
+  bool ParseRowTime(const Cells& cells, Sample& sample);
+  bool LooksCutShort(const io::RowScanner& row) const;
+  std::uint32_t FindName(const Cells& cells);
+  void NoteDamage(std::string_view reason, const io::RowScanner& row);
+
+  const TablePlan& plan_;
+  ParsedBlock block_;
+  std::vector<Suffix> suffixes_;  // by column
+  std::vector<KnownName> names_;
+  std::unordered_map<std::string, std::uint32_t> name_numbers_;
+  std::uint32_t last_name_ = 0;
+  std::string scratch_;
+};
+
+}  // namespace gputriage::telemetry
