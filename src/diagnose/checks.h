@@ -18,12 +18,12 @@ struct Verdict {
 // A check that looks at one GPU at a time.
 struct GpuCheck {
   std::string_view name;
-  std::string_view needs;    // completes "It needs ..."
+  std::string_view needs;  // completes "It needs ..."
   Verdict (*examine)(const GpuFacts& gpu);
   // For the one finding of a host where most GPUs have the problem.
   std::string_view on_most_gpus;  // completes "6 of 8 GPUs ..."
   std::string_view host_advice;   // empty: the advice for one GPU holds
-  bool stands_alone = false;  // never the cause or symptom of what another check finds
+  bool stands_alone = false;      // never the cause or symptom of what another check finds
 };
 
 GpuCheck ThermalThrottleCheck();

@@ -32,7 +32,8 @@ struct Reading {
 
 // The median. At the cap a job sets the clock, so the GPU must be slower than three quarters of its peers.
 Reading Typical(std::vector<Reading>& peers, Capped capped) {
-  const auto nth = peers.begin() + static_cast<std::ptrdiff_t>(capped == Capped::kNo ? peers.size() / 2 : peers.size() / 4);
+  const auto nth =
+      peers.begin() + static_cast<std::ptrdiff_t>(capped == Capped::kNo ? peers.size() / 2 : peers.size() / 4);
   std::ranges::nth_element(peers, nth, std::less(), &Reading::clock_mhz);
   return *nth;
 }
@@ -57,7 +58,8 @@ bool MayShareJob(const GpuFacts& a, const GpuFacts& b) {
 std::vector<const GpuFacts*> PeersOnNode(const std::vector<GpuFacts>& host, std::size_t position) {
   const GpuFacts& gpu = host[position];
   std::vector<const GpuFacts*> peers;
-  for (std::size_t i = position - std::min(position, kNeighbours); i < std::min(host.size(), position + kNeighbours + 1); ++i) {
+  for (std::size_t i = position - std::min(position, kNeighbours);
+       i < std::min(host.size(), position + kNeighbours + 1); ++i) {
     if (i == position || host[i].device->identity.model != gpu.device->identity.model) continue;
     if (gpu.load.capped == Capped::kNo || MayShareJob(gpu, host[i])) peers.push_back(&host[i]);
   }
@@ -119,15 +121,18 @@ ClockComparison CompareWith(const GpuFacts& gpu, const std::vector<const GpuFact
 // least that much, so that a GPU finds its peers without a search.
 class ModelPeers {
  public:
-  explicit ModelPeers(const std::vector<GpuFacts*>& gpus) : limit_w_(MedianLimit({gpus.begin(), gpus.end()})), steps_(kPowerSteps) {
+  explicit ModelPeers(const std::vector<GpuFacts*>& gpus)
+      : limit_w_(MedianLimit({gpus.begin(), gpus.end()})), steps_(kPowerSteps) {
     for (const GpuFacts* gpu : gpus) step_w_ = std::max(step_w_, gpu->load.power_w / kPowerSteps);
     ParallelFor(kPowerSteps, [&](std::size_t step) {
       std::vector<Reading> peers;
       for (const GpuFacts* gpu : gpus) {
-        if (gpu->load.power_w >= static_cast<double>(step) * step_w_) peers.push_back({gpu->load.clock_mhz, gpu->load.power_w});
+        if (gpu->load.power_w >= static_cast<double>(step) * step_w_)
+          peers.push_back({gpu->load.clock_mhz, gpu->load.power_w});
       }
       // The GPU that is being judged is among them.
-      if (peers.size() > kLeastFleetPeers) steps_[step] = Step{Typical(peers, Capped::kNo), Typical(peers, Capped::kYes)};
+      if (peers.size() > kLeastFleetPeers)
+        steps_[step] = Step{Typical(peers, Capped::kNo), Typical(peers, Capped::kYes)};
     });
   }
 
@@ -135,7 +140,8 @@ class ModelPeers {
     const Load& load = gpu.load;
     const bool has_lower_limit = HasLowerLimit(gpu, limit_w_);
     if (load.capped == Capped::kYes && !has_lower_limit) return;  // other hosts run other jobs
-    const std::optional<Step>& step = steps_.at(static_cast<std::size_t>(std::max(0.0, std::ceil(kEqualPower * load.power_w / step_w_))));
+    const std::optional<Step>& step =
+        steps_.at(static_cast<std::size_t>(std::max(0.0, std::ceil(kEqualPower * load.power_w / step_w_))));
     if (!step) return;
     const Reading own = {load.clock_mhz, load.power_w};
     const Reading typical = load.capped == Capped::kNo ? step->below_cap : step->at_cap;
@@ -163,11 +169,14 @@ class ModelPeers {
 
 }  // namespace
 
-bool IsLongEnoughToJudge(const Stretch& stretch) { return stretch.duration_s >= kLeastS && stretch.readings >= kLeastReadings; }
+bool IsLongEnoughToJudge(const Stretch& stretch) {
+  return stretch.duration_s >= kLeastS && stretch.readings >= kLeastReadings;
+}
 
 bool IsLastingDeficit(const ClockComparison& comparison) {
   return IsLongEnoughToJudge(comparison.slow) &&
-         (comparison.slow.duration_s >= kLastingShare * comparison.compared.duration_s || comparison.longest_slow_s >= kLastingS);
+         (comparison.slow.duration_s >= kLastingShare * comparison.compared.duration_s ||
+          comparison.longest_slow_s >= kLastingS);
 }
 
 bool HasLowerLimit(const GpuFacts& gpu, std::optional<double> peer_limit_w) {

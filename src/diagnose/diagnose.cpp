@@ -20,7 +20,8 @@ constexpr std::size_t kGpusListed = 8;
 
 // Causes come before their symptoms: of equally grave findings on one GPU, the first is reported.
 std::vector<GpuCheck> GpuChecks() {
-  return {ThermalThrottleCheck(), HardwareThrottleCheck(), ClockDeficitCheck(), SlowdownMarginCheck(), FrozenSensorCheck()};
+  return {ThermalThrottleCheck(), HardwareThrottleCheck(), ClockDeficitCheck(), SlowdownMarginCheck(),
+          FrozenSensorCheck()};
 }
 
 struct Tally {
@@ -68,10 +69,12 @@ Finding JoinOnHost(const GpuCheck& check, std::vector<Finding> findings, std::si
       joined.gpu_hours_lost = joined.gpu_hours_lost.value_or(0) + *finding.gpu_hours_lost;
       joined.basis = finding.basis;
     }
-    if (finding.first_seen && (!joined.first_seen || finding.first_seen < joined.first_seen)) joined.first_seen = finding.first_seen;
+    if (finding.first_seen && (!joined.first_seen || finding.first_seen < joined.first_seen))
+      joined.first_seen = finding.first_seen;
     joined.last_seen = std::max(joined.last_seen, finding.last_seen);
   }
-  for (const std::string& line : worst.evidence) joined.evidence.push_back(fmt::format("{}: {}", worst.gpu.Label(), line));
+  for (const std::string& line : worst.evidence)
+    joined.evidence.push_back(fmt::format("{}: {}", worst.gpu.Label(), line));
   if (!check.host_advice.empty() && joined.severity != Severity::kInfo) {
     joined.action.replace(0, joined.action.find('\n'), check.host_advice);
   }
@@ -110,7 +113,8 @@ void RunGpuChecks(const telemetry::Fleet& fleet, Diagnosis& diagnosis) {
       gpu_count += facts[host].size();
       all.examined += tally.examined;
       all.found = all.found || tally.found;
-      std::ranges::move(JoinCommon(checks[i], std::move(tally.findings), facts[host].size()), std::back_inserter(diagnosis.findings));
+      std::ranges::move(JoinCommon(checks[i], std::move(tally.findings), facts[host].size()),
+                        std::back_inserter(diagnosis.findings));
     }
     diagnosis.checks.push_back(Covered(checks[i].name, all.examined, gpu_count, "GPU", checks[i].needs));
     if (all.found) diagnosis.checks.back().status = CheckStatus::kFound;

@@ -90,7 +90,8 @@ std::string WitnessAgainstPower(const GpuFacts& gpu, Buckets still, double durat
   if (rise.high - rise.low >= kTempRiseC && !(limit_w && power_w >= kNearLimit * *limit_w)) {
     return fmt::format("Meanwhile its temperature rose from {:.0f} to {:.0f} °C.", rise.low, rise.high);
   }
-  const bool is_busy = std::ranges::all_of(still, [&](const Bucket& bucket) { return bucket.samples == 0 || IsBusy(bucket, limit_w); });
+  const bool is_busy =
+      std::ranges::all_of(still, [&](const Bucket& bucket) { return bucket.samples == 0 || IsBusy(bucket, limit_w); });
   if (is_busy && duration_s >= kStaleS && CountChanges(gpu.device->buckets, &Bucket::power_w) >= kLivelyChanges) {
     return "It was under load, and at other times the reading varied.";
   }
@@ -106,11 +107,15 @@ struct Sensor {
 };
 
 constexpr std::array<Sensor, 2> kSensors = {{
-    {"power", "W", &Bucket::power_w, [](const Bucket& b) { return b.max_power_w.Get() - b.power_w <= 0.3F; }, WitnessAgainstPower},
-    {"temperature", "°C", &Bucket::temp_c, [](const Bucket& b) { return b.max_temp_c.Get() - b.temp_c <= 0.01F; }, WitnessAgainstTemp},
+    {"power", "W", &Bucket::power_w, [](const Bucket& b) { return b.max_power_w.Get() - b.power_w <= 0.3F; },
+     WitnessAgainstPower},
+    {"temperature", "°C", &Bucket::temp_c, [](const Bucket& b) { return b.max_temp_c.Get() - b.temp_c <= 0.01F; },
+     WitnessAgainstTemp},
 }};
 
-bool IsLongEnough(const Stretch& stretch) { return stretch.duration_s >= kLeastS && stretch.readings >= kLeastReadings; }
+bool IsLongEnough(const Stretch& stretch) {
+  return stretch.duration_s >= kLeastS && stretch.readings >= kLeastReadings;
+}
 
 // Extends `still` over the buckets from `start` that hold its value, and returns where they end.
 std::size_t FollowValue(const GpuFacts& gpu, const Sensor& sensor, std::size_t start, Stretch& still) {
@@ -136,12 +141,16 @@ std::optional<Finding> LongestFreeze(const GpuFacts& gpu, const Sensor& sensor) 
     std::string witness = sensor.witness(gpu, buckets.subspan(start, end - start), still.duration_s);
     if (witness.empty()) continue;
     longest_s = still.duration_s;
-    Finding finding = FindingOn(gpu, "frozen_sensor", Severity::kWarning,
-                                fmt::format("has a frozen {} reading: {:g} {} for {}", sensor.name, buckets[start].*sensor.mean, sensor.unit, HowLong(gpu.Track(), still.duration_s)));
+    Finding finding =
+        FindingOn(gpu, "frozen_sensor", Severity::kWarning,
+                  fmt::format("has a frozen {} reading: {:g} {} for {}", sensor.name, buckets[start].*sensor.mean,
+                              sensor.unit, HowLong(gpu.Track(), still.duration_s)));
     finding.subject = sensor.name;
     finding.evidence.push_back(std::move(witness));
-    finding.action = fmt::format("Do not trust the {} figures of this time. Read the sensor on the node: if it moves there, restart the collector; if not, reset the GPU once it is free.{}",
-                                 sensor.name, QueryLine(finding.gpu, "POWER,TEMPERATURE"));
+    finding.action = fmt::format(
+        "Do not trust the {} figures of this time. Read the sensor on the node: if it moves there, restart the "
+        "collector; if not, reset the GPU once it is free.{}",
+        sensor.name, QueryLine(finding.gpu, "POWER,TEMPERATURE"));
     SetSeen(finding, gpu.Track(), still.first_time, still.last_time);
     longest = std::move(finding);
   }
@@ -151,7 +160,8 @@ std::optional<Finding> LongestFreeze(const GpuFacts& gpu, const Sensor& sensor) 
 Verdict Examine(const GpuFacts& gpu) {
   if (gpu[Metric::kPowerW].Empty() || (gpu[Metric::kTempC].Empty() && gpu[Metric::kUtilPct].Empty())) return {};
   Stretch whole;
-  for (std::size_t i = 0; i < gpu.Track().spans.size(); ++i) whole.Add(gpu.Track().spans[i], gpu.device->buckets[i].samples);
+  for (std::size_t i = 0; i < gpu.Track().spans.size(); ++i)
+    whole.Add(gpu.Track().spans[i], gpu.device->buckets[i].samples);
   if (!IsLongEnough(whole)) return {};
   for (const Sensor& sensor : kSensors) {
     if (std::optional<Finding> finding = LongestFreeze(gpu, sensor)) return {true, std::move(finding)};
@@ -162,12 +172,13 @@ Verdict Examine(const GpuFacts& gpu) {
 }  // namespace
 
 GpuCheck FrozenSensorCheck() {
-  return {.name = "frozen_sensor",
-          .needs = "two minutes of power, with temperature or utilisation",
-          .examine = Examine,
-          .on_most_gpus = "have a frozen reading",
-          .host_advice = "Do not trust this node's figures of this time. Restart its collector, which is the likely cause.",
-.stands_alone = true};
+  return {
+      .name = "frozen_sensor",
+      .needs = "two minutes of power, with temperature or utilisation",
+      .examine = Examine,
+      .on_most_gpus = "have a frozen reading",
+      .host_advice = "Do not trust this node's figures of this time. Restart its collector, which is the likely cause.",
+      .stands_alone = true};
 }
 
 }  // namespace gputriage::diagnose

@@ -35,7 +35,8 @@ Load LoadOf(const GpuFacts& gpu) {
     load.clock_mhz += bucket.sm_clock_mhz * weight_s;
     load.power_w += bucket.power_w * weight_s;
     cap_is_visible = cap_is_visible || !std::isnan(bucket.power_cap_share.Get());
-    if (bucket.power_cap_share.Get() > 0 || (limit_w && bucket.max_power_w.Get() >= kNearLimit * *limit_w)) capped_s += weight_s;
+    if (bucket.power_cap_share.Get() > 0 || (limit_w && bucket.max_power_w.Get() >= kNearLimit * *limit_w))
+      capped_s += weight_s;
   }
   if (load.stretch.Empty()) return load;
   load.clock_mhz /= load.stretch.duration_s;

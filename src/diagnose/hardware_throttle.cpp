@@ -16,12 +16,15 @@ Verdict Examine(const GpuFacts& gpu) {
   finding.cause = "hardware";
   const double brake_share = ThrottledShare(gpu, Throttle::kPowerBrake);
   finding.evidence.insert(finding.evidence.begin(),
-                          brake_share > 0 ? fmt::format("The machine applied the power brake {} of the time.", Percent(brake_share))
-                                          : "Hardware slowdown was on with no thermal reason, which points to the power supply.");
-  finding.action = finding.severity == Severity::kInfo
-                       ? "A change of clock can raise this flag for a moment. See whether it recurs." + QueryLine(finding.gpu, "POWER,PERFORMANCE")
-                       : "Drain the node and check its power supplies, this GPU's power cables and the BMC's event log." +
-                             DrainLine(finding.host, "GPU hardware slowdown");
+                          brake_share > 0
+                              ? fmt::format("The machine applied the power brake {} of the time.", Percent(brake_share))
+                              : "Hardware slowdown was on with no thermal reason, which points to the power supply.");
+  finding.action =
+      finding.severity == Severity::kInfo
+          ? "A change of clock can raise this flag for a moment. See whether it recurs." +
+                QueryLine(finding.gpu, "POWER,PERFORMANCE")
+          : "Drain the node and check its power supplies, this GPU's power cables and the BMC's event log." +
+                DrainLine(finding.host, "GPU hardware slowdown");
   return verdict;
 }
 

@@ -54,10 +54,12 @@ GapsByHosts GroupGaps(std::vector<Gap> gaps) {
   std::vector<std::pair<Gap, Hosts>> events;
   std::size_t first_open = 0;
   for (const Gap& gap : gaps) {
-    while (first_open < events.size() && gap.pause.from - events[first_open].first.pause.from > events[first_open].first.slack_ns) ++first_open;
-    const auto same = std::find_if(events.begin() + static_cast<std::ptrdiff_t>(first_open), events.end(), [&](const auto& event) {
-      return std::abs(event.first.pause.until - gap.pause.until) <= event.first.slack_ns;
-    });
+    while (first_open < events.size() &&
+           gap.pause.from - events[first_open].first.pause.from > events[first_open].first.slack_ns)
+      ++first_open;
+    const auto same = std::find_if(
+        events.begin() + static_cast<std::ptrdiff_t>(first_open), events.end(),
+        [&](const auto& event) { return std::abs(event.first.pause.until - gap.pause.until) <= event.first.slack_ns; });
     if (same == events.end()) {
       events.emplace_back(gap, Hosts{gap.host});
     } else {
@@ -96,8 +98,9 @@ GapsByHosts FindGaps(const Fleet& fleet) {
 }
 
 std::string DescribeGap(const Track& track, const Pause& pause) {
-  const std::string from = track.clock == Clock::kUtc ? FormatIsoTime(pause.from - pause.from % kNsPerSecond)
-                                                      : FormatDuration(ToSeconds(pause.from - track.rounds.first_time)) + " into the log";
+  const std::string from = track.clock == Clock::kUtc
+                               ? FormatIsoTime(pause.from - pause.from % kNsPerSecond)
+                               : FormatDuration(ToSeconds(pause.from - track.rounds.first_time)) + " into the log";
   return fmt::format("No readings for {} from {}{}.", FormatDuration(LengthS(pause)), from,
                      pause.from >= track.rounds.last_time ? ", when the log stops while the other hosts' go on" : "");
 }
@@ -117,23 +120,30 @@ Finding GapFinding(const Fleet& fleet, const Hosts& hosts, std::vector<Pause> pa
   // The digest keeps only the longest pauses by name, but the totals of all.
   const telemetry::IntervalTotals all = track.rounds.Gaps();
   const bool has_unlisted = all.count > track.longest_pauses.size();
-  const std::string extent = fmt::format("{}{}, {} in all", has_unlisted ? "at least " : "", Count(pauses.size(), "gap"), FormatDuration(total_s));
+  const std::string extent = fmt::format("{}{}, {} in all", has_unlisted ? "at least " : "",
+                                         Count(pauses.size(), "gap"), FormatDuration(total_s));
   const double weighed_s = has_unlisted ? std::max(total_s, all.duration_s) : total_s;
   const double log_s = ToSeconds(track.rounds.last_time - track.rounds.first_time);
-  finding.severity = weighed_s >= kWarningS && weighed_s >= kWarningShare * log_s ? Severity::kWarning : Severity::kInfo;
+  finding.severity =
+      weighed_s >= kWarningS && weighed_s >= kWarningShare * log_s ? Severity::kWarning : Severity::kInfo;
 
   std::vector<std::string> names;
   for (const std::size_t host : hosts) names.push_back(fleet[host].host);
-  if (has_unlisted) finding.evidence.push_back(fmt::format("Counting shorter ones, {} has {} of {} in all.", names.front(), Count(all.count, "gap"), FormatDuration(all.duration_s)));
+  if (has_unlisted)
+    finding.evidence.push_back(fmt::format("Counting shorter ones, {} has {} of {} in all.", names.front(),
+                                           Count(all.count, "gap"), FormatDuration(all.duration_s)));
   if (hosts.size() == 1) {
     finding.host = names.front();
     finding.message = fmt::format("The log of {} has {}.", finding.host, extent);
-    finding.action = "Nothing is known of this time. See whether the node restarted or only its logger stopped.\n$ last -x reboot shutdown";
+    finding.action =
+        "Nothing is known of this time. See whether the node restarted or only its logger stopped.\n$ last -x reboot "
+        "shutdown";
   } else {
     finding.subject = FormatIsoTime(first - first % kNsPerSecond);
     finding.message = fmt::format("The logs of {} share {}.", Count(hosts.size(), "host"), extent);
     finding.evidence.push_back(fmt::format("The hosts are {}.", ListSome(names, kHostsListed)));
-    finding.action = "Nothing is known of this time. Check what these hosts share: the collector, the network or the power feed.";
+    finding.action =
+        "Nothing is known of this time. Check what these hosts share: the collector, the network or the power feed.";
   }
   return finding;
 }

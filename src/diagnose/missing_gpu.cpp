@@ -27,12 +27,15 @@ Finding Missing(const HostDigest& host, Severity severity, std::string message) 
   finding.severity = severity;
   finding.host = host.host;
   finding.message = std::move(message);
-  finding.action = "See on the node whether the driver lists every GPU, and whether one fell off the bus (Xid 79). If one is gone, drain the node and power-cycle it; if not, check the collector.\n$ nvidia-smi -L\n$ sudo dmesg -T | grep -i xid";
+  finding.action =
+      "See on the node whether the driver lists every GPU, and whether one fell off the bus (Xid 79). If one is gone, "
+      "drain the node and power-cycle it; if not, check the collector.\n$ nvidia-smi -L\n$ sudo dmesg -T | grep -i xid";
   return finding;
 }
 
 void SetAbsentTime(Finding& finding, const Track& track, double gpu_seconds) {
-  if (track.clock == telemetry::Clock::kNone || gpu_seconds < kLeastAbsenceS || finding.severity == Severity::kInfo) return;
+  if (track.clock == telemetry::Clock::kNone || gpu_seconds < kLeastAbsenceS || finding.severity == Severity::kInfo)
+    return;
   finding.gpu_hours_lost = gpu_seconds / kSecondsPerHour;
   finding.evidence.emplace_back("The cost is the time without readings; it is not lost if only the collector failed.");
 }
@@ -113,19 +116,26 @@ std::optional<Finding> FindVanished(const HostDigest& host) {
     if (SharesSlot(track, i, i + 1) || SharesSlot(track, i, i - 1)) continue;
     Absence absence = LongestAbsence(track, gpu, oldest_in_span);
     const bool never = !HasReadings(gpu);
-    for (std::size_t span = 0; never && span < track.spans.size(); ++span) absence.stretch.Add(track.spans[span], track.spans[span].rounds);
+    for (std::size_t span = 0; never && span < track.spans.size(); ++span)
+      absence.stretch.Add(track.spans[span], track.spans[span].rounds);
     const Stretch& absent = absence.stretch;
-    if (absent.readings < kLeastMissedReadings || absent.duration_s < std::max(kLeastAbsenceS, kLeastMissedReadings * OwnIntervalS(gpu))) continue;
+    if (absent.readings < kLeastMissedReadings ||
+        absent.duration_s < std::max(kLeastAbsenceS, kLeastMissedReadings * OwnIntervalS(gpu)))
+      continue;
     const std::string_view how = absence.returned ? "and then came back" : "up to the end of the log";
-    finding.evidence.push_back(fmt::format("{} gave no readings for {}, {}.", gpu.identity.Label(), HowLong(track, absent.duration_s), how));
+    finding.evidence.push_back(
+        fmt::format("{} gave no readings for {}, {}.", gpu.identity.Label(), HowLong(track, absent.duration_s), how));
     finding.gpu = gpu.identity;
-    all = {all.duration_s + absent.duration_s, 0, std::min(all.first_time, absent.first_time), std::max(all.last_time, absent.last_time)};
+    all = {all.duration_s + absent.duration_s, 0, std::min(all.first_time, absent.first_time),
+           std::max(all.last_time, absent.last_time)};
   }
   if (finding.evidence.empty()) return std::nullopt;
   if (finding.evidence.size() == 1) {
-    finding.message = fmt::format("{} {} went missing while the node's other GPUs kept reporting.", host.host, finding.gpu.Label());
+    finding.message =
+        fmt::format("{} {} went missing while the node's other GPUs kept reporting.", host.host, finding.gpu.Label());
   } else {
-    finding.message = fmt::format("{} GPUs of {} went missing while the others kept reporting.", finding.evidence.size(), host.host);
+    finding.message =
+        fmt::format("{} GPUs of {} went missing while the others kept reporting.", finding.evidence.size(), host.host);
     finding.gpu = {};
   }
   finding.subject = "vanished";
@@ -150,16 +160,19 @@ using HostsByCount = std::map<std::size_t, std::size_t>;
 
 // A host with fewer GPUs than most hosts of its model.
 std::optional<Finding> FindShort(const HostDigest& host, const HostsByCount& peers) {
-  const auto [usual, usual_hosts] = *std::ranges::max_element(peers, std::less(), [](const auto& entry) { return std::pair(entry.second, entry.first); });
+  const auto [usual, usual_hosts] = *std::ranges::max_element(
+      peers, std::less(), [](const auto& entry) { return std::pair(entry.second, entry.first); });
   const std::size_t count = SlotCount(host.gpus);
   if (count >= usual) return std::nullopt;
   const std::vector<int> skipped = SkippedIndexes(host.gpus, usual);
-  const bool may_be_smaller_type = skipped.empty() && (count * 2 <= usual || (count % 2 == 0 && peers.at(count) >= kHostsOfOneType));
+  const bool may_be_smaller_type =
+      skipped.empty() && (count * 2 <= usual || (count % 2 == 0 && peers.at(count) >= kHostsOfOneType));
   if (may_be_smaller_type && peers.at(count) > 1) return std::nullopt;
 
   Finding finding = Missing(host, may_be_smaller_type ? Severity::kInfo : Severity::kWarning,
                             fmt::format("{} has {} where its peers have {}.", host.host, Count(count, "GPU"), usual));
-  finding.evidence.push_back(fmt::format("{} with the same model reported {} GPUs.", Count(usual_hosts, "host"), usual));
+  finding.evidence.push_back(
+      fmt::format("{} with the same model reported {} GPUs.", Count(usual_hosts, "host"), usual));
   if (may_be_smaller_type) finding.evidence.emplace_back("It may be a smaller type of node.");
   // Without a hole in the numbers there is no telling which: the driver renumbers the GPUs that it finds.
   for (const int index : skipped) finding.evidence.push_back(fmt::format("GPU {} is not in the log.", index));
@@ -191,10 +204,14 @@ Check CheckMissingGpus(const telemetry::Fleet& fleet, std::vector<Finding>& find
     }
   }
 
-  Check check = {.name = "missing_gpu", .status = CheckStatus::kPassed, .detail = fmt::format("Compared the GPU counts of {}.", Count(with_peers, "host")), .collect = ""};
+  Check check = {.name = "missing_gpu",
+                 .status = CheckStatus::kPassed,
+                 .detail = fmt::format("Compared the GPU counts of {}.", Count(with_peers, "host")),
+                 .collect = ""};
   if (with_peers == 0) {
     check.status = CheckStatus::kNotChecked;
-    check.detail = "It needs the log of another host with the same model; without one, only a GPU that vanishes mid-log is seen.";
+    check.detail =
+        "It needs the log of another host with the same model; without one, only a GPU that vanishes mid-log is seen.";
     check.collect = kCollectCommand;
   }
   if (findings.size() > before) check.status = CheckStatus::kFound;

@@ -57,12 +57,14 @@ Verdict Examine(const GpuFacts& gpu) {
   const bool is_lasting = IsLasting(temp, is_generic ? ShareAtOrAbove(gpu, point->temp_c) : share);
   const std::string how_close = least_margin_c > 0 ? fmt::format("{:.0f} °C short of", least_margin_c) : "at or past";
   Finding finding = FindingOn(gpu, "low_thermal_margin", is_lasting ? Severity::kWarning : Severity::kInfo,
-                              fmt::format("reached {:.0f} °C, {} its {}slowdown point", temp.max, how_close, point->IsAssumed() ? "assumed " : ""));
+                              fmt::format("reached {:.0f} °C, {} its {}slowdown point", temp.max, how_close,
+                                          point->IsAssumed() ? "assumed " : ""));
   finding.cause = "heat";
   finding.evidence = {point->Describe(), fmt::format("It was at {:.0f} °C or more in {:.0f} of {} readings.", near_c,
                                                      share * static_cast<double>(temp.count), temp.count)};
-  finding.action = is_lasting ? "Check this GPU's cooling before a warmer day or a heavier job throttles it."
-                              : "This is too little to act on. See whether it lasts, and read the GPU's own thresholds.";
+  finding.action = is_lasting
+                       ? "Check this GPU's cooling before a warmer day or a heavier job throttles it."
+                       : "This is too little to act on. See whether it lasts, and read the GPU's own thresholds.";
   finding.action += QueryLine(finding.gpu, "TEMPERATURE");
   AddTimes(finding, gpu, near_c);
   return {examined, std::move(finding)};

@@ -15,18 +15,27 @@ namespace {
 using telemetry::Metric;
 
 // Highest operating temperatures, where the driver starts to slow the GPU. The hardware does so a little higher.
-constexpr std::array<std::pair<std::string_view, double>, 9> kByModel = {
-    {{"h100", 87}, {"h200", 87}, {"gh200", 87}, {"h800", 87}, {"a100", 85}, {"a800", 85}, {"t4", 85}, {"v100", 83}, {"v100s", 83}}};
+constexpr std::array<std::pair<std::string_view, double>, 9> kByModel = {{{"h100", 87},
+                                                                          {"h200", 87},
+                                                                          {"gh200", 87},
+                                                                          {"h800", 87},
+                                                                          {"a100", 85},
+                                                                          {"a800", 85},
+                                                                          {"t4", 85},
+                                                                          {"v100", 83},
+                                                                          {"v100s", 83}}};
 constexpr double kGenericC = 90;
 
 // By whole words: an RTX A1000 is not an A100.
 bool HasWord(std::string model, std::string_view word) {
-  std::ranges::replace_if(model, [](char c) { return !IsDigit(c) && !IsLetter(c); }, ' ');
+  std::ranges::replace_if(
+      model, [](char c) { return !IsDigit(c) && !IsLetter(c); }, ' ');
   return std::ranges::any_of(SplitWords(model), [&](std::string_view part) { return EqualsIgnoreCase(part, word); });
 }
 
 bool IsAmd(const std::string& model) {
-  return HasWord(model, "amd") || HasWord(model, "instinct") || HasWord(model, "radeon") || ToLower(model).starts_with("mi");
+  return HasWord(model, "amd") || HasWord(model, "instinct") || HasWord(model, "radeon") ||
+         ToLower(model).starts_with("mi");
 }
 
 }  // namespace

@@ -53,11 +53,13 @@ void AddCost(Finding& finding, const GpuFacts& gpu, Throttle why) {
   if (throttled.duration_s == 0) return;
   if (!gpu.clock.slow.Empty() && (!gpu.clock.across_fleet || free.duration_s == 0)) {
     finding.evidence.push_back(fmt::format("For {} its SM clock averaged {:.0f} MHz, against {:.0f} MHz on its peers.",
-                                           HowLong(gpu.Track(), gpu.clock.slow.duration_s), gpu.clock.clock_mhz, gpu.clock.peer_clock_mhz));
+                                           HowLong(gpu.Track(), gpu.clock.slow.duration_s), gpu.clock.clock_mhz,
+                                           gpu.clock.peer_clock_mhz));
     SetClockLoss(finding, gpu.Track(), gpu.clock.lost_s);
   } else if (free.duration_s > 0 && throttled.Mean() < free.Mean()) {
-    finding.evidence.push_back(fmt::format("Under load its SM clock averaged {:.0f} MHz while throttled and {:.0f} MHz otherwise.",
-                                           throttled.Mean(), free.Mean()));
+    finding.evidence.push_back(
+        fmt::format("Under load its SM clock averaged {:.0f} MHz while throttled and {:.0f} MHz otherwise.",
+                    throttled.Mean(), free.Mean()));
     SetClockLoss(finding, gpu.Track(), throttled.duration_s * (1 - throttled.Mean() / free.Mean()));
   }
 }
@@ -89,8 +91,9 @@ Verdict ExamineThrottling(const GpuFacts& gpu, Throttle why, std::string_view ki
     extent = fmt::format("{} of the time ({})", Percent(time->share), FormatDuration(*time->duration_s));
   }
   Finding finding = FindingOn(gpu, kind, severity, fmt::format("{} {}", predicate, extent));
-  finding.evidence.push_back(time->from_counter ? "The time comes from the driver's own counter."
-                                                : fmt::format("The driver gave the reason in {:.0f} of {} readings.", flags.sum, flags.count));
+  finding.evidence.push_back(
+      time->from_counter ? "The time comes from the driver's own counter."
+                         : fmt::format("The driver gave the reason in {:.0f} of {} readings.", flags.sum, flags.count));
   AddTimes(finding, gpu, why);
   if (severity != Severity::kInfo) AddCost(finding, gpu, why);
   return {examined, std::move(finding)};

@@ -31,18 +31,21 @@ void SetClockLoss(Finding& finding, const telemetry::Track& track, double lost_s
   if (track.clock == Clock::kNone || lost_s <= 0) return;
   finding.gpu_hours_lost = lost_s / kSecondsPerHour;
   finding.basis = Basis::kExtrapolated;
-  finding.evidence.emplace_back("The cost assumes that work follows the SM clock, and leaves out GPUs that wait for this one.");
+  finding.evidence.emplace_back(
+      "The cost assumes that work follows the SM clock, and leaves out GPUs that wait for this one.");
 }
 
 std::string HowLong(const telemetry::Track& track, double duration_s) {
-  return track.clock == Clock::kNone ? Count(static_cast<std::size_t>(std::llround(duration_s)), "reading") : FormatDuration(duration_s);
+  return track.clock == Clock::kNone ? Count(static_cast<std::size_t>(std::llround(duration_s)), "reading")
+                                     : FormatDuration(duration_s);
 }
 
 std::string Percent(double share) {
   return share > 0 && share < 0.001 ? "under 0.1%" : fmt::format("{:.{}f}%", share * 100, share < 0.1 ? 1 : 0);
 }
 
-Check Covered(std::string_view name, std::size_t examined, std::size_t total, std::string_view noun, std::string_view needs) {
+Check Covered(std::string_view name, std::size_t examined, std::size_t total, std::string_view noun,
+              std::string_view needs) {
   Check check;
   check.name = name;
   check.status = examined > 0 ? CheckStatus::kPassed : CheckStatus::kNotChecked;
@@ -50,8 +53,9 @@ Check Covered(std::string_view name, std::size_t examined, std::size_t total, st
     check.detail = fmt::format("Examined {}.", Count(total, noun));
     return check;
   }
-  check.detail = examined == 0 ? fmt::format("It needs {}.", needs)
-                               : fmt::format("Examined {} of {}; for the rest it needs {}.", examined, Count(total, noun), needs);
+  check.detail = examined == 0
+                     ? fmt::format("It needs {}.", needs)
+                     : fmt::format("Examined {} of {}; for the rest it needs {}.", examined, Count(total, noun), needs);
   check.collect = kCollectCommand;
   return check;
 }
@@ -59,8 +63,10 @@ Check Covered(std::string_view name, std::size_t examined, std::size_t total, st
 std::string DrainLine(std::string_view host, std::string_view reason) {
   // Slurm expands these, so the line could drain other nodes than the one meant.
   if (host.find_first_of("[],/") != std::string_view::npos || EqualsIgnoreCase(host, "all")) return "";
-  return fmt::format("\n$ scontrol update NodeName={} State=DRAIN Reason={}", ShellQuote(Printable(ShortHostName(host) == ToLower(host) ? host : host.substr(0, host.find('.')))),
-                     ShellQuote(Printable(reason)));
+  return fmt::format(
+      "\n$ scontrol update NodeName={} State=DRAIN Reason={}",
+      ShellQuote(Printable(ShortHostName(host) == ToLower(host) ? host : host.substr(0, host.find('.')))),
+      ShellQuote(Printable(reason)));
 }
 
 std::string QueryLine(const GpuIdentity& gpu, std::string_view sections) {

@@ -20,7 +20,8 @@ std::string HowLong(const telemetry::Track& track, double duration_s);
 std::string Percent(double share);
 
 // A check that passed for `examined` of `total` GPUs or hosts, and says what it needs for the rest.
-Check Covered(std::string_view name, std::size_t examined, std::size_t total, std::string_view noun, std::string_view needs);
+Check Covered(std::string_view name, std::size_t examined, std::size_t total, std::string_view noun,
+              std::string_view needs);
 
 // Lines to append to an action.
 std::string DrainLine(std::string_view host, std::string_view reason);

@@ -162,7 +162,8 @@ GpuFigures FiguresOf(Devices gpus) {
   figures.mean_mem_clock_mhz = MeanOf(gpus, Metric::kMemClockMhz);
   figures.energy = TotalEnergy(gpus);
   figures.energy_coverage = Coverage(figures.energy, gpus, figures.duration_s);
-  for (std::size_t i = 0; i < kThrottleCount; ++i) figures.throttled[i] = TotalThrottledTime(gpus, static_cast<Throttle>(i));
+  for (std::size_t i = 0; i < kThrottleCount; ++i)
+    figures.throttled[i] = TotalThrottledTime(gpus, static_cast<Throttle>(i));
   return figures;
 }
 

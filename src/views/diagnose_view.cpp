@@ -27,10 +27,12 @@ std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
   const std::size_t problems = critical + CountOf(diagnosis, Severity::kWarning);
   const std::size_t hints = CountOf(diagnosis, Severity::kInfo);
   if (problems == 0) {
-    if (std::ranges::all_of(diagnosis.checks, [](const Check& check) { return check.status == CheckStatus::kNotChecked; })) {
+    if (std::ranges::all_of(diagnosis.checks,
+                            [](const Check& check) { return check.status == CheckStatus::kNotChecked; })) {
       return fmt::format("Cannot tell: the logs of {} hold too little for any check.", scope);
     }
-    return fmt::format("Nothing wrong found in {}.{}", scope, hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
+    return fmt::format("Nothing wrong found in {}.{}", scope,
+                       hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
   }
   std::string text = fmt::format("{} found in {}", Count(problems, "problem"), scope);
   if (critical > 0) text += fmt::format(" ({} critical)", critical);
@@ -38,7 +40,8 @@ std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
   for (const Finding& finding : diagnosis.findings) {
     if (finding.severity != Severity::kInfo) lost_h += finding.gpu_hours_lost.value_or(0);
   }
-  if (lost_h >= 0.05) text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
+  if (lost_h >= 0.05)
+    text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
   return text + ".";
 }
 

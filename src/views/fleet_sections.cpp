@@ -94,8 +94,9 @@ std::vector<std::size_t> HostOrder(const RunSummary& run, const FindingsByHost& 
   std::vector<std::size_t> order(run.hosts.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return run.hosts[i].figures.max_temp_c; });
-  const auto without = std::ranges::stable_partition(order, [&](std::size_t i) { return findings.contains(run.hosts[i].host); });
-  std::ranges::sort(order.begin(), without.begin(), std::less(),
+  const auto without = std::stable_partition(order.begin(), order.end(),
+                                             [&](std::size_t i) { return findings.contains(run.hosts[i].host); });
+  std::ranges::sort(order.begin(), without, std::less(),
                     [&](std::size_t i) { return findings.at(run.hosts[i].host).front(); });
   return order;
 }
@@ -105,7 +106,8 @@ std::vector<report::ChartMark> MarksOf(const FindingsByHost& findings, const std
   const auto found = findings.find(host);
   if (found == findings.end()) return marks;
   for (const Finding* finding : found->second) {
-    if (finding->first_seen && marks.size() < kMostMarks) marks.push_back({ToSeconds(*finding->first_seen), finding->message});
+    if (finding->first_seen && marks.size() < kMostMarks)
+      marks.push_back({ToSeconds(*finding->first_seen), finding->message});
   }
   return marks;
 }
@@ -118,7 +120,8 @@ void AddCharts(Section& section, std::vector<report::LineChart> charts, const st
 }
 
 std::vector<report::LineChart> HostCharts(const HostDigest& host, std::size_t rank, std::size_t host_count) {
-  if (rank >= kDetailedHosts) return ChartsOfAll({&host, 1}, std::clamp(kSharedPoints / host_count, kFewestPoints, kMostPoints));
+  if (rank >= kDetailedHosts)
+    return ChartsOfAll({&host, 1}, std::clamp(kSharedPoints / host_count, kFewestPoints, kMostPoints));
   return host.gpus.devices.size() <= kMostLinesInChart ? ChartsByGpu(host) : ChartsOfAll({&host, 1}, kMostPoints);
 }
 

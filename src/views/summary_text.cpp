@@ -59,8 +59,9 @@ std::string NodePower(const RunSummary& run) {
 
 std::string Throttling(const GpuFigures& figures) {
   std::vector<std::string> parts;
-  for (const auto& [why, words] : {std::pair(Throttle::kThermal, "heat"), std::pair(Throttle::kHardware, "hardware slowdown"),
-                                   std::pair(Throttle::kPowerCap, "the power cap")}) {
+  for (const auto& [why, words] :
+       {std::pair(Throttle::kThermal, "heat"), std::pair(Throttle::kHardware, "hardware slowdown"),
+        std::pair(Throttle::kPowerCap, "the power cap")}) {
     const auto& time = figures.Throttled(why);
     if (!time || time->share <= 0) continue;
     parts.push_back(time->share < 0.001 ? fmt::format("under 0.1% by {}", words)
@@ -99,7 +100,8 @@ class TableBuilder {
     Cell("Node W", 0, node.mean_power_w);
   }
   // Only where there was some: a column of zeros crowds a terminal.
-  void Throttled(const char* title, const std::optional<telemetry::ThrottledTime>& time, const std::optional<telemetry::ThrottledTime>& in_all) {
+  void Throttled(const char* title, const std::optional<telemetry::ThrottledTime>& time,
+                 const std::optional<telemetry::ThrottledTime>& in_all) {
     if (in_all && in_all->share > 0) Cell(title, 1, time ? Value(time->share * 100) : Value());
   }
 
@@ -141,7 +143,8 @@ std::string PowerAndHeat(const RunSummary& run) {
                                          FormatPower(*figures.total_power_w)));
   }
   if (figures.mean_temp_c && figures.max_temp_c) {
-    parts.push_back(fmt::format("ran at {:.0f} °C, with a peak of {:.0f} °C", *figures.mean_temp_c, *figures.max_temp_c));
+    parts.push_back(
+        fmt::format("ran at {:.0f} °C, with a peak of {:.0f} °C", *figures.mean_temp_c, *figures.max_temp_c));
   }
   return parts.empty() ? "" : fmt::format("The {} {}.", is_one ? "GPU" : "GPUs", Join(parts, " and "));
 }
@@ -182,8 +185,9 @@ report::Table GpuTable(const HostSummary& host) {
     table.Heat(gpu.figures);
     table.Load(gpu.figures);
     table.Cell("Max MiB", 0, gpu.figures.max_mem_used_mib);
-    for (const auto& [why, title] : {std::pair(Throttle::kThermal, "Thermal %"), std::pair(Throttle::kHardware, "HW slow %"),
-                                     std::pair(Throttle::kPowerCap, "Capped %")}) {
+    for (const auto& [why, title] :
+         {std::pair(Throttle::kThermal, "Thermal %"), std::pair(Throttle::kHardware, "HW slow %"),
+          std::pair(Throttle::kPowerCap, "Capped %")}) {
       table.Throttled(title, gpu.figures.Throttled(why), host.figures.Throttled(why));
     }
   }

@@ -32,8 +32,9 @@ void DescribeOne(const RunSummary& run, report::View& view) {
   view.answer.emplace_back(Trim(fmt::format("{}. {}", Scope(run), PowerAndHeat(run))));
   std::ranges::move(EnergyAndThrottling(run), std::back_inserter(view.answer));
   if (run.spread.mean_c && run.spread.max_c) {
-    view.answer.push_back(fmt::format("A node's hottest GPU was {:.1f} °C above its coolest on average, and {:.0f} °C at most.",
-                                      *run.spread.mean_c, *run.spread.max_c));
+    view.answer.push_back(
+        fmt::format("A node's hottest GPU was {:.1f} °C above its coolest on average, and {:.0f} °C at most.",
+                    *run.spread.mean_c, *run.spread.max_c));
   }
   if (run.hosts.size() > 1) {
     view.sections.push_back(TableSection("hosts", "Hosts, hottest first", HostTable(run)));
@@ -44,11 +45,12 @@ void DescribeOne(const RunSummary& run, report::View& view) {
 
 void DescribeSeveral(const std::vector<RunSummary>& runs, report::View& view) {
   if (runs.size() > kMostRunsInWords) {
-    view.answer.push_back(Count(runs.size(), "run") + ", one for each path. --csv adds each one's energy method and coverage.");
+    view.answer.push_back(Count(runs.size(), "run") +
+                          ", one for each path. --csv adds each one's energy method and coverage.");
   } else {
     for (const RunSummary& run : runs) {
-      view.answer.emplace_back(
-          Trim(fmt::format("{}: {}. {} {}", run.name, Scope(run), PowerAndHeat(run), Join(EnergyAndThrottling(run), " "))));
+      view.answer.emplace_back(Trim(
+          fmt::format("{}: {}. {} {}", run.name, Scope(run), PowerAndHeat(run), Join(EnergyAndThrottling(run), " "))));
     }
   }
   report::Table table = RunTable(runs);

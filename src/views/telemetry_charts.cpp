@@ -32,10 +32,18 @@ struct Quantity {
 
 // The extreme that matters is the highest temperature and power, and the lowest clock.
 constexpr std::array<Quantity, 3> kQuantities = {{
-    {"Temperature", "°C", [](const Bucket& b) { return Point{b.temp_c, b.temp_c, std::fmax(b.temp_c, b.max_temp_c.Get())}; }},
-    {"Power", "W", [](const Bucket& b) { return Point{b.power_w, b.power_w, std::fmax(b.power_w, b.max_power_w.Get())}; }},
+    {"Temperature", "°C",
+     [](const Bucket& b) {
+       return Point{b.temp_c, b.temp_c, std::fmax(b.temp_c, b.max_temp_c.Get())};
+     }},
+    {"Power", "W",
+     [](const Bucket& b) {
+       return Point{b.power_w, b.power_w, std::fmax(b.power_w, b.max_power_w.Get())};
+     }},
     {"SM clock", "MHz",
-     [](const Bucket& b) { return Point{b.sm_clock_mhz, std::fmin(b.sm_clock_mhz, b.min_sm_clock_mhz.Get()), b.sm_clock_mhz}; }},
+     [](const Bucket& b) {
+       return Point{b.sm_clock_mhz, std::fmin(b.sm_clock_mhz, b.min_sm_clock_mhz.Get()), b.sm_clock_mhz};
+     }},
 }};
 
 LineChart EmptyChart(const Quantity& quantity, Clock clock) {
@@ -118,7 +126,8 @@ Line LineOfAll(const Grid& grid, const Quantity& quantity) {
   std::vector<Cell> cells(grid.size);
   for (const Track* track : grid.tracks) {
     for (std::size_t i = 0; i < track->spans.size(); ++i) {
-      Cell& cell = cells[static_cast<std::size_t>(std::lround((XOf(*track, track->spans[i]) - grid.from) / grid.Step()))];
+      Cell& cell =
+          cells[static_cast<std::size_t>(std::lround((XOf(*track, track->spans[i]) - grid.from) / grid.Step()))];
       for (const telemetry::DeviceDigest& gpu : track->devices) {
         const Point point = quantity.read(gpu.buckets[i]);
         if (std::isnan(point.mean)) continue;

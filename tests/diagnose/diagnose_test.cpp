@@ -151,7 +151,8 @@ TEST(ClockDeficit, FromALowerLimitIsExplained) {
 TEST(ClockDeficit, IsNotAHeavierJobAtTheCap) {
   const auto other_host = [](Reading& r) { r.AtCap(r.host == 1 ? 1400 : 1850 + 10 * r.gpu); };
   EXPECT_THAT(Found(Diagnose({.hosts = 5}, other_host)), IsEmpty());
-  EXPECT_THAT(Found(Diagnose({.hosts = 5, .columns = kDefaultCounters}, other_host)), ElementsAre("info clock_deficit/node1"));
+  EXPECT_THAT(Found(Diagnose({.hosts = 5, .columns = kDefaultCounters}, other_host)),
+              ElementsAre("info clock_deficit/node1"));
   const auto same_host = [](Reading& r) {
     r.AtCap(r.gpu == 0 ? 1400 : 1850);
     if (r.gpu == 0) r.memory_mib = 20000;
@@ -184,10 +185,11 @@ TEST(Margin, PrefersWhatTheGpuReportsAndLabelsWhatIsAssumed) {
 }
 
 TEST(FrozenSensor, PowerThatStaysWhileTheGpuHeats) {
-  const json result = Diagnose({.gpus = 1, .duration_s = 700, .step_s = 1, .columns = "temp_c,power_w"}, [](Reading& r) {
-    r.power_w = 46.19;
-    r.temp_c = 35 + 30.0 * r.time_s / 700;
-  });
+  const json result =
+      Diagnose({.gpus = 1, .duration_s = 700, .step_s = 1, .columns = "temp_c,power_w"}, [](Reading& r) {
+        r.power_w = 46.19;
+        r.temp_c = 35 + 30.0 * r.time_s / 700;
+      });
   EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/0/power"));
 }
 
@@ -218,7 +220,8 @@ TEST(FrozenSensor, IsNotAnIdleGpuOrOneThatWarmsAtItsCap) {
 }
 
 TEST(MissingGpu, ShowsInASingleScrapeAndIsNamedOnlyByAHole) {
-  const json result = Diagnose({.hosts = 31, .duration_s = 0}, [](Reading& r) { r.logged = !r.Is(4, 7) && !r.Is(9, 2); });
+  const json result =
+      Diagnose({.hosts = 31, .duration_s = 0}, [](Reading& r) { r.logged = !r.Is(4, 7) && !r.Is(9, 2); });
   EXPECT_THAT(Found(result), ElementsAre("warning missing_gpu/node4", "warning missing_gpu/node9/2"));
 }
 

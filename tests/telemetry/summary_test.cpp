@@ -35,34 +35,39 @@ TEST(Summary, WeightsMeansByTime) {
   EXPECT_NEAR(Number(run, "mean_gpu_power_w"), 270, 1e-3);
   EXPECT_EQ(run.at("duration_s"), 10);
   EXPECT_EQ(run.at("gpu_energy_method"), "trapezoid");
-  for (const char* key : {"mean_gpu_temp_c", "mean_spread_c", "mean_node_power_w", "throttled_thermal_s", "tflops_per_gpu"}) {
+  for (const char* key :
+       {"mean_gpu_temp_c", "mean_spread_c", "mean_node_power_w", "throttled_thermal_s", "tflops_per_gpu"}) {
     EXPECT_TRUE(run.at(key).is_null()) << key;
   }
 }
 
 TEST(Summary, NeverIntegratesAcrossAGap) {
-  const json run = SummaryOf(Log("gpu,power_w", {{0, "0,100"}, {1, "0,100"}, {2, "0,100"}, {998, "0,100"}, {999, "0,100"}, {1000, "0,100"}}));
+  const json run = SummaryOf(
+      Log("gpu,power_w", {{0, "0,100"}, {1, "0,100"}, {2, "0,100"}, {998, "0,100"}, {999, "0,100"}, {1000, "0,100"}}));
   EXPECT_NEAR(Joules(run, "gpu_energy_kwh"), 400, 0.01);
   EXPECT_NEAR(Number(run, "gpu_energy_coverage"), 0.004, 1e-6);
   EXPECT_TRUE(run.at("gpu_energy_in_gaps_kwh").is_null());
 }
 
 TEST(Summary, PrefersTheCounterAndKeepsItsGainInGapsApart) {
-  const json run = SummaryOf(Log("gpu,power_w,energy_j",
-                                 {{0, "0,100,5000"}, {1, "0,100,5110"}, {2, "0,100,5220"}, {102, "0,100,14220"}, {103, "0,100,14330"}}));
+  const json run = SummaryOf(
+      Log("gpu,power_w,energy_j",
+          {{0, "0,100,5000"}, {1, "0,100,5110"}, {2, "0,100,5220"}, {102, "0,100,14220"}, {103, "0,100,14330"}}));
   EXPECT_EQ(run.at("gpu_energy_method"), "counter");
   EXPECT_NEAR(Joules(run, "gpu_energy_kwh"), 330, 0.01);
   EXPECT_NEAR(Joules(run, "gpu_energy_in_gaps_kwh"), 9000, 0.01);
 }
 
 TEST(Summary, DistrustsACounterThatNeverMoves) {
-  const json run = SummaryOf(Log("gpu,power_w,energy_j", {{0, "0,100,0"}, {0, "1,100,1000"}, {10, "0,100,0"}, {10, "1,100,2100"}}));
+  const json run =
+      SummaryOf(Log("gpu,power_w,energy_j", {{0, "0,100,0"}, {0, "1,100,1000"}, {10, "0,100,0"}, {10, "1,100,2100"}}));
   EXPECT_EQ(run.at("gpu_energy_method"), "mixed");
   EXPECT_NEAR(Joules(run, "gpu_energy_kwh"), 1000 + 1100, 0.01);
 }
 
 TEST(Summary, TellsTheSpreadsApart) {
-  const json run = SummaryOf(Log("gpu,temp_c,power_w", {{0, "0,70,100"}, {0, "1,50,300"}, {10, "0,52,100"}, {10, "1,64,300"}}));
+  const json run =
+      SummaryOf(Log("gpu,temp_c,power_w", {{0, "0,70,100"}, {0, "1,50,300"}, {10, "0,52,100"}, {10, "1,64,300"}}));
   EXPECT_NEAR(Number(run, "mean_spread_c"), 16, 1e-3);
   EXPECT_NEAR(Number(run, "max_spread_c"), 20, 1e-3);
   EXPECT_NEAR(Number(run, "spread_of_means_c"), 4, 1e-3);
@@ -85,8 +90,9 @@ TEST(Summary, TakesThePercentileOverAllHosts) {
 }
 
 TEST(Summary, CountsThrottledTimeOnceForOverlappingReasons) {
-  const json run = SummaryOf(Log("gpu,temp_c,throttle_reasons",
-                                 {{0, "0,80,0x0"}, {10, "0,88,0x20"}, {20, "0,90,0x68"}, {30, "0,80,0x4"}, {40, "0,80,0x0"}}));
+  const json run =
+      SummaryOf(Log("gpu,temp_c,throttle_reasons",
+                    {{0, "0,80,0x0"}, {10, "0,88,0x20"}, {20, "0,90,0x68"}, {30, "0,80,0x4"}, {40, "0,80,0x0"}}));
   EXPECT_NEAR(Number(run, "throttled_thermal_s"), 20, 1e-3);
   EXPECT_NEAR(Number(run, "throttled_hw_thermal_s"), 10, 1e-3);
   EXPECT_NEAR(Number(run, "throttled_power_cap_share"), 0.25, 1e-6);
@@ -100,7 +106,8 @@ TEST(Summary, ReadsThrottledTimeFromCounters) {
 }
 
 TEST(Summary, KeepsNodePowerApartFromGpuPower) {
-  const json run = SummaryOf(Log("gpu,power_w,node_power_w", {{0, "0,100,2000"}, {0, "1,100,2000"}, {10, "0,100,3000"}, {10, "1,100,3000"}}));
+  const json run = SummaryOf(
+      Log("gpu,power_w,node_power_w", {{0, "0,100,2000"}, {0, "1,100,2000"}, {10, "0,100,3000"}, {10, "1,100,3000"}}));
   EXPECT_NEAR(Number(run, "mean_node_power_w"), 2500, 1e-3);
   EXPECT_NEAR(Joules(run, "node_energy_kwh"), 25000, 0.01);
   EXPECT_NEAR(Joules(run, "gpu_energy_kwh"), 2000, 0.01);
@@ -116,7 +123,8 @@ TEST(Summary, WithoutTimeGivesMeansOnly) {
 TEST(Summary, CsvHasARowForEachRun) {
   const ScratchDir dir;
   const std::string csv = RunProgram({"summary", "--csv", dir.Write("air.csv", Log("gpu,power_w", {{0, "0,123"}})),
-                                      dir.Write("liquid.csv", Log("gpu,power_w", {{0, "0,456"}}))}).out;
+                                      dir.Write("liquid.csv", Log("gpu,power_w", {{0, "0,456"}}))})
+                              .out;
   EXPECT_EQ(std::ranges::count(csv, '\n'), 3);
   EXPECT_THAT(csv, HasSubstr(",mean_gpu_power_w,"));
   EXPECT_THAT(csv, testing::ContainsRegex("air.*,123.*liquid.*,456"));
