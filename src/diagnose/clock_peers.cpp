@@ -1,6 +1,7 @@
 #include "diagnose/clock_peers.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <string_view>
@@ -16,6 +17,7 @@ using telemetry::Metric;
 constexpr double kEqualPower = 0.95;
 constexpr double kEqualUtilPoints = 10;
 constexpr double kEqualMemory = 0.9;
+constexpr double kEqualSpecification = 0.98;
 constexpr double kEqualLimit = 0.97;
 constexpr double kLeastS = 60;
 constexpr double kLeastReadings = 5;
@@ -48,11 +50,22 @@ std::optional<double> MedianLimit(const std::vector<const GpuFacts*>& gpus) {
   return limits[limits.size() / 2];
 }
 
+bool MayBeAlike(std::optional<double> a, std::optional<double> b, double least_ratio) {
+  return !a || !b || std::min(*a, *b) >= least_ratio * std::max(*a, *b);
+}
+
+// Where the log names no model, the highest clock and the size of the memory may still tell two apart.
+bool MayBeSameModel(const GpuFacts& a, const GpuFacts& b) {
+  if (a.device->identity.model != b.device->identity.model) return false;
+  return !a.device->identity.model.empty() ||
+         std::ranges::all_of(std::array{Metric::kMaxSmClockMhz, Metric::kMemTotalMib}, [&](Metric metric) {
+           return MayBeAlike(a[metric].Max(), b[metric].Max(), kEqualSpecification);
+         });
+}
+
 // GPUs of one job use about the same memory.
 bool MayShareJob(const GpuFacts& a, const GpuFacts& b) {
-  const auto a_mib = a[Metric::kMemUsedMib].Mean();
-  const auto b_mib = b[Metric::kMemUsedMib].Mean();
-  return !a_mib || !b_mib || std::min(*a_mib, *b_mib) >= kEqualMemory * std::max(*a_mib, *b_mib);
+  return MayBeAlike(a[Metric::kMemUsedMib].Mean(), b[Metric::kMemUsedMib].Mean(), kEqualMemory);
 }
 
 std::vector<const GpuFacts*> PeersOnNode(const std::vector<GpuFacts>& host, std::size_t position) {
@@ -60,7 +73,7 @@ std::vector<const GpuFacts*> PeersOnNode(const std::vector<GpuFacts>& host, std:
   std::vector<const GpuFacts*> peers;
   for (std::size_t i = position - std::min(position, kNeighbours);
        i < std::min(host.size(), position + kNeighbours + 1); ++i) {
-    if (i == position || host[i].device->identity.model != gpu.device->identity.model) continue;
+    if (i == position || !MayBeSameModel(gpu, host[i])) continue;
     if (gpu.load.capped == Capped::kNo || MayShareJob(gpu, host[i])) peers.push_back(&host[i]);
   }
   return peers;

@@ -31,8 +31,8 @@ struct Tally {
 };
 using Tallies = std::vector<Tally>;  // one for each check
 
-// Keeps the gravest of a GPU's findings and notes the rest under it, so that no hour is counted twice. A frozen sensor
-// is a problem of its own.
+// Keeps the gravest of a GPU's findings and notes any other cause under it, so that no hour is counted twice. A frozen
+// sensor is a problem of its own.
 void ExamineGpu(const GpuFacts& gpu, const std::vector<GpuCheck>& checks, Tallies& tallies) {
   std::vector<std::pair<std::size_t, Finding>> related;
   for (std::size_t i = 0; i < checks.size(); ++i) {
@@ -50,7 +50,9 @@ void ExamineGpu(const GpuFacts& gpu, const std::vector<GpuCheck>& checks, Tallie
   std::ranges::stable_sort(related, std::greater(), [](const auto& entry) { return entry.second.severity; });
   auto& [check, main] = related.front();
   for (std::size_t i = 1; i < related.size(); ++i) {
-    if (related[i].second.severity != Severity::kInfo) main.evidence.push_back("Also: " + related[i].second.message);
+    const Finding& other = related[i].second;
+    const bool has_own_cause = other.cause != main.cause && other.cause != "unknown";
+    if (other.severity != Severity::kInfo && has_own_cause) main.evidence.push_back("Also: " + other.message);
   }
   tallies[check].findings.push_back(std::move(main));
 }
@@ -60,7 +62,8 @@ Finding JoinOnHost(const GpuCheck& check, std::vector<Finding> findings, std::si
   const Finding& worst = findings.front();
   Finding joined = worst;
   joined.gpu = {};
-  joined.message = fmt::format("{} of {} GPUs on {} {}.", findings.size(), gpu_count, worst.host, check.on_most_gpus);
+  joined.message = fmt::format("{} of {} GPUs on {} {}{}.", findings.size(), gpu_count, worst.host, check.on_most_gpus,
+                               worst.cause == "power_cap" ? ", because their power limit is lower" : "");
   joined.evidence.clear();
   joined.gpu_hours_lost.reset();
   for (const Finding& finding : findings) {

@@ -33,7 +33,12 @@ using Hosts = std::set<std::size_t>;
 using GapsByHosts = std::map<Hosts, std::vector<Pause>>;
 
 double LengthS(const Pause& pause) { return ToSeconds(pause.until - pause.from); }
-bool HasPace(const Track& track) { return track.clock != Clock::kNone && track.rounds.count > 2; }
+
+// A scrape whose metrics are stamped a second apart is not a series.
+bool HasPace(const Track& track) {
+  return track.clock != Clock::kNone && track.rounds.count > 2 &&
+         LengthS({track.rounds.first_time, track.rounds.last_time}) >= track.rounds.GapLimitS();
+}
 
 // The time at which most hosts' logs end, if there is one.
 std::optional<TimeNs> CommonEnd(const Fleet& fleet) {

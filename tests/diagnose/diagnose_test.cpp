@@ -169,6 +169,17 @@ TEST(ClockDeficit, IsNotIdlenessAnotherModelOrABriefDip) {
   EXPECT_THAT(Found(Diagnose({.hosts = 2}, plant)), IsEmpty());
 }
 
+TEST(ClockDeficit, IsNotAnUnnamedCardWithOtherMemory) {
+  const auto plant = [](Reading& r) {
+    if (r.gpu != 2) return;
+    r.clock_mhz = 1410;
+    r.memory_total_mib = 40960;
+  };
+  EXPECT_THAT(Found(Diagnose({.columns = "power_w,util_pct,sm_clock_mhz,mem_total_mib"}, plant)), IsEmpty());
+  EXPECT_THAT(Found(Diagnose({.columns = "power_w,util_pct,sm_clock_mhz"}, plant)),
+              ElementsAre("warning clock_deficit/node0/2"));
+}
+
 TEST(Margin, PrefersWhatTheGpuReportsAndLabelsWhatIsAssumed) {
   const auto plant = [](Reading& r) {
     if (r.gpu == 4) r.temp_c = 84;
@@ -254,6 +265,10 @@ TEST(LogGap, SharedByManyHostsIsOneFinding) {
 TEST(LogGap, IncludesAHostThatFallsSilent) {
   const json result = Diagnose({.hosts = 4}, [](Reading& r) { r.logged = r.host != 1 || r.time_s < 1000; });
   EXPECT_THAT(Found(result), ElementsAre("warning log_gap/node1"));
+}
+
+TEST(LogGap, IsNotCheckedInAFewSeconds) {
+  EXPECT_EQ(Status(Diagnose({.duration_s = 3, .step_s = 1}, [](Reading&) {}), "log_gap"), "not_checked");
 }
 
 TEST(RealLogs, HealthyNodesRaiseNoWarning) {

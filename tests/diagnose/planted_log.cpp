@@ -24,6 +24,7 @@ void WriteCell(std::ostream& out, const Reading& reading, std::string_view colum
     if (column == "sm_clock_mhz") out << reading.clock_mhz;
     if (column == "power_limit_w") out << reading.limit_w;
     if (column == "mem_used_mib") out << reading.memory_mib;
+    if (column == "mem_total_mib") out << reading.memory_total_mib;
     if (column == "temp_margin_c") out << reading.margin_c;
     if (column == "slowdown_temp_c") out << reading.slowdown_c;
     if (column == "throttle_reasons") out << "0x" << std::hex << reading.reasons << std::dec;

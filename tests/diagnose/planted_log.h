@@ -17,6 +17,7 @@ struct Reading {
   double clock_mhz = 1980;
   double limit_w = 700;
   double memory_mib = 70000;
+  double memory_total_mib = 81559;
   double margin_c = 0;
   double slowdown_c = 0;
   int reasons = 0;
