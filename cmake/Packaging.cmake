@@ -1,7 +1,11 @@
 include(GNUInstallDirs)
 
 install(TARGETS gputriage)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+file(READ LICENSE own_licence)
+file(READ cmake/dygraphs-notice.txt dygraphs_notice)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS LICENSE cmake/dygraphs-notice.txt)
+file(WRITE ${PROJECT_BINARY_DIR}/copyright "${own_licence}\n${dygraphs_notice}")
+install(FILES ${PROJECT_BINARY_DIR}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -59,6 +59,18 @@ Object Describe(const Check& check) {
           {"collect", TextOrNull(check.collect)}};
 }
 
+using report::Describe;  // the overloads above would hide the one for findings
+
+template <typename Item>
+Array DescribeAll(const std::vector<Item>& items) {
+  Array described;
+  described.reserve(items.size());
+  for (const Item& item : items) described.emplace_back(Describe(item));
+  return described;
+}
+
+}  // namespace
+
 Object Describe(const Finding& finding) {
   return {{"id", finding.Id()},
           {"kind", finding.kind},
@@ -78,16 +90,6 @@ Object Describe(const Finding& finding) {
           {"kwh_lost", finding.kwh_lost},
           {"basis", Name(finding.basis)}};
 }
-
-template <typename Item>
-Array DescribeAll(const std::vector<Item>& items) {
-  Array described;
-  described.reserve(items.size());
-  for (const Item& item : items) described.emplace_back(Describe(item));
-  return described;
-}
-
-}  // namespace
 
 std::string ToJson(const Value& value, bool indented) { return Dump(Convert(value), indented); }
 

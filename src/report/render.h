@@ -19,6 +19,9 @@ std::string RenderCsv(const Table& table);
 // One self-contained page, under 5 MB for any view.
 std::string RenderHtml(const View& view);
 
+// A finding's keys, shared by the JSON and the CSV.
+Object Describe(const Finding& finding);
+
 // Any value as JSON text.
 std::string ToJson(const Value& value, bool indented);
 

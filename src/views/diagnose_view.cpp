@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/render.h"
 #include "telemetry/summary.h"
 #include "views/fleet_sections.h"
 #include "views/summary_data.h"
@@ -15,8 +16,6 @@ namespace gputriage::views {
 namespace {
 
 using diagnose::Diagnosis;
-using report::TextOrNull;
-using report::Value;
 
 std::size_t CountOf(const Diagnosis& diagnosis, Severity severity) {
   return static_cast<std::size_t>(std::ranges::count(diagnosis.findings, severity, &Finding::severity));
@@ -62,24 +61,14 @@ std::string Limits(const Diagnosis& diagnosis) {
   return parts.empty() ? "" : fmt::format("Of {}, {}.", Count(diagnosis.checks.size(), "check"), Join(parts, " and "));
 }
 
+// The JSON's keys, with the lists as plain text.
 report::Object FindingRow(const Finding& finding) {
-  const auto time = [](std::optional<TimeNs> when) { return when ? Value(FormatIsoTime(*when)) : Value(); };
-  return {{"id", finding.Id()},
-          {"kind", finding.kind},
-          {"severity", Name(finding.severity)},
-          {"host", TextOrNull(finding.host)},
-          {"gpu", finding.gpu.index},
-          {"gpu_uuid", TextOrNull(finding.gpu.uuid)},
-          {"pci", TextOrNull(finding.gpu.pci)},
-          {"first_seen", time(finding.first_seen)},
-          {"last_seen", time(finding.last_seen)},
-          {"cause", TextOrNull(finding.cause)},
-          {"message", finding.message},
-          {"evidence", Join(finding.evidence, " ")},
-          {"action", finding.action},
-          {"gpu_hours_lost", finding.gpu_hours_lost},
-          {"kwh_lost", finding.kwh_lost},
-          {"basis", Name(finding.basis)}};
+  report::Object row = report::Describe(finding);
+  for (report::Member& member : row) {
+    if (member.key == "job_ids") member.value = Join(finding.job_ids, " ");
+    if (member.key == "evidence") member.value = Join(finding.evidence, " ");
+  }
+  return row;
 }
 
 }  // namespace

@@ -44,6 +44,11 @@ class PackageTest(unittest.TestCase):
             owners = {line.split(":")[0] for line in output_of("dpkg-query", "--search", f"*/{library}").splitlines()}
             self.assertTrue(owners & depends, f"{library} comes from {owners}, but the package needs only {depends}")
 
+    def test_the_copyright_file_covers_the_embedded_chart_library(self):
+        text = (self.folder / "unpacked/usr/share/doc/gputriage/copyright").read_text()
+        for phrase in ("Apache License", "dygraphs", "Permission is hereby granted"):
+            self.assertIn(phrase, text)
+
     def test_cmake_installs_the_same_version(self):
         prefix = self.folder / "prefix"
         output_of("cmake", "--install", ROOT / "build", "--prefix", prefix)
