@@ -117,27 +117,47 @@ Grid GridOf(std::span<const HostDigest> hosts, std::size_t points) {
   return grid;
 }
 
-Line LineOfAll(const Grid& grid, const Quantity& quantity) {
-  struct Cell {
-    double sum = 0;
-    double weight = 0;
-    Point point;
+struct Cell {
+  double sum = 0;
+  double weight = 0;
+  Point point;
+};
+
+// The stretch that a span stands for, in cells: halfway to each neighbour, or half a cell where a gap or the end is.
+std::pair<double, double> Reach(const Grid& grid, const Track& track, std::size_t i) {
+  const auto at = [&](std::size_t span) { return (XOf(track, track.spans[span]) - grid.from) / grid.Step() + 0.5; };
+  const auto follows = [&](std::size_t span) {
+    return span > 0 && span < track.spans.size() &&
+           ToSeconds(track.spans[span].first_time - track.spans[span - 1].last_time) < track.rounds.GapLimitS();
   };
-  std::vector<Cell> cells(grid.size);
-  for (const Track* track : grid.tracks) {
-    for (std::size_t i = 0; i < track->spans.size(); ++i) {
-      Cell& cell =
-          cells[static_cast<std::size_t>(std::lround((XOf(*track, track->spans[i]) - grid.from) / grid.Step()))];
-      for (const telemetry::DeviceDigest& gpu : track->devices) {
+  return {follows(i) ? (at(i - 1) + at(i)) / 2 : at(i) - 0.5, follows(i + 1) ? (at(i) + at(i + 1)) / 2 : at(i) + 0.5};
+}
+
+// Weighted by time: otherwise hosts that are sampled less often drop out of some cells, and the mean zigzags.
+void Pour(const Grid& grid, const Track& track, const Quantity& quantity, std::vector<Cell>& cells) {
+  constexpr double kRoundingError = 1e-9;
+  for (std::size_t i = 0; i < track.spans.size(); ++i) {
+    const auto [from, until] = Reach(grid, track, i);
+    const std::size_t end = std::min(cells.size(), static_cast<std::size_t>(std::ceil(until)));
+    for (auto k = static_cast<std::size_t>(std::max(from, 0.0)); k < end; ++k) {
+      const double share = std::min(until, static_cast<double>(k + 1)) - std::max(from, static_cast<double>(k));
+      if (share < kRoundingError) continue;
+      Cell& cell = cells[k];
+      for (const telemetry::DeviceDigest& gpu : track.devices) {
         const Point point = quantity.read(gpu.buckets[i]);
         if (std::isnan(point.mean)) continue;
-        cell.sum += static_cast<double>(point.mean) * gpu.buckets[i].samples;
-        cell.weight += gpu.buckets[i].samples;
+        cell.sum += static_cast<double>(point.mean) * share;
+        cell.weight += share;
         cell.point.low = std::fmin(cell.point.low, point.low);
         cell.point.high = std::fmax(cell.point.high, point.high);
       }
     }
   }
+}
+
+Line LineOfAll(const Grid& grid, const Quantity& quantity) {
+  std::vector<Cell> cells(grid.size);
+  for (const Track* track : grid.tracks) Pour(grid, *track, quantity, cells);
   Line line;
   line.name = "Mean and range of the GPUs";
   for (std::size_t i = 0; i < cells.size(); ++i) {

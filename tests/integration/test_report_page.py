@@ -161,3 +161,16 @@ class ThousandNodesTest(PageTest):
         self.assertGreater(len(self.find_all(".finding")), 10)
         self.find("[aria-label='Filter findings']").send_keys("node0975")
         self.assertEqual(self.texts(".finding .meta a"), ["node0975"])
+
+
+class MixedIntervalsTest(PageTest):
+    def test_the_fleet_mean_counts_a_host_between_its_samples(self):
+        rows = [f"{START_S + s},{host},0,{power_w}" for s in range(0, 1201, STEP_S)
+                for host, step_s, power_w in (("often", STEP_S, 600), ("seldom", 3 * STEP_S, 200)) if s % step_s == 0]
+        (self.folder / "fleet.csv").write_text("\n".join(["timestamp,host,gpu,power_w", *rows, ""]))
+        run_gputriage("diagnose", self.folder / "fleet.csv", "--html", self.folder / "report.html")
+        self.open(self.folder / "report.html")
+        plot = self.find(".plot")
+        for offset in range(0, 40, 5):
+            ActionChains(self.browser, duration=0).move_to_element_with_offset(plot, offset, 0).perform()
+            self.assertIn("400", self.texts(".legend")[0])
