@@ -49,7 +49,9 @@ FlagGroup InputFlags() {
            {"--date-order", "dmy|mdy", "How to read a date such as 03/04/2026."},
            {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."},
            {"--input-format", "NAME", "The format, where it cannot be told from the content."},
-           {"--columns", "A,B,C", "Names the columns of a table without a header; OLD=NEW renames one."},
+           {"--columns", "A,B,C",
+            "Names the columns of a table without a header; OLD=NEW renames one. Also names a Prometheus series that "
+            "lost its name."},
            {"--strict", "", "Stop at a damaged row instead of skipping it."},
            {"--threads", "N", "Use at most this many cores. Results do not depend on it."}}};
 }

@@ -17,6 +17,14 @@ constexpr TimeNs kLatestTime = std::numeric_limits<TimeNs>::max() / 2;
 
 constexpr std::uint32_t KindBit(TimeKind kind) { return 1U << static_cast<unsigned>(kind); }
 
+std::uint32_t OutOfRange(const Sample& sample) {
+  std::uint32_t metrics = 0;
+  ForEachBit(sample.present, [&](std::size_t i) {
+    if (!(sample.values[i] >= kMetricInfo[i].lowest && sample.values[i] <= kMetricInfo[i].highest)) metrics |= 1U << i;
+  });
+  return metrics;
+}
+
 }  // namespace
 
 SampleRouter::SampleRouter(io::Input& input, DeviceTable& devices, PlaceHost place, SampleConsumer consume)
@@ -42,7 +50,7 @@ void SampleRouter::Add(std::span<Sample> samples) {
     if (sample.device == kDropped) continue;
     Route& route = routes_[sample.device];
     if (!SettleTime(sample, route)) continue;
-    DropImplausible(sample, route.is_node);
+    if (const std::uint32_t metrics = OutOfRange(sample)) DropImplausible(sample, metrics, route.is_node);
     if (sample.present == 0 && sample.reasons_known == 0) continue;
     if (&sample != &samples[kept]) samples[kept] = sample;
     ++kept;
@@ -77,10 +85,9 @@ bool SampleRouter::SettleTime(Sample& sample, Route& route) {
   return inside;
 }
 
-void SampleRouter::DropImplausible(Sample& sample, bool is_node) {
-  ForEachBit(sample.present, [&](std::size_t i) {
+void SampleRouter::DropImplausible(Sample& sample, std::uint32_t metrics, bool is_node) {
+  ForEachBit(metrics, [&](std::size_t i) {
     const double value = sample.values[i];
-    if (value >= kMetricInfo[i].lowest && value <= kMetricInfo[i].highest) return;
     if (is_node && i == Index(Metric::kPowerW) && value > 0 && value <= kHighestNodePowerW) return;
     sample.present &= ~(1U << i);
     if (value == 0) return;  // the usual spelling of "no such sensor"

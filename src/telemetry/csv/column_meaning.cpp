@@ -18,7 +18,8 @@ std::vector<std::string> Words(std::string_view name, bool split_at_capitals) {
     const char c = name[i];
     const char before = i > 0 ? name[i - 1] : ' ';
     const bool new_word =
-        IsDigit(c) != IsDigit(before) || (split_at_capitals && ToLower(c) != c && ToLower(before) == before);
+        IsDigit(c) != IsDigit(before) ||
+        (split_at_capitals && ToLower(c) != c && ToLower(before) == before && i > 1 && IsLetter(name[i - 2]));
     spaced += c == '%' ? " pct " : new_word ? std::string{' ', c} : std::string{c};
   }
   const std::string normal = io::NormalizeName(spaced);

@@ -158,7 +158,7 @@ bool RowParser::ParseRowTime(const Cells& cells, Sample& sample) {
   const TimeKind zoneless = roles.time->meaning.says_utc ? TimeKind::kUtc : TimeKind::kLocal;
   if (plan_.time_style == TimeStyle::kDated) {
     if (roles.date) cell = scratch_.assign(cells[roles.date->position]).append(" ").append(cell);
-    const auto time = ParseTime(cell, plan_.date_order);
+    const auto time = times_.Parse(cell, plan_.date_order);
     if (!time) return false;
     sample.time = time->ns;
     sample.time_kind = time->is_local ? zoneless : TimeKind::kUtc;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/gpu_identity.h"
+#include "telemetry/csv/recent_time.h"
 #include "telemetry/csv/table_plan.h"
 
 namespace gputriage::telemetry {
@@ -79,6 +80,7 @@ class RowParser {
   std::unordered_map<std::string, std::uint32_t> name_numbers_;
   std::uint32_t last_name_ = 0;
   std::string scratch_;
+  RecentTime times_;
 };
 
 }  // namespace gputriage::telemetry
