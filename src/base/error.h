@@ -28,6 +28,12 @@ class InputError : public Error {
   explicit InputError(const std::string& message) : Error(ExitStatus::kBadInput, message) {}
 };
 
+// The inputs are sound, but none of them falls between --since and --until. Under --fail-on that is "cannot tell".
+class EmptyWindowError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 // A device, server or disk failed.
 class SystemError : public Error {
  public:

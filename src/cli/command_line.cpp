@@ -46,7 +46,12 @@ int Dispatch(const std::vector<std::string>& words) {
     return 0;
   }
   if (const auto threads = arguments.Integer("--threads", 1, 1024)) LimitThreads(static_cast<std::size_t>(*threads));
-  return command.run(arguments);
+  try {
+    return command.run(arguments);
+  } catch (const EmptyWindowError& error) {
+    if (!arguments.Has("--fail-on")) throw;
+    throw Error(ExitStatus::kCannotTell, error.what());
+  }
 }
 
 int Fail(ExitStatus status, std::string_view message) {

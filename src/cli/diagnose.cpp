@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
@@ -10,6 +11,24 @@
 #include "views/diagnose_view.h"
 
 namespace gputriage::cli {
+namespace {
+
+// An age asks about the present, which logs that stopped a while ago cannot answer.
+bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenance& provenance) {
+  constexpr double kFreshS = 900;
+  if (arguments.Has("--until") || !ParseDuration(arguments.Text("--since").value_or(""))) return false;
+  std::vector<std::string> stale;
+  for (const telemetry::HostDigest& host : fleet) {
+    const telemetry::Series& rounds = host.gpus.rounds;
+    const double allowed_s = rounds.count > 1 ? std::max(kFreshS, rounds.GapLimitS()) : kFreshS;
+    if (host.gpus.clock == telemetry::Clock::kUtc && ToSeconds(Now() - rounds.last_time) > allowed_s)
+      stale.push_back(host.host);
+  }
+  if (!stale.empty()) provenance.warnings.push_back("There is no recent sample from " + ListSome(stale) + ".");
+  return !stale.empty();
+}
+
+}  // namespace
 
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
@@ -20,11 +39,9 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
 
   const diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
-  view.answer.insert(view.answer.begin(), preface.begin(), preface.end());
+  view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
   view.provenance.Prepend(provenance);
-  const bool conclusive = std::any_of(diagnosis.checks.begin(), diagnosis.checks.end(),
-                                      [](const Check& check) { return check.status != CheckStatus::kNotChecked; });
-  return output.Present(view, conclusive);
+  return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
 }
 
 Command DiagnoseCommand() {

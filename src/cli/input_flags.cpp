@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "ingest/telemetry_loader.h"
 
 namespace gputriage::cli {
 namespace {
@@ -24,7 +25,7 @@ std::optional<TimeNs> DateOrAge(const Arguments& arguments, const std::string& f
                                 const ingest::IngestOptions& options) {
   const auto text = arguments.Text(flag);
   if (!text) return std::nullopt;
-  const TimeNs now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const TimeNs now = Now();
   if (const auto age_s = *text == "now" ? 0 : ParseDuration(*text))
     return now - FromSeconds(std::min(*age_s, ToSeconds(now)));
   const auto time = ParseTime(*text, options.read.date_order);
@@ -86,8 +87,10 @@ ingest::IngestOptions ReadInputFlags(const Arguments& arguments) {
 }
 
 std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std::vector<ingest::InputKind>& wanted,
-                                          Provenance& provenance) {
-  auto files = ingest::FindInputs(arguments.operands, wanted, ReadInputFlags(arguments), provenance);
+                                          Provenance& provenance, bool paths_are_runs) {
+  ingest::IngestOptions options = ReadInputFlags(arguments);
+  options.paths_are_runs = paths_are_runs;
+  auto files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
   for (const std::string flag : {"--out", "--html"}) {
     const auto written = arguments.Text(flag);
     std::error_code absent;
@@ -100,5 +103,12 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
   }
   return files;
 }
+
+std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance) {
+  return ingest::LoadRuns(arguments.operands, FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance, true),
+                          provenance);
+}
+
+TimeNs Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
 }  // namespace gputriage::cli

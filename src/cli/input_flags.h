@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "ingest/input_files.h"
+#include "telemetry/digest.h"
 
 namespace gputriage::cli {
 
@@ -14,6 +15,10 @@ ingest::IngestOptions ReadInputFlags(const Arguments& arguments);
 
 // The usable files among the operands. Throws UsageError when --out or --html would replace one.
 std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std::vector<ingest::InputKind>& wanted,
-                                          Provenance& provenance);
+                                          Provenance& provenance, bool paths_are_runs = false);
+// The telemetry of each operand.
+std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance);
+
+TimeNs Now();
 
 }  // namespace gputriage::cli

@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
-#include "ingest/telemetry_loader.h"
 #include "views/summary_view.h"
 
 namespace gputriage::cli {
@@ -10,8 +9,7 @@ namespace {
 int RunSummary(const Arguments& arguments) {
   const Output output(arguments);
   Provenance provenance;
-  const auto files = FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance);
-  report::View view = views::SummaryView(ingest::LoadRuns(arguments.operands, files, provenance), output.WantsPage());
+  report::View view = views::SummaryView(LoadRuns(arguments, provenance), output.WantsPage());
   view.provenance.Prepend(provenance);
   return output.Present(view);
 }

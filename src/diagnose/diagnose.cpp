@@ -132,6 +132,12 @@ Diagnosis Diagnose(const Evidence& evidence) {
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
   RankFindings(diagnosis.findings);
+  const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
+  const auto is_hole = [](const Finding& finding) {
+    return finding.kind == "log_gap" && finding.severity != Severity::kInfo;
+  };
+  diagnosis.conclusive =
+      std::ranges::any_of(diagnosis.checks, ran) && std::ranges::none_of(diagnosis.findings, is_hole);
   return diagnosis;
 }
 

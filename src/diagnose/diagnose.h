@@ -15,6 +15,7 @@ struct Evidence {
 struct Diagnosis {
   std::vector<Finding> findings;  // worst first
   std::vector<Check> checks;
+  bool conclusive = false;  // some check ran, and no large part of a log is missing
 };
 
 // Runs every check that the evidence allows.

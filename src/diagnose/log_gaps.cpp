@@ -21,7 +21,6 @@ constexpr double kWarningS = 300;
 constexpr double kWarningShare = 0.05;
 constexpr std::size_t kGapsListed = 3;
 constexpr std::size_t kHostsListed = 8;
-constexpr std::size_t kLeastHostsForEnd = 3;
 
 struct Gap {
   Pause pause;
@@ -40,17 +39,20 @@ bool HasPace(const Track& track) {
          LengthS({track.rounds.first_time, track.rounds.last_time}) >= track.rounds.GapLimitS();
 }
 
-// The time at which most hosts' logs end, if there is one.
+// The time at which the logs end, if they were collected together: most end then, or at least half do and all began
+// together. Logs of separate runs have no such time.
 std::optional<TimeNs> CommonEnd(const Fleet& fleet) {
   std::vector<const telemetry::Series*> logs;
   for (const telemetry::HostDigest& host : fleet) {
     if (host.gpus.clock == Clock::kUtc && HasPace(host.gpus)) logs.push_back(&host.gpus.rounds);
   }
-  if (logs.size() < kLeastHostsForEnd) return std::nullopt;
+  if (logs.size() < 2) return std::nullopt;
+  const auto [first, last] = std::ranges::minmax(logs, std::less(), &telemetry::Series::first_time);
+  const bool began_together = ToSeconds(last->first_time - first->first_time) < last->GapLimitS();
   std::ranges::sort(logs, std::less(), &telemetry::Series::last_time);
-  const telemetry::Series& third = *logs[logs.size() / 3];
-  const bool agree = ToSeconds(logs.back()->last_time - third.last_time) < third.GapLimitS();
-  return agree ? std::optional(third.last_time) : std::nullopt;
+  const telemetry::Series& usual = *logs[logs.size() / (began_together ? 2 : 3)];
+  const bool agree = ToSeconds(logs.back()->last_time - usual.last_time) < usual.GapLimitS();
+  return agree ? std::optional(usual.last_time) : std::nullopt;
 }
 
 // Gaps with the same edges are one event, and events that hit the same hosts are one problem.

@@ -37,6 +37,7 @@ void SetAbsentTime(Finding& finding, const Track& track, double gpu_seconds) {
   if (track.clock == telemetry::Clock::kNone || gpu_seconds < kLeastAbsenceS || finding.severity == Severity::kInfo)
     return;
   finding.gpu_hours_lost = gpu_seconds / kSecondsPerHour;
+  finding.basis = Basis::kExtrapolated;
   finding.evidence.emplace_back("The cost is the time without readings; it is not lost if only the collector failed.");
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -93,7 +94,7 @@ std::size_t HashContent(const InputFile& file) {
 }
 
 // Only files that start alike are read to the end.
-void MarkRepeats(const std::vector<InputFile>& files, std::vector<Probe>& probes) {
+void MarkRepeats(const std::vector<InputFile>& files, bool paths_are_runs, std::vector<Probe>& probes) {
   std::map<std::size_t, int> alike;
   for (const Probe& probe : probes) alike[probe.content_hash] += probe.problem.empty() ? 1 : 0;
   ParallelFor(files.size(), [&](std::size_t i) {
@@ -101,14 +102,24 @@ void MarkRepeats(const std::vector<InputFile>& files, std::vector<Probe>& probes
     if (probe.problem.empty() && !probe.hashed_whole && alike.at(probe.content_hash) > 1)
       probe.content_hash = HashContent(files[i]);
   });
+  // A run keeps a file that an earlier run also has, unless it has nothing else.
   std::map<std::size_t, std::size_t> first_with;
+  std::set<std::size_t> own_runs;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (probes[i].problem.empty() && first_with.try_emplace(probes[i].content_hash, i).second && paths_are_runs) {
+      own_runs.insert(files[i].operand);
+    }
+  }
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> first_in_run;
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (!probes[i].problem.empty()) continue;
-    const auto [first, is_new] = first_with.try_emplace(probes[i].content_hash, i);
-    if (!is_new) {
+    const std::size_t first =
+        own_runs.contains(files[i].operand)
+            ? first_in_run.try_emplace({files[i].operand, probes[i].content_hash}, i).first->second
+            : first_with.at(probes[i].content_hash);
+    if (first != i)
       probes[i].problem =
-          fmt::format("{}: the same content as {}, which counts once.", files[i].name, files[first->second].name);
-    }
+          fmt::format("{}: the same content as {}, which counts once.", files[i].name, files[first].name);
   }
 }
 
@@ -137,7 +148,7 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
       probes[i].problem = error.what();
     }
   });
-  MarkRepeats(files, probes);
+  MarkRepeats(files, options.paths_are_runs, probes);
 
   std::vector<InputFile> usable;
   ReadAccount account;

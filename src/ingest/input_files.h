@@ -20,6 +20,7 @@ struct IngestOptions {
   std::string format;        // empty: told from the content
   std::string host_pattern;  // a regular expression on the path, whose first group is the host
   std::vector<ZoneRule> zones;
+  bool paths_are_runs = false;  // each path is analysed by itself
 };
 
 // A file in a known format, ready to be read.

@@ -34,7 +34,9 @@ void AppendSome(std::vector<std::string> notes, std::vector<std::string>& to) {
 std::vector<std::string> Sentences(const std::map<std::string, std::vector<std::string>>& notes) {
   std::multimap<std::size_t, std::string, std::greater<>> by_count;
   for (const auto& [sentence, subjects] : notes)
-    by_count.emplace(subjects.size(), ListSome(subjects, 1) + ": " + sentence);
+    by_count.emplace(
+        subjects.size(),
+        (subjects.size() == 1 && subjects[0] == "-" ? "Standard input" : ListSome(subjects, 1)) + ": " + sentence);
   std::vector<std::string> sentences;
   for (auto& [count, sentence] : by_count) sentences.push_back(std::move(sentence));
   return sentences;

@@ -155,7 +155,7 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
 
 void FailNoTelemetry(const Provenance& provenance) {
   for (const InputRecord& input : provenance.inputs) {
-    if (input.records > 0) throw InputError("no sample lies between --since and --until. Widen the window.");
+    if (input.records > 0) throw EmptyWindowError("no sample lies between --since and --until. Widen the window.");
   }
   throw InputError("no file could be used.\n" + Join(provenance.warnings, "\n"));
 }

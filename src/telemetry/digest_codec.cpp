@@ -33,12 +33,12 @@ void Fields(Codec& codec, T& item) {
   } else if constexpr (std::is_same_v<Type, GpuIdentity>) {
     all(item.index, item.uuid, item.pci, item.model);
   } else if constexpr (std::is_same_v<Type, IntervalTotals>) {
-    all(item.size_class, item.count, item.duration_s, item.integral);
+    all(item.size_class, item.steady, item.count, item.duration_s, item.integral);
   } else if constexpr (std::is_same_v<Type, Series>) {
     all(item.count);
     if (item.Empty()) return;
     all(item.sum, item.min, item.max, item.first_time, item.last_time, item.first_value, item.last_value, item.resets,
-        item.intervals);
+        item.last_class, item.intervals);
   } else if constexpr (std::is_same_v<Type, Span>) {
     all(item.first_time, item.last_time, item.rounds, item.spread_c, item.duration_s);
   } else if constexpr (std::is_same_v<Type, DeviceDigest>) {

@@ -8,19 +8,19 @@ namespace {
 
 constexpr std::int32_t kShortestGapClass = 14;  // 16 s: a busy machine delays a fast poller by seconds
 constexpr std::int32_t kLongestGapClass = 22;   // 70 min: an hourly export still counts
-constexpr std::int32_t kClassesAboveMedian = 4;
+constexpr std::int32_t kClassesAboveUsual = 4;
 
 std::int32_t GapClass(const std::vector<IntervalTotals>& intervals) {
   std::uint64_t total = 0;
   for (const auto& totals : intervals) total += totals.count;
-  std::uint64_t seen = 0;
+  std::int32_t usual_class = kLongestGapClass;
+  std::uint64_t shorter = 0;
   for (const auto& totals : intervals) {
-    seen += totals.count;
-    if (2 * seen >= total) {
-      return std::clamp(totals.size_class + kClassesAboveMedian, kShortestGapClass, kLongestGapClass);
-    }
+    const bool is_steady = totals.steady >= kSteadyIntervals && totals.size_class < kLongestGapClass;
+    if (2 * shorter < total || is_steady) usual_class = totals.size_class;
+    shorter += totals.count;
   }
-  return kLongestGapClass;
+  return std::clamp(usual_class + kClassesAboveUsual, kShortestGapClass, kLongestGapClass);
 }
 
 IntervalTotals Total(const std::vector<IntervalTotals>& intervals, bool of_gaps) {

@@ -9,10 +9,14 @@
 
 namespace gputriage::telemetry {
 
+// This many like intervals, each following another, are a pace that the logger kept and not a row of gaps.
+inline constexpr std::uint32_t kSteadyIntervals = 8;
+
 // The intervals between readings that are from 2^size_class up to 2^(size_class + 1) ms long. Whether an interval is a
 // gap depends on the usual interval, which is known only at the end, so totals are kept by class until then.
 struct IntervalTotals {
   std::int32_t size_class = 0;
+  std::uint32_t steady = 0;  // how many came right after another of this class, up to kSteadyIntervals
   std::uint64_t count = 0;
   double duration_s = 0;
   double integral = 0;  // value x seconds by the trapezoid rule; for a counter, its increase
@@ -28,7 +32,8 @@ struct Series {
   TimeNs last_time = 0;
   double first_value = 0;
   double last_value = 0;
-  std::uint32_t resets = 0;               // of a counter
+  std::uint32_t resets = 0;  // of a counter
+  std::int32_t last_class = -1;
   std::vector<IntervalTotals> intervals;  // by class; empty when the log has no time
 
   bool Empty() const { return count == 0; }
@@ -37,7 +42,8 @@ struct Series {
   std::optional<double> Min() const;
   std::optional<double> Max() const;
 
-  // Intervals of this length or more are gaps: 8 to 16 times the median interval, at least 16 s and at most 70 min.
+  // Intervals of this length or more are gaps: 8 to 16 times the median interval or the slowest steady pace, at least
+  // 16 s and at most 70 min.
   double GapLimitS() const;
   // Over the intervals that are not gaps, and over those that are.
   IntervalTotals Covered() const;

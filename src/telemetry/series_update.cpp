@@ -19,6 +19,7 @@ void AppendSeries(Series& series, SeriesKind kind, const Series& later, bool tim
   }
   for (const IntervalTotals& added : later.intervals) {
     IntervalTotals& totals = TotalsOfClass(series, added.size_class);
+    totals.steady = std::min(kSteadyIntervals, totals.steady + added.steady);
     totals.count += added.count;
     totals.duration_s += added.duration_s;
     totals.integral += added.integral;
@@ -29,6 +30,7 @@ void AppendSeries(Series& series, SeriesKind kind, const Series& later, bool tim
   series.max = std::max(series.max, later.max);
   series.last_time = later.last_time;
   series.last_value = later.last_value;
+  if (!later.intervals.empty()) series.last_class = later.last_class;
   series.resets += later.resets;
 }
 

@@ -43,6 +43,8 @@ inline void AddInterval(Series& series, SeriesKind kind, const Step& step, doubl
   }
   IntervalTotals& totals = TotalsOfClass(series, step.size_class);
   ++totals.count;
+  if (totals.steady < kSteadyIntervals && series.last_class == step.size_class) ++totals.steady;
+  series.last_class = step.size_class;
   totals.duration_s += step.length_s;
   totals.integral += is_counter ? value - series.last_value : 0.5 * (value + series.last_value) * step.length_s;
 }

@@ -61,18 +61,7 @@ Number MaxOf(Devices devices, Metric metric) {
 
 Number TempQuantile(Devices devices, double share) {
   TempHistogram all;
-  for (const Device& device : devices) {
-    const TempHistogram& part = device.digest->temp_histogram;
-    if (part.counts.empty()) continue;
-    if (all.counts.empty()) all.first_step = part.first_step;
-    if (part.first_step < all.first_step) {
-      all.counts.insert(all.counts.begin(), static_cast<std::size_t>(all.first_step - part.first_step), 0);
-      all.first_step = part.first_step;
-    }
-    const auto offset = static_cast<std::size_t>(part.first_step - all.first_step);
-    all.counts.resize(std::max(all.counts.size(), offset + part.counts.size()));
-    for (std::size_t i = 0; i < part.counts.size(); ++i) all.counts[offset + i] += part.counts[i];
-  }
+  for (const Device& device : devices) all.Add(device.digest->temp_histogram);
   return all.Quantile(share);
 }
 
@@ -139,12 +128,43 @@ std::optional<ThrottledTime> TotalThrottledTime(Devices devices, Throttle why) {
   return total;
 }
 
+// The mean, over the time that any of them was logged, of what the GPUs drew together. GPUs that were logged one after
+// the other never drew their sum.
+Number TotalPowerW(Devices gpus) {
+  std::vector<std::pair<TimeNs, TimeNs>> stretches;
+  double joules = 0;
+  Number undated_w;
+  for (const Device& gpu : gpus) {
+    const Series& power = (*gpu.digest)[Metric::kPowerW];
+    if (gpu.track->clock != Clock::kUtc || power.Covered().count == 0) {
+      AddTo(undated_w, power.Mean());
+      continue;
+    }
+    // Readings that start or end within a few samples of the host's log stand for all of it.
+    const Series& rounds = gpu.track->rounds;
+    const TimeNs slack_ns = FromSeconds(rounds.GapLimitS());
+    const TimeNs from = power.first_time - rounds.first_time < slack_ns ? rounds.first_time : power.first_time;
+    const TimeNs until = rounds.last_time - power.last_time < slack_ns ? rounds.last_time : power.last_time;
+    stretches.emplace_back(from, std::max(until, from + 1));
+    joules += *power.Mean() * ToSeconds(stretches.back().second - from);
+  }
+  if (stretches.empty()) return undated_w;
+  std::ranges::sort(stretches);
+  TimeNs logged_ns = 0;
+  TimeNs reached = stretches.front().first;
+  for (const auto& [from, until] : stretches) {
+    logged_ns += std::max<TimeNs>(0, until - std::max(from, reached));
+    reached = std::max(reached, until);
+  }
+  return undated_w.value_or(0) + joules / ToSeconds(logged_ns);
+}
+
 GpuFigures FiguresOf(Devices gpus) {
   GpuFigures figures;
+  figures.total_power_w = TotalPowerW(gpus);
   figures.gpu_count = gpus.size();
   for (const Device& gpu : gpus) {
     figures.samples += gpu.digest->samples;
-    AddTo(figures.total_power_w, (*gpu.digest)[Metric::kPowerW].Mean());
     KeepMin(figures.min_sm_clock_mhz, (*gpu.digest)[Metric::kSmClockMhz].Min());
   }
   figures.duration_s = ExtentOf(gpus).duration_s;

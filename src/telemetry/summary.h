@@ -22,7 +22,7 @@ struct GpuFigures {
   std::optional<double> max_mem_temp_c;
   std::optional<double> mean_power_w;   // per GPU
   std::optional<double> max_power_w;    // of any one GPU
-  std::optional<double> total_power_w;  // the sum of the GPUs' means
+  std::optional<double> total_power_w;  // of all together, over the time that any was logged
   std::optional<double> mean_util_pct;
   std::optional<double> mean_mem_used_mib;
   std::optional<double> max_mem_used_mib;

@@ -69,6 +69,37 @@ TEST(Ingest, RotatedOverlappingAndRepeatedFilesCountEachSecondOnce) {
   }
 }
 
+TEST(Ingest, ASlowerPaceIsNotARowOfGaps) {
+  std::string text = Log(0, 1800);
+  for (int s = 1830; s <= 3600; s += 30) text += fmt::format("{},,0,360\n", kNoon + s);
+  const test::ScratchDir dir;
+  EXPECT_NEAR(RunJson({"summary", dir.Write("n1.csv", text)})["runs"][0]["gpu_energy_kwh"], 0.36, 1e-9);
+}
+
+TEST(Ingest, ARunKeepsAFileThatAnotherHasToo) {
+  const test::ScratchDir dir;
+  dir.Write("a/1.csv", Log(0, 100, "n1"));
+  dir.Write("b/1.csv", Log(0, 100, "n1"));
+  dir.Write("b/2.csv", Log(5000, 5100, "n2"));
+  json runs = RunJson({"summary", dir.Path("a"), dir.Path("b"), dir.Path("a")})["runs"];
+  ASSERT_EQ(runs.size(), 2);
+  EXPECT_EQ(runs[1]["gpu_count"], 2);
+  EXPECT_NEAR(runs[1]["total_gpu_power_w"], 360, 1e-9) << "the two hosts never ran together";
+}
+
+TEST(Ingest, StaleOrPartialEvidenceCannotPass) {
+  const test::ScratchDir dir;
+  const std::string whole = dir.Write("1.csv", Log(0, 3600, "n1"));
+  const auto status = [](std::vector<std::string> words) {
+    words.insert(words.begin(), {"diagnose", "--fail-on", "critical"});
+    return test::RunProgram(words).status;
+  };
+  EXPECT_EQ(status({whole}), 0);
+  EXPECT_EQ(status({whole, "--since", "1h"}), 4);
+  EXPECT_EQ(status({whole, "--since", "20000d"}), 4);
+  EXPECT_EQ(status({whole, dir.Write("2.csv", Log(0, 600, "n2"))}), 4);
+}
+
 TEST(Ingest, AnUnusableFileIsAnErrorOnlyWhenNamed) {
   const test::ScratchDir dir;
   dir.Write("n1.csv", Log(0, 10));

@@ -66,7 +66,7 @@ timestamp, index, power.draw [W], temperature.gpu
       "time,gpu,power,temp\n23:59:50,0,100,50\n23:59:50,1,200,60\n00:00:26,0,300,50\n00:00:26,1,200,60\n",
       "elapsed_ms,gpu,power,temp\n0,0,100,50\n0,1,200,60\n36000,0,300,50\n36000,1,200,60\n",
       "time,gpu,power,temp\n46082.5,0,100,50\n46082.5,1,200,60\n46082.500416667,0,300,50\n46082.500416667,1,200,60\n",
-      "ts,gpu,DCGM_FI_DEV_POWER_USAGE,DCGM_FI_DEV_GPU_TEMP\n0,0,100,50\n0,1,200,60\n36,0,300,50\n36,1,200,60\n",
+      "time,gpu,power.draw W,temperature.gpu C\n0,0,100,50\n0,1,200,60\n36,0,300,50\n36,1,200,60\n",
   };
   for (const std::string& text : spellings) {
     SCOPED_TRACE(text);

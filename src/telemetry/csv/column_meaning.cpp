@@ -100,13 +100,13 @@ ColumnMeaning RecogniseColumn(std::string_view name) {
   if (name.size() > kLongestName) return {};
   name = Trim(name);
   const std::size_t bracket = std::min(name.find('['), name.size());
-  if (auto field = FindNvidiaSmiField(ToLower(Trim(name.substr(0, bracket))))) {
+  const std::string bare = ToLower(Trim(name.substr(0, bracket)));
+  if (auto field = Contains(bare, " ") ? std::nullopt : FindNvidiaSmiField(bare)) {
     const std::string_view unit = name.substr(bracket);
     if (unit.size() > 2 && !ApplyUnit(*field, std::string(unit.substr(1, unit.size() - 2))))
       field->role = Role::kUnknown;
     return *field;
   }
-  if (auto field = FindDcgmColumn(name)) return *field;
   for (const bool split_at_capitals : {false, true}) {
     if (auto meaning = RecogniseWords(Words(name, split_at_capitals))) return *meaning;
   }

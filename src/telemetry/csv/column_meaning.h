@@ -40,7 +40,7 @@ struct ColumnMeaning {
   bool is_nvidia_smi_field = false;  // whether or not it is one that is used
 };
 
-// Knows nvidia-smi's field names, DCGM's, and the names that people give their own columns. A name with a word that it
+// Knows nvidia-smi's field names and the names that people give their own columns. A name with a word that it
 // does not know stays unknown: a column left out is reported, while a wrong guess would not be.
 ColumnMeaning RecogniseColumn(std::string_view name);
 

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "base/text.h"
-#include "telemetry/formats/dcgm_fields.h"
 
 namespace gputriage::telemetry {
 namespace {
@@ -158,17 +157,6 @@ std::optional<ColumnMeaning> FindNvidiaSmiField(std::string_view field) {
   }
   if (meaning) meaning->is_nvidia_smi_field = true;
   return meaning;
-}
-
-std::optional<ColumnMeaning> FindDcgmColumn(std::string_view name) {
-  const DcgmField* field = FindDcgmField(name);
-  if (field == nullptr) return IsDcgmName(name) ? std::optional(ColumnMeaning()) : std::nullopt;
-  if (field->role == DcgmField::Role::kReasons) return Of(Role::kReasonMask);
-  return ColumnMeaning{.role = Role::kMetric,
-                       .metric = field->metric,
-                       .rank = field->role == DcgmField::Role::kFallback ? 1 : 0,
-                       .conversion = {field->scale},
-                       .has_unit = true};
 }
 
 }  // namespace gputriage::telemetry

@@ -17,6 +17,5 @@ std::string_view CommonSpelling(std::string_view word);
 std::optional<ColumnMeaning> FindColumnName(std::string_view name);
 // `field` is in lower case, without a unit. A field that is not used comes back with an unknown role.
 std::optional<ColumnMeaning> FindNvidiaSmiField(std::string_view field);
-std::optional<ColumnMeaning> FindDcgmColumn(std::string_view name);
 
 }  // namespace gputriage::telemetry
