@@ -38,14 +38,13 @@ void DeviceAccumulator::Add(const Sample& sample, DeviceDigest& digest, Step& st
   const std::uint32_t known = KnownFlags(sample.reasons_known);
   const std::uint32_t flags = ActiveFlags(sample.reasons) & known;
   AddShares(sample, digest, flags, known);
-  if (known != 0) {
-    if (known != run_.known) FlushReasons(digest);
-    run_.known = known;
-    AddFlags(sample.time, flags, step);
-  }
-
   constexpr std::uint32_t kGauges = Bit(Metric::kEnergyJ) - 1;
-  ForEachBit(sample.present & kGauges, [&](std::size_t i) {
+  lockstep_.Narrow(sample.present & kGauges, known, digest);
+  lockstep_.Add(sample, flags, step);
+  ForEachBit(known & ~lockstep_.Flags(), [&](std::size_t flag) {
+    AddReading(FlagSeries(digest, flag), SeriesKind::kGauge, sample.time, flags >> flag & 1U, step);
+  });
+  ForEachBit(sample.present & kGauges & ~lockstep_.Gauges(), [&](std::size_t i) {
     AddReading(digest.metrics[i], SeriesKind::kGauge, sample.time, sample.values[i], step);
   });
   ForEachBit(sample.present & ~kGauges, [&](std::size_t i) {
@@ -70,8 +69,9 @@ void DeviceAccumulator::Add(const Sample& sample, DeviceDigest& digest, Step& st
   if (sample.Has(Metric::kUtilPct)) open_.util_pct.Add(sample.Get(Metric::kUtilPct));
 }
 
-void DeviceAccumulator::AddShares(const Sample& sample, const DeviceDigest& digest, std::uint32_t flags,
-                                  std::uint32_t known) {
+inline void DeviceAccumulator::AddShares(const Sample& sample, const DeviceDigest& digest, std::uint32_t flags,
+                                         std::uint32_t known) {
+  if (known == 0 && (sample.present & kTimeCounters) == 0) return;
   const bool has_counters = (sample.present & kTimeCounters) != 0;
   const auto counted = [&](Metric metric) { return has_counters ? CounterShare(sample, digest, metric) : -1; };
   // A counter sees what happens between samples, so it is preferred to the flag.
@@ -86,41 +86,6 @@ void DeviceAccumulator::AddShares(const Sample& sample, const DeviceDigest& dige
   add(open_.power_cap, counted(Metric::kPowerCapS), reason::kPowerCap);
   // The brake's counter misses the other causes of hardware slowdown.
   add(open_.hardware, (flags & kHardwareFlag) != 0 ? 1 : counted(Metric::kPowerBrakeS), kHardwareFlag);
-}
-
-void DeviceAccumulator::AddFlags(TimeNs time, std::uint32_t flags, Step& step) {
-  const bool follows = !run_.pace.Empty() && time > run_.pace.last_time;
-  if (run_.pace.Empty()) run_.first = flags;
-  AddReading(run_.pace, SeriesKind::kGauge, time, 0, step);
-  if (follows && (flags | run_.last) != 0) {
-    const std::size_t row = step.size_class + 1;
-    if (run_.active_s_by_class.size() <= row) run_.active_s_by_class.resize(row + 1);
-    const auto add_half = [&](std::size_t flag) { run_.active_s_by_class[row][flag] += 0.5 * step.length_s; };
-    ForEachBit(run_.last, add_half);
-    ForEachBit(flags, add_half);
-  }
-  ForEachBit(flags, [&](std::size_t flag) { ++run_.active_samples[flag]; });
-  run_.last = flags;
-}
-
-void DeviceAccumulator::FlushReasons(DeviceDigest& digest) {
-  const FlagRun run = std::exchange(run_, {});
-  ForEachBit(run.known, [&](std::size_t flag) {
-    Series series = run.pace;
-    series.sum = static_cast<double>(run.active_samples[flag]);
-    series.min = run.active_samples[flag] == series.count ? 1 : 0;
-    series.max = run.active_samples[flag] > 0 ? 1 : 0;
-    series.first_value = run.first >> flag & 1U;
-    series.last_value = run.last >> flag & 1U;
-    for (IntervalTotals& totals : series.intervals) {
-      const std::size_t row = totals.size_class + 1;
-      totals.integral = row < run.active_s_by_class.size() ? run.active_s_by_class[row][flag] : 0;
-    }
-    Series& whole = flag < reason::kCount    ? digest.reasons[flag]
-                    : flag == reason::kCount ? digest.thermal
-                                             : digest.hardware;
-    AppendSeries(whole, SeriesKind::kGauge, series, true);
-  });
 }
 
 Bucket DeviceAccumulator::TakeBucket() {

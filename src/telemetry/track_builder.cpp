@@ -60,6 +60,8 @@ void TrackBuilder::FoldRound(std::size_t members) {
     member.in_round = false;
     if (member.pending.Get().Has(Metric::kTempC)) {
       member.temp_round = track_.rounds.count;
+      member.temp_time = round_time_;
+      member.temp_c = member.pending.Get().Get(Metric::kTempC);
       any_temp = true;
     }
   }
@@ -87,13 +89,13 @@ void TrackBuilder::AddSpread() {
   double coolest_c = std::numeric_limits<double>::infinity();
   double hottest_c = -coolest_c;
   std::size_t count = 0;
-  for (std::size_t slot = 0; slot < members_.size(); ++slot) {
+  const TimeNs oldest_time = round_time_ - FromSeconds(gap_limit_s_);
+  for (const Member& member : members_) {
     // The round before counts too, so that one lost row does not shrink the spread.
-    if (members_[slot].temp_round == 0 || members_[slot].temp_round + 1 < track_.rounds.count) continue;
-    const Series& temp = track_.devices[slot][Metric::kTempC];
-    if (ToSeconds(round_time_ - temp.last_time) > gap_limit_s_) continue;
-    coolest_c = std::min(coolest_c, temp.last_value);
-    hottest_c = std::max(hottest_c, temp.last_value);
+    if (member.temp_round == 0 || member.temp_round + 1 < track_.rounds.count || member.temp_time < oldest_time)
+      continue;
+    coolest_c = std::min(coolest_c, member.temp_c);
+    hottest_c = std::max(hottest_c, member.temp_c);
     ++count;
   }
   if (count < 2) return;
@@ -134,7 +136,7 @@ Track TrackBuilder::Finish(std::vector<GpuIdentity> identities) && {
   if (!round_.empty()) FoldRound(round_.size());
   if (span_.rounds > 0) CloseSpan();
   for (std::size_t slot = 0; slot < members_.size(); ++slot) {
-    members_[slot].accumulator.FlushReasons(track_.devices[slot]);
+    members_[slot].accumulator.Flush(track_.devices[slot]);
     track_.devices[slot].identity = std::move(identities[slot]);
     track_.devices[slot].buckets.shrink_to_fit();
   }

@@ -45,6 +45,8 @@ class TrackBuilder {
   struct Member {
     bool in_round = false;
     std::uint64_t temp_round = 0;  // the last round, counted from 1, in which it gave a temperature
+    TimeNs temp_time = 0;
+    double temp_c = 0;
     SampleBlend pending;
     DeviceAccumulator accumulator;
   };

@@ -3,9 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/random.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"
 #include "telemetry/csv/column_meaning.h"
+#include "telemetry/csv/plain_decimal.h"
 
 namespace gputriage::telemetry {
 namespace {
@@ -131,6 +133,26 @@ TEST_F(Csv, WhatCannotBeToldIsRefused) {
 TEST_F(Csv, UnknownColumnsCanBeMapped) {
   EXPECT_EQ(Summary("Zeit,Leistung\n0,100\n10,300\n", {"--columns", "Zeit=time,Leistung=power_w"})["mean_gpu_power_w"],
             200);
+}
+
+TEST(PlainDecimal, AgreesWithTheCLibraryOrDeclines) {
+  Random random(1);
+  PlainDecimal reader;
+  reader.Expect(" W");
+  int accepted = 0;
+  for (int i = 0; i < 20000; ++i) {
+    std::string number;
+    for (std::uint64_t size = random.Below(10); size > 0; --size)
+      number += "01234567890123456789../:-e\xff"[random.Below(27)];
+    const std::string row = std::string(PlainDecimal::kLookBehindBytes, '7') + number + " W";
+    double value = 0;
+    if (!reader.Parse(std::string_view(row).substr(PlainDecimal::kLookBehindBytes), value)) continue;
+    char* end = nullptr;
+    ASSERT_EQ(value, std::strtod(number.c_str(), &end)) << number;
+    ASSERT_EQ(*end, '\0') << number;
+    ++accepted;
+  }
+  EXPECT_GT(accepted, 5000);
 }
 
 TEST(ColumnMeaning, LookAlikesStayUnknown) {

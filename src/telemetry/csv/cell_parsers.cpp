@@ -1,7 +1,6 @@
 #include "telemetry/csv/cell_parsers.h"
 
 #include <charconv>
-#include <cstring>
 
 #include "base/limits.h"
 #include "io/number.h"
@@ -23,12 +22,6 @@ std::optional<int> ParseGpuIndex(std::string_view cell) {
 }  // namespace
 
 std::optional<std::uint16_t> ParseReasonMask(std::string_view cell) {
-  // Nearly every mask that nvidia-smi writes ends in two decimal digits after these zeros.
-  constexpr std::string_view kUsualStart = "0x00000000000000";
-  if (cell.size() == 18 && std::memcmp(cell.data(), kUsualStart.data(), 16) == 0 && IsDigit(cell[16]) &&
-      IsDigit(cell[17])) {
-    return (cell[16] - '0') << 4 | (cell[17] - '0');
-  }
   if (cell.size() > 2 && cell[0] == '0' && ToLower(cell[1]) == 'x') {
     std::uint64_t mask = 0;
     const auto [end, error] = std::from_chars(cell.data() + 2, cell.data() + cell.size(), mask, 16);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "io/number.h"
 #include "telemetry/csv/cell_parsers.h"
@@ -12,7 +13,7 @@ namespace {
 constexpr std::string_view kWrongWidth = "wrong number of cells";
 constexpr double kSpreadsheetDaysAt1970 = 25569;
 
-// For the few bytes of a unit or an index, a loop beats a call to memcmp.
+// For the few bytes of an index, a loop beats a call to memcmp.
 bool SameShortText(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
   if (a.size() > 4) return a == b;
@@ -23,6 +24,13 @@ bool SameShortText(std::string_view a, std::string_view b) {
 }
 
 bool ParseReason(const ColumnMeaning& meaning, std::string_view cell, Sample& sample) {
+  // Nearly every mask that nvidia-smi writes ends in two decimal digits after these zeros.
+  if (cell.size() == 18 && std::memcmp(cell.data(), "0x00000000000000", 16) == 0 && IsDigit(cell[16]) &&
+      IsDigit(cell[17]) && meaning.role == Role::kReasonMask) {
+    sample.reasons |= (cell[16] - '0') << 4 | (cell[17] - '0');
+    sample.reasons_known = reason::kAll;
+    return true;
+  }
   if (meaning.role == Role::kReasonFlag) {
     const auto active = ParseReasonFlag(cell);
     if (active) sample.reasons_known |= meaning.reason;
@@ -54,6 +62,7 @@ RowParser::RowParser(const TablePlan& plan) : plan_(plan), suffixes_(plan.width)
 }
 
 ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass) {
+  text_ = text;
   block_.rows.clear();
   block_.damaged.clear();
   block_.missing_cells = {};
@@ -94,20 +103,22 @@ std::string_view RowParser::ParseRow(const io::RowScanner& row) {
   return {};
 }
 
-std::string_view RowParser::ParseReadings(const ColumnGroup& group, const Cells& cells, Sample& sample) {
+inline std::string_view RowParser::ParseReadings(const ColumnGroup& group, const Cells& cells, Sample& sample) {
   sample.present = 0;
   sample.reasons = sample.reasons_known = 0;
-  const bool plain_points = !plan_.layout.dialect.decimal_comma;
+  // An unquoted copy of a cell lies outside the text, and may have nothing readable before it.
+  const auto first_safe = reinterpret_cast<std::uintptr_t>(text_.data()) + PlainDecimal::kLookBehindBytes;
+  const bool plain_points = !plan_.layout.dialect.decimal_comma && text_.size() > PlainDecimal::kLookBehindBytes;
+  const std::size_t safe_bytes = plain_points ? text_.size() - PlainDecimal::kLookBehindBytes : 0;
   for (const PlannedColumn& column : group.readings) {
     const std::string_view cell = cells[column.position];
     if (column.meaning.role != Role::kMetric) {
       if (!ParseReason(column.meaning, cell, sample) && !io::IsMissingCell(cell)) return "unreadable throttle reason";
       continue;
     }
-    std::string_view rest = cell;
     double value = 0;
     const Suffix& suffix = suffixes_[column.position];
-    if (plain_points && TakePlainDecimal(rest, value) && SameShortText(rest, suffix.text)) {
+    if (reinterpret_cast<std::uintptr_t>(cell.data()) - first_safe < safe_bytes && suffix.reader.Parse(cell, value)) {
       sample.Set(column.meaning.metric, suffix.conversion.Apply(value));
     } else if (!ParseMetricSlowly(column, cell, sample)) {
       return "unreadable number";
@@ -131,12 +142,23 @@ bool RowParser::ParseMetricSlowly(const PlannedColumn& column, std::string_view 
     if (!conversion) return false;
     const bool spaced = !quantity->unit.empty() && cell[cell.size() - quantity->unit.size() - 1] == ' ';
     suffix = {(spaced ? " " : "") + std::string(quantity->unit), *conversion};
+    suffix.reader.Expect(suffix.text);
   }
   sample.Set(metric, suffix.conversion.Apply(quantity->value));
   return true;
 }
 
-bool RowParser::ParseRowTime(const Cells& cells, Sample& sample) {
+inline bool RowParser::ParseRowTime(const Cells& cells, Sample& sample) {
+  const ColumnRoles& roles = plan_.roles;
+  if (plan_.time_style == TimeStyle::kDated && !roles.date &&
+      times_.Continues(cells[roles.time->position], sample.time)) {
+    sample.time_kind = roles.time->meaning.says_utc ? TimeKind::kUtc : TimeKind::kLocal;
+    return true;
+  }
+  return ParseRowTimeSlowly(cells, sample);
+}
+
+bool RowParser::ParseRowTimeSlowly(const Cells& cells, Sample& sample) {
   const ColumnRoles& roles = plan_.roles;
   const auto number = [&](const PlannedColumn& column) -> std::optional<double> {
     const auto value = io::ParseNumber(cells[column.position], plan_.layout.dialect.decimal_comma);
@@ -158,8 +180,9 @@ bool RowParser::ParseRowTime(const Cells& cells, Sample& sample) {
   const TimeKind zoneless = roles.time->meaning.says_utc ? TimeKind::kUtc : TimeKind::kLocal;
   if (plan_.time_style == TimeStyle::kDated) {
     if (roles.date) cell = scratch_.assign(cells[roles.date->position]).append(" ").append(cell);
-    const auto time = times_.Parse(cell, plan_.date_order);
+    const auto time = ParseTime(cell, plan_.date_order);
     if (!time) return false;
+    times_.Remember(cell, time->ns);
     sample.time = time->ns;
     sample.time_kind = time->is_local ? zoneless : TimeKind::kUtc;
     return true;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/gpu_identity.h"
+#include "telemetry/csv/plain_decimal.h"
 #include "telemetry/csv/recent_time.h"
 #include "telemetry/csv/table_plan.h"
 
@@ -56,6 +57,7 @@ class RowParser {
   struct Suffix {
     std::string text;
     Conversion conversion;
+    PlainDecimal reader;
   };
   struct KnownName {
     std::vector<std::string> cells;
@@ -69,12 +71,14 @@ class RowParser {
 
   bool ParseMetricSlowly(const PlannedColumn& column, std::string_view cell, Sample& sample);
   bool ParseRowTime(const Cells& cells, Sample& sample);
+  bool ParseRowTimeSlowly(const Cells& cells, Sample& sample);
   bool LooksCutShort(const io::RowScanner& row) const;
   std::uint32_t FindName(const Cells& cells);
   void NoteDamage(std::string_view reason, const io::RowScanner& row);
 
   const TablePlan& plan_;
   ParsedBlock block_;
+  std::string_view text_;
   std::vector<Suffix> suffixes_;  // by column
   std::vector<KnownName> names_;
   std::unordered_map<std::string, std::uint32_t> name_numbers_;
