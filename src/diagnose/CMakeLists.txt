@@ -1,1 +1,1 @@
-gputriage_module(diagnose USES telemetry)
+gputriage_module(diagnose USES telemetry stragglers)

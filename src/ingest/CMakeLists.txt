@@ -1,1 +1,1 @@
-gputriage_module(ingest USES telemetry)
+gputriage_module(ingest USES telemetry stragglers)

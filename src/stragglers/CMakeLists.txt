@@ -1,0 +1,1 @@
+gputriage_module(stragglers USES io stats)
