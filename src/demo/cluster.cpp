@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "demo/dcgm_writer.h"
 #include "demo/nvidia_smi_writer.h"
+#include "demo/profiler_writer.h"
 #include "demo/scenario.h"
 #include "demo/simulation.h"
+#include "demo/training.h"
 #include "io/output_file.h"
 
 namespace gputriage::demo {
@@ -49,8 +51,7 @@ std::string Readme(const Scenario& scenario) {
   return text;
 }
 
-void WriteTelemetry(const fs::path& folder, const Scenario& scenario) {
-  const std::vector<NodeLog> logs = Simulate(scenario);
+void WriteTelemetry(const fs::path& folder, const std::vector<NodeLog>& logs) {
   std::vector<const NodeLog*> in_prometheus;
   for (const NodeLog& log : logs) {
     switch (log.node->collector) {
@@ -68,13 +69,27 @@ void WriteTelemetry(const fs::path& folder, const Scenario& scenario) {
   Write(folder / "prometheus" / "query_range.json", PrometheusRangeJson(in_prometheus));
 }
 
+void WriteTraces(const fs::path& folder, const Scenario& scenario, const std::vector<NodeLog>& logs) {
+  for (const Job& job : scenario.jobs) {
+    if (!job.profiled_at_s) continue;
+    const std::vector<TracedRank> ranks = SimulateTraining(scenario, logs, job, *job.profiled_at_s);
+    const int world_size = static_cast<int>(ranks.size());
+    for (int rank = 0; rank < world_size; ++rank) {
+      Write(folder / "traces" / fmt::format("job-{}", job.id) / fmt::format("rank{:02}.pt.trace.json", rank),
+            ProfilerTraceJson(ranks[rank], rank, world_size, scenario.start));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<PlantedProblem> WriteCluster(const std::string& folder, std::uint64_t seed) {
   RefuseOtherData(folder);
   const Scenario scenario = MakeScenario(seed);
   Write(fs::path(folder) / kReadmeName, Readme(scenario));
-  WriteTelemetry(folder, scenario);
+  const std::vector<NodeLog> logs = Simulate(scenario);
+  WriteTelemetry(folder, logs);
+  WriteTraces(folder, scenario, logs);
   return scenario.planted;
 }
 

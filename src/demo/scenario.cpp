@@ -61,10 +61,10 @@ Node MakeNode(int number, Random& random) {
 std::vector<Job> MakeJobs() {
   // clang-format off
   return {
-      {.id = 4101, .name = "pretrain", .hosts = Hosts(1, 6), .period = Minutes(6, 228), .intensity = 1.15,
-       .memory_mib = 74'210, .checkpoint_every_s = 2700},
+      {.id = 4101, .name = "pretrain", .hosts = {"node01", "node02", "node05", "node06"}, .period = Minutes(6, 228),
+       .intensity = 1.15, .memory_mib = 74'210, .checkpoint_every_s = 2700},
       {.id = 4102, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(12, 105), .intensity = 0.82,
-       .util_pct = 97, .memory_mib = 61'880},
+       .util_pct = 97, .memory_mib = 61'880, .profiled_at_s = 1800},
       {.id = 4103, .name = "vision", .hosts = Hosts(9, 11), .period = Minutes(3, 205), .intensity = 1.08,
        .memory_mib = 68'540, .checkpoint_every_s = 3600},
       {.id = 4104, .name = "ablation", .hosts = Hosts(13, 13), .gpus_per_node = 4, .period = Minutes(25, 190),
@@ -77,6 +77,8 @@ std::vector<Job> MakeJobs() {
        .memory_mib = 55'470},
       {.id = 4108, .name = "finetune", .hosts = Hosts(7, 8), .period = Minutes(122, 240), .intensity = 0.88,
        .util_pct = 97, .memory_mib = 64'100},
+      {.id = 4109, .name = "pretrain-small", .hosts = Hosts(3, 4), .period = Minutes(6, 228), .intensity = 1.15,
+       .memory_mib = 74'210, .checkpoint_every_s = 2700, .profiled_at_s = 4500},
   };
   // clang-format on
 }

@@ -51,7 +51,8 @@ struct Job {
   double util_pct = 100;
   double demand_swing = 0;  // the share by which the load falls at its quietest
   double memory_mib = 0;
-  double checkpoint_every_s = 0;  // 0 for never
+  double checkpoint_every_s = 0;        // 0 for never
+  std::optional<double> profiled_at_s;  // when the PyTorch profiler records a few of its steps
 };
 
 // What the cluster is and what happens to it, before any physics or file format.
