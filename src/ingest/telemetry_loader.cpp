@@ -1,5 +1,7 @@
 #include "ingest/telemetry_loader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -95,7 +97,7 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
   const auto names = hosts.Names();
   for (const auto& [name, united] : names) {
     if (name != united)
-      account.Assume("Taken to be another name of a host in the other logs.", name + " (" + united + ")");
+      account.Assume("Taken to be another name of a host in the other logs.", fmt::format("{} ({})", name, united));
   }
   assembly.Unite(names);
   std::move(account).WriteTo(provenance);

@@ -58,11 +58,9 @@ void ParseNameCell(Role role, std::string_view cell, RowName& name) {
     name.host = cell;
   } else if (role == Role::kModel) {
     name.gpu.model = cell;
-  } else if (role == Role::kPci) {
-    name.gpu.pci = NormalizePci(cell);
   } else if (const auto index = role == Role::kGpu ? ParseGpuIndex(cell) : std::nullopt) {
     name.gpu.index = index;
-  } else if (role == Role::kGpu && !NormalizePci(cell).empty()) {
+  } else if (role == Role::kPci || (role == Role::kGpu && !NormalizePci(cell).empty())) {
     name.gpu.pci = NormalizePci(cell);
   } else {
     name.gpu.uuid = NormalizeUuid(cell);
