@@ -1,1 +1,3 @@
-gputriage_module(stragglers USES io stats)
+find_package(simdjson REQUIRED)
+
+gputriage_module(stragglers USES io stats LINKS simdjson::simdjson)

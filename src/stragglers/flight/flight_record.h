@@ -21,6 +21,7 @@ struct FlightEntry {
   std::string operation;  // without the backend: "all_reduce", "send 0->1"
   std::int64_t sequence = 0;
   bool is_point_to_point = false;
+  bool runs_on_host = false;  // gloo: it starts when it is enqueued
   FlightState state = FlightState::kUnknown;
   bool retired = false;           // no longer watched, because it ended or timed out
   std::optional<TimeNs> created;  // on its host's clock

@@ -81,6 +81,7 @@ struct RankTrace {
   std::string host;
   std::optional<int> device_index;
   std::string device_model;
+  std::optional<TimeNs> base;     // baseTimeNanoseconds, which a cut-off file may have lost
   std::uint64_t lost_events = 0;  // damaged or cut off
   std::vector<ProcessGroup> groups;
 
@@ -96,5 +97,8 @@ bool IsProfilerTrace(std::string_view head, const io::ReadOptions& options);
 
 // A kernel whose name contains one of `extra_comm_patterns` counts as communication, beside NCCL's, RCCL's and vLLM's.
 RankTrace ReadRankTrace(io::Input& input, const std::vector<std::string>& extra_comm_patterns);
+
+// Gives a trace that has relative times and no base the base that all the others share.
+void ShareTimeBase(std::vector<RankTrace>& traces);
 
 }  // namespace gputriage::stragglers
