@@ -9,6 +9,7 @@ namespace gputriage::cli {
 // Each is defined in the file of its name.
 Command DiagnoseCommand();
 Command SummaryCommand();
+Command StragglersCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
@@ -17,6 +18,7 @@ inline std::vector<Command> AllCommands() {
   return {
       DiagnoseCommand(),  //
       SummaryCommand(),   //
+      StragglersCommand(), //
       ConvertCommand(),   //
       DemoCommand(),
   };

@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
 #include "ingest/telemetry_loader.h"
+#include "ingest/trace_loader.h"
 #include "views/diagnose_view.h"
 
 namespace gputriage::cli {
@@ -33,9 +34,13 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
   Provenance provenance;
-  const auto files = FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance);
-  const diagnose::Evidence evidence{.fleet = ingest::LoadFleet(files, provenance)};
-  if (evidence.fleet.empty()) ingest::FailNoTelemetry(provenance);
+  using ingest::InputKind;
+  const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace}, provenance);
+  diagnose::Evidence evidence{.fleet = ingest::LoadFleet(OfKind(files, InputKind::kTelemetry), provenance),
+                              .traced_jobs = ingest::AnalyseTraces(OfKind(files, InputKind::kTrace), {}, provenance)};
+  const TimeWindow& window = files.front().options.window;
+  std::erase_if(evidence.traced_jobs, [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
+  if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
   const diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());

@@ -42,19 +42,23 @@ std::optional<TimeNs> DateOrAge(const Arguments& arguments, const std::string& f
 
 }  // namespace
 
-FlagGroup InputFlags() {
+FlagGroup FileFlags() {
   return {"Input (files, folders or -; plain, gzip or zstd)",
+          {{"--input-format", "NAME", "The format, where it cannot be told from the content."},
+           {"--columns", "A,B,C", "Names the columns of a table without a header; OLD=NEW renames one."},
+           {"--strict", "", "Stop at a damaged row instead of skipping it."},
+           {"--threads", "N", "Use at most this many cores. Results do not depend on it."}}};
+}
+
+FlagGroup InputFlags() {
+  FlagGroup group = FileFlags();
+  group.flags.insert(group.flags.begin(),
           {{"--since", "WHEN", "Use only data from this date, or this age (7d), on."},
            {"--until", "WHEN", "Use only data before this date or age."},
            {"--timezone", "[GLOB=]ZONE", "The zone of times that give none, for all files or some. Default UTC.", true},
            {"--date-order", "dmy|mdy", "How to read a date such as 03/04/2026."},
-           {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."},
-           {"--input-format", "NAME", "The format, where it cannot be told from the content."},
-           {"--columns", "A,B,C",
-            "Names the columns of a table without a header; OLD=NEW renames one. Also names a Prometheus series that "
-            "lost its name."},
-           {"--strict", "", "Stop at a damaged row instead of skipping it."},
-           {"--threads", "N", "Use at most this many cores. Results do not depend on it."}}};
+           {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."}});
+  return group;
 }
 
 FlagGroup TelemetryInputFlags() {
@@ -91,7 +95,7 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
   ingest::IngestOptions options = ReadInputFlags(arguments);
   options.paths_are_runs = paths_are_runs;
   auto files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
-  for (const std::string flag : {"--out", "--html"}) {
+  for (const std::string flag : {"--out", "--html", "--timeline"}) {
     const auto written = arguments.Text(flag);
     std::error_code absent;
     if (!written || !std::filesystem::exists(*written, absent)) continue;

@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "diagnose/checks.h"
+#include "diagnose/straggler_findings.h"
 #include "diagnose/wording.h"
 
 namespace gputriage::diagnose {
@@ -131,6 +132,7 @@ Diagnosis Diagnose(const Evidence& evidence) {
   RunGpuChecks(evidence.fleet, diagnosis);
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
+  diagnosis.checks.push_back(CheckStragglers(evidence.traced_jobs, diagnosis.findings));
   RankFindings(diagnosis.findings);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/finding.h"
+#include "stragglers/job_analysis.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::diagnose {
@@ -10,6 +11,9 @@ namespace gputriage::diagnose {
 // All that was read about a cluster.
 struct Evidence {
   telemetry::Fleet fleet;
+  std::vector<stragglers::JobAnalysis> traced_jobs;
+
+  bool Empty() const { return fleet.empty() && traced_jobs.empty(); }
 };
 
 struct Diagnosis {

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/descriptor.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -19,12 +20,11 @@ namespace {
 namespace fs = std::filesystem;
 
 std::shared_ptr<io::TemporaryFile> Spool(const std::string& name) {
-  const int descriptor = name == "-" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw InputError(fmt::format("{}: {}.", Printable(name), std::strerror(errno)));
-  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
+  const io::Descriptor pipe(name == "-" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_CLOEXEC));
+  if (pipe.Get() < 0) throw InputError(fmt::format("{}: {}.", Printable(name), std::strerror(errno)));
   auto spool = std::make_shared<io::TemporaryFile>();
   std::string buffer(std::size_t{1} << 20, '\0');
-  while (const ssize_t size = read(descriptor, buffer.data(), buffer.size())) {
+  while (const ssize_t size = read(pipe.Get(), buffer.data(), buffer.size())) {
     if (size > 0) {
       spool->Append({buffer.data(), static_cast<std::size_t>(size)});
     } else if (errno != EINTR) {
@@ -76,7 +76,7 @@ std::vector<InputFile> SearchPaths(const std::vector<std::string>& operands, Pro
       files.push_back({.name = name, .path = name, .operand = i, .named = true});
     } else if (fs::is_fifo(status) || fs::is_socket(status)) {
       const auto spool = Spool(name);
-      files.push_back({.name = name, .path = spool->Path(), .operand = i, .named = true, .spool = spool});
+      files.push_back({.name = name, .path = spool->Path(), .operand = i, .named = true, .spool = spool, .from_pipe = true});
     } else {
       throw InputError(fmt::format("{} is a device. Give a file, a folder, or - for standard input.", Printable(name)));
     }

@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "stragglers/flight/flight_record.h"
+#include "stragglers/operations/operation_trace.h"
+#include "stragglers/profiler/rank_trace.h"
 #include "telemetry/formats/formats.h"
 
 namespace gputriage::ingest {
@@ -19,6 +22,8 @@ std::string_view Name(InputKind kind) {
   switch (kind) {
     case InputKind::kTelemetry:
       return "GPU telemetry";
+    case InputKind::kTrace:
+      return "training traces";
   }
   return "";
 }
@@ -26,6 +31,10 @@ std::string_view Name(InputKind kind) {
 const std::vector<KnownFormat>& Formats() {
   // The strictest first. Home-made CSV accepts the most, so it stays last.
   static const std::vector<KnownFormat> formats = {
+      {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
+      {kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord},
+      {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},
+      {kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription},
       Entry(telemetry::kPrometheusJson),  //
       Entry(telemetry::kPrometheusText),  //
       Entry(telemetry::kDcgmiDmon),       //

@@ -9,7 +9,12 @@
 
 namespace gputriage::ingest {
 
-enum class InputKind { kTelemetry };
+enum class InputKind { kTelemetry, kTrace };
+
+inline constexpr std::string_view kOperationTraceFormat = "operation-trace";
+inline constexpr std::string_view kJobDescriptionFormat = "job-description";
+inline constexpr std::string_view kProfilerTraceFormat = "pytorch-profiler";
+inline constexpr std::string_view kFlightRecordFormat = "flight-recorder";
 
 // What a kind is called in messages: "GPU telemetry".
 std::string_view Name(InputKind kind);

@@ -64,8 +64,8 @@ void NameHosts(std::vector<InputFile>& files, const std::string& pattern) {
   std::map<std::string, std::set<std::string>> folders_with_name;
   std::map<std::string, std::set<std::string>> names_in_folder;
   for (InputFile& file : files) {
-    file.host = file.spool ? "stdin" : MachinePart(fs::path(file.name).filename());
-    folder_machines.push_back(file.spool ? file.host : FolderMachine(file.name));
+    file.host = file.from_pipe ? "stdin" : MachinePart(fs::path(file.name).filename());
+    folder_machines.push_back(file.from_pipe ? file.host : FolderMachine(file.name));
     folders_with_name[file.host].insert(folder_machines.back());
     if (!file.host.empty()) names_in_folder[folder_machines.back()].insert(file.host);
   }

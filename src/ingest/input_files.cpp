@@ -14,6 +14,7 @@
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
 #include "ingest/read_account.h"
+#include "io/parquet.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -67,7 +68,12 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
 
 void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const KnownFormat* stated, Probe& probe) {
   const io::Input input = file.Open();
-  const std::string head = io::ReadUpTo(*input.OpenText(), io::kProbeBytes);
+  std::string head = io::ReadUpTo(*input.OpenText(), io::kProbeBytes);
+  if (io::IsParquet(head)) {
+    file.spool = io::ParquetToCsv(input);
+    file.path = file.spool->Path();
+    head = io::ReadUpTo(*io::OpenText(file.path), io::kProbeBytes);
+  }
   probe.content_hash = std::hash<std::string>()(head);
   probe.hashed_whole = head.size() < io::kProbeBytes;
   file.format = stated;

@@ -32,7 +32,8 @@ struct InputFile {
   const KnownFormat* format = nullptr;
   std::string host;  // for data that names none
   io::ReadOptions options;
-  std::shared_ptr<io::TemporaryFile> spool;  // holds what came through a pipe
+  std::shared_ptr<io::TemporaryFile> spool;  // holds what came through a pipe, or a Parquet file as CSV
+  bool from_pipe = false;
 
   io::Input Open() const { return {name, path, options}; }
 };

@@ -17,6 +17,18 @@ class ReadAccount {
   // on for a file that was named, or under --strict; any other such file is left out.
   std::vector<bool> ReadAll(std::span<const InputFile> files, const std::function<void(std::size_t, io::Input&)>& read);
 
+  // The same for a reader that returns a record: gives the records of the files that could be read, in order.
+  template <typename Read>
+  auto ReadEach(std::span<const InputFile> files, Read read) {
+    std::vector<std::optional<std::invoke_result_t<Read, io::Input&>>> results(files.size());
+    ReadAll(files, [&](std::size_t i, io::Input& input) { results[i] = read(input); });
+    std::vector<std::invoke_result_t<Read, io::Input&>> records;
+    for (auto& result : results) {
+      if (result) records.push_back(std::move(*result));
+    }
+    return records;
+  }
+
   void LeaveOut(const InputFile& file, const std::string& problem, bool warn);
   void Assume(const std::string& sentence, const std::string& subject) { assumptions_[sentence].push_back(subject); }
   void Warn(const std::string& sentence, const std::string& subject) { warnings_[sentence].push_back(subject); }

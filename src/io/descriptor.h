@@ -4,8 +4,28 @@
 
 #include <cerrno>
 #include <string_view>
+#include <utility>
 
 namespace gputriage::io {
+
+// Owns a file descriptor; -1 is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int Get() const { return number_; }
+
+ private:
+  int number_;
+};
 
 // False, with errno set, when not everything could be written.
 inline bool WriteAll(int descriptor, std::string_view bytes) {

@@ -9,6 +9,8 @@
 #include "report/render.h"
 #include "telemetry/summary.h"
 #include "views/fleet_sections.h"
+#include "views/straggler_data.h"
+#include "views/straggler_sections.h"
 #include "views/summary_data.h"
 #include "views/summary_text.h"
 
@@ -42,6 +44,13 @@ std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
   if (lost_h >= 0.05)
     text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
   return text + ".";
+}
+
+std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunSummary& summary) {
+  std::vector<std::string> parts;
+  if (!evidence.fleet.empty()) parts.push_back(Scope(summary));
+  if (!evidence.traced_jobs.empty()) parts.push_back(Count(evidence.traced_jobs.size(), "traced job"));
+  return ListSome(parts);
 }
 
 // "Nothing wrong" is worth only as much as the checks that ran.
@@ -78,7 +87,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::View view;
   view.command = "diagnose";
   view.title = "GPU diagnosis";
-  view.answer = {Verdict(diagnosis, Scope(summary)), PowerAndHeat(summary), Limits(diagnosis)};
+  view.answer = {Verdict(diagnosis, WholeScope(evidence, summary)), evidence.fleet.empty() ? "" : PowerAndHeat(summary), Limits(diagnosis)};
   std::erase(view.answer, "");
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;
@@ -91,7 +100,12 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::Object figures = RunFigures(summary);
   std::erase_if(figures, [](const report::Member& member) { return member.key == "name"; });
   view.data.push_back({"summary", std::move(figures)});
-  if (with_page) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
+  report::Array traced_jobs;
+  for (const stragglers::JobAnalysis& job : evidence.traced_jobs) traced_jobs.emplace_back(JobFigures(job));
+  view.data.push_back({"traced_jobs", std::move(traced_jobs)});
+  if (!with_page) return view;
+  if (!evidence.fleet.empty()) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
+  for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
   return view;
 }
 
