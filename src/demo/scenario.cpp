@@ -98,6 +98,7 @@ Gpu& PlantOnGpu(Scenario& scenario, int number, int index, std::string kind, std
 void PlantProblems(Scenario& scenario) {
   Gpu& throttled = PlantOnGpu(scenario, 3, 5, "thermal_throttle", "a badly seated heat sink, so it slows under load");
   throttled.resistance_c_per_w = 0.125;
+  PlantOnGpu(scenario, 3, 5, "slow_worker", "the other 15 GPUs of job 4109 wait for it in every step");
 
   Gpu& hot =
       PlantOnGpu(scenario, 2, 6, "low_thermal_margin", "a dusty heat sink, which leaves it just short of slowing");

@@ -84,6 +84,17 @@ TEST(Cluster, TheDemoFindsWhatWasPlantedAndNothingElse) {
   ExpectOnlyPlanted(test::RunJson({"demo", "--out", dir.Path("demo")}), planted);
 }
 
+TEST(Cluster, TheTracesAgreeWithTheTelemetry) {
+  const ScratchDir dir;
+  WriteCluster(dir.Path("cluster"), 1);
+  EXPECT_EQ(test::RunJson({"stragglers", dir.Path("cluster/traces/job-4102")}).at("verdict"), "healthy");
+
+  // When the job is profiled, node03.csv has GPU 5 at 1485 MHz among peers at 1860. Compute is 95% of a step.
+  const nlohmann::json slow = test::RunJson({"stragglers", dir.Path("cluster/traces/job-4109")});
+  EXPECT_EQ(slow.at("causes").at(0), "slow_worker");
+  EXPECT_NEAR(slow.at("slowdown_median_ideal").get<double>(), 1 + 0.95 * (1860.0 / 1485 - 1), 0.03);
+}
+
 TEST(Cluster, TheDiagnosisDoesNotDependOnTheSeed) {
   const ScratchDir dir;
   for (std::uint64_t seed = 2; seed <= 6; ++seed) {
