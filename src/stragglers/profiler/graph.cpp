@@ -92,7 +92,7 @@ std::vector<double> Graph::Replay(const Plan& plan) const {
     const Node& node = nodes[id];
     const WorkerPlan& worker = plan[node.worker];
     const double cost_s = node.cost_s[worker.costing[node.kind]];
-    times_s[id] = Latest(Predecessors(id), times_s) + (node.kind == kGpu ? cost_s * worker.gpu_scale : cost_s);
+    times_s[id] = Latest(Predecessors(id), times_s) + cost_s * worker.scale[node.kind];
   }
   return times_s;
 }

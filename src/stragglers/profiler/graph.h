@@ -43,8 +43,8 @@ struct CommunicationNodes {
 
 // The costs that a replay gives one worker.
 struct WorkerPlan {
-  std::array<Costing, 4> costing{};  // by Kind
-  double gpu_scale = 1;
+  std::array<Costing, 4> costing{};         // by Kind
+  std::array<double, 4> scale{1, 1, 1, 1};  // likewise
 };
 using Plan = std::vector<WorkerPlan>;
 

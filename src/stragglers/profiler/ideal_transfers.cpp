@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "stats/descriptive.h"
 #include "stragglers/profiler/model.h"
@@ -12,12 +13,13 @@ constexpr double kSlowTransferRatio = 1.5;
 
 // Transfers that should take equally long. A group inside one host is not held up as an example to one across hosts.
 struct Likeness {
-  int peer_set = 0;
+  std::optional<int> peer_set;
+  std::string_view role;  // of the process group
   int position = 0;
   std::string_view operation;
   std::optional<std::int64_t> elements;
   std::size_t members = 0;
-  bool crosses_hosts = false;
+  std::size_t hosts = 0;
 
   auto operator<=>(const Likeness&) const = default;
 };
@@ -30,15 +32,30 @@ struct Transfer {
 using Workers = std::vector<std::size_t>;
 using Siblings = std::map<Workers, std::vector<Transfer>>;
 
+std::string_view GroupDescription(const RankTrace& trace, const CollectiveArguments& arguments) {
+  const auto group = std::ranges::find(trace.groups, trace.names[arguments.group], &ProcessGroup::name);
+  return group == trace.groups.end() ? std::string_view() : group->description;
+}
+
 Likeness LikenessOf(const Window& window, const Collective& collective, const std::vector<int>& peer_sets) {
   const Member first = collective.members.front();
   const Communication& communication = window.At(first);
-  const bool crosses_hosts = std::ranges::any_of(collective.members, [&](Member member) {
-    return window.ranks[member.worker].trace->host != window.ranks[first.worker].trace->host;
-  });
-  return {peer_sets[first.worker],   communication.position,
-          communication.operation,   communication.arguments ? communication.arguments->input_elements : std::nullopt,
-          collective.members.size(), crosses_hosts};
+  std::set<std::string_view> hosts;
+  for (const Member member : collective.members) hosts.insert(window.ranks[member.worker].trace->host);
+  Likeness likeness{.peer_set = peer_sets[first.worker],
+                    .position = communication.position,
+                    .operation = communication.operation,
+                    .members = collective.members.size(),
+                    .hosts = hosts.size()};
+  if (!communication.arguments) return likeness;
+  likeness.elements = communication.arguments->input_elements;
+  likeness.role = GroupDescription(*window.ranks[first.worker].trace, *communication.arguments);
+  // Groups of one role that move as much are alike even where their ranks do different work, as in two stages.
+  if (likeness.elements && !likeness.role.empty() && communication.pattern == Pattern::kBlocking) {
+    likeness.peer_set = std::nullopt;
+    likeness.position = communication.position_in_group;
+  }
+  return likeness;
 }
 
 void SetIdeal(const Transfer& transfer, double ideal_s) {

@@ -13,6 +13,7 @@ namespace gputriage::stragglers::profiler {
 namespace {
 
 constexpr double kNotableShare = 1 - 1 / kStragglingSlowdown;
+constexpr double kHeavyTransferShare = 0.25;
 
 // The most time that any worker spends in collectives whose other members are not all known.
 double UnexplainedSeconds(const Model& model) {
@@ -71,6 +72,19 @@ std::vector<std::string> BlindSpots(const Model& model, const JobAnalysis& analy
   return reasons;
 }
 
+// A link that is always slow leaves the trace of a healthy job on a slower network. All that shows is the cost.
+void ReportExposedTransfers(const Model& model, JobAnalysis& analysis) {
+  Plan plan = model.UniformPlan(kRecorded);
+  const double replayed_s = model.TotalTime(plan);
+  for (WorkerPlan& worker : plan) worker.scale[kTransfer] = 0;
+  if (const double share = 1 - model.TotalTime(plan) / replayed_s; share >= kHeavyTransferShare) {
+    analysis.warnings.push_back(
+        fmt::format("Transfers hold the job up for {:.0f}% of its time. A link that is slow in every step "
+                    "could cause that unseen: compare with a run on other hosts.",
+                    100 * share));
+  }
+}
+
 // Stages are not evened out in the slowdown, so their imbalance is a cause only beside others, and else a note.
 void ReportLastStage(double speedup, JobAnalysis& analysis) {
   if (analysis.verdict != Verdict::kStraggling) {
@@ -103,6 +117,7 @@ void Judge(const Model& model, JobAnalysis& analysis) {
     analysis.warnings.insert(analysis.warnings.end(), blind_spots.begin(), blind_spots.end());
   } else if (blind_spots.empty()) {
     analysis.verdict = Verdict::kHealthy;
+    ReportExposedTransfers(model, analysis);
   } else {
     analysis.why_inconclusive = Join(blind_spots, " ");
   }

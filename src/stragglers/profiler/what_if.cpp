@@ -158,7 +158,7 @@ std::optional<double> MeasureLastStage(const Model& model, JobAnalysis& analysis
   Plan balanced = model.UniformPlan(kMeanIdeal);
   Plan last_fixed = model.UniformPlan(kRecorded);
   for (std::size_t worker = 0; worker < workers.size(); ++worker) {
-    balanced[worker].gpu_scale = mean_s / gpu_s[worker];
+    balanced[worker].scale[kGpu] = mean_s / gpu_s[worker];
     if (workers[worker].stage == last) last_fixed[worker] = balanced[worker];
   }
   const double replayed_s = model.TotalTime(model.UniformPlan(kRecorded));
@@ -173,7 +173,8 @@ std::optional<double> MeasureLastStage(const Model& model, JobAnalysis& analysis
   std::ranges::transform(model.Spent(kGpu, kMedianIdeal), gpu_s.begin(), Sum);
   if (std::ranges::min(gpu_s) <= 0) return std::nullopt;
   const double typical_s = Sum(gpu_s) / static_cast<double>(gpu_s.size());
-  for (std::size_t worker = 0; worker < workers.size(); ++worker) typical[worker].gpu_scale = typical_s / gpu_s[worker];
+  for (std::size_t worker = 0; worker < workers.size(); ++worker)
+    typical[worker].scale[kGpu] = typical_s / gpu_s[worker];
   return unbalanced_s / model.TotalTime(typical);
 }
 

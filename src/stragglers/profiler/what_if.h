@@ -10,7 +10,7 @@ inline constexpr std::size_t kMostExactWorkers = 64;
 // Fills the slowdowns of the job and of its steps, workers and parts.
 void MeasureSlowdowns(const Model& model, JobAnalysis& analysis);
 
-// Sets M_S. Returns the speed-up from giving every stage the same GPU time, if the last stage is most of the loss.
+// Sets M_S. Gives the speed-up from giving every stage the same GPU time, if the last stage is most of the loss.
 std::optional<double> MeasureLastStage(const Model& model, JobAnalysis& analysis);
 
 FixResult ReplayFix(const Model& model, const std::vector<Worker>& workers, const FixRequest& request);

@@ -89,6 +89,14 @@ void AddLaunches(RankWindow& rank) {
   }
 }
 
+void NumberWithinGroups(RankWindow& rank) {
+  std::map<std::pair<int, NameId>, int> counts;
+  for (Communication& communication : rank.communications) {
+    communication.position_in_group =
+        counts[{communication.step, communication.arguments ? communication.arguments->group : 0}]++;
+  }
+}
+
 RankWindow CutRank(const RankTrace& trace, const std::vector<std::int64_t>& step_numbers, Method method) {
   RankWindow rank{.trace = &trace, .end = kNever};
   for (const ProfilerStep& step : StepsOf(trace)) {
@@ -101,11 +109,12 @@ RankWindow CutRank(const RankTrace& trace, const std::vector<std::int64_t>& step
   }
   if (method == Method::kKernelReplay) {
     AddLaunches(rank);
-    return rank;
+  } else {
+    for (const GlooCollective& collective : trace.gloo_collectives) {
+      if (rank.Covers(collective.start)) AddCommunication(rank, collective, collective.start);
+    }
   }
-  for (const GlooCollective& collective : trace.gloo_collectives) {
-    if (rank.Covers(collective.start)) AddCommunication(rank, collective, collective.start);
-  }
+  NumberWithinGroups(rank);
   return rank;
 }
 

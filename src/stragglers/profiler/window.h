@@ -30,8 +30,9 @@ struct Communication {
   std::string_view operation;
   Pattern pattern = Pattern::kBlocking;
   const CollectiveArguments* arguments = nullptr;
-  int step = 0;      // an index into the window's steps
-  int position = 0;  // among the rank's communications of that step
+  int step = 0;               // an index into the window's steps
+  int position = 0;           // among the rank's communications of that step
+  int position_in_group = 0;  // among those of them in its process group
 };
 
 struct Launch {
