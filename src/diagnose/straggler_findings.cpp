@@ -34,8 +34,8 @@ Finding HangFinding(Finding finding, const JobAnalysis& job) {
 }
 
 void AddCost(Finding& finding, const JobAnalysis& job, bool blames_worker) {
-  // Replacing a bad worker gains more than sharing out its work would.
-  const auto slowdown = blames_worker && job.slowdown_median_ideal ? job.slowdown_median_ideal : job.slowdown;
+  // A worker is charged with what replacing it would gain, and a job with all of its unevenness.
+  const auto slowdown = blames_worker && job.causes.front().speedup ? job.causes.front().speedup : job.slowdown;
   if (!slowdown) return;
   const double waste = 1 - 1 / *slowdown;
   finding.message = fmt::format("Job {} takes {:.2f} times as long as it could. {}", job.name, *slowdown, finding.message);
@@ -71,7 +71,7 @@ std::optional<Finding> StragglerFinding(const JobAnalysis& job) {
     PlaceOnRank(finding, job, cause.ranks.front());
   }
   for (std::size_t i = 1; i < job.causes.size(); ++i) finding.evidence.push_back("Also: " + job.causes[i].message);
-  if (cause.speedup) finding.action += fmt::format(" Predicted: {:.2f} times as fast.", *cause.speedup);
+  if (cause.speedup && !blames_worker) finding.action += fmt::format(" Predicted: {:.2f} times as fast.", *cause.speedup);
   AddCost(finding, job, blames_worker);
   return finding;
 }

@@ -148,7 +148,7 @@ std::vector<report::Block> JobTables(const JobAnalysis& job) {
                             worker->slowdown, worker->speedup_if_replaced, worker->wait_s, worker->times_last});
   }
   std::vector<report::Block> blocks;
-  if (!workers.rows.empty()) blocks.emplace_back(std::move(workers));
+  if (job.slowdown || job.verdict != Verdict::kInconclusive) blocks.emplace_back(std::move(workers));
   if (!job.by_type.empty()) blocks.emplace_back(PartTable("Only this as recorded", job.by_type));
   if (job.by_stage.size() > 1) blocks.emplace_back(PartTable("Only this stage as recorded", job.by_stage));
   if (!job.launch_by_type.empty() && job.discrepancy > 0.03) blocks.emplace_back(PartTable("Launch delays before", job.launch_by_type));

@@ -54,10 +54,10 @@ report::View StragglersView(const std::vector<JobAnalysis>& jobs) {
 
   view.sections.push_back({.id = "jobs", .title = others.empty() ? "Job" : "Jobs", .blocks = {JobList(jobs)}});
   if (auto charts = JobCharts(worst); !charts.empty()) {
-    view.sections.push_back({.id = "job:" + worst.name, .title = "Workers and steps of " + worst.name, .blocks = std::move(charts), .page_only = true});
+    view.sections.push_back({.id = "job:" + worst.name, .title = "Worker map and steps", .blocks = std::move(charts), .page_only = true});
   }
   if (auto tables = JobTables(worst); !tables.empty()) {
-    view.sections.push_back({.id = "parts", .title = "Where " + worst.name + " loses time", .blocks = std::move(tables)});
+    view.sections.push_back({.id = "parts", .title = "Workers and operations of " + worst.name, .blocks = std::move(tables)});
   }
   for (report::Section& section : TracedJobSections(others)) view.sections.push_back(std::move(section));
 
