@@ -185,13 +185,33 @@ class CauseFinder {
     return std::nullopt;
   }
 
+  // By worker: the mean of its stage, except that a slow worker stays slow.
+  std::vector<TypeCosts> EvenMicrobatchCosts() const {
+    std::vector<bool> is_slow(shape_.Workers());
+    for (const SlowWorker& slow : slow_) is_slow[slow.worker] = true;
+    std::vector<std::vector<int>> sound_by_stage(shape_.stages);
+    for (int worker = 0; worker < shape_.Workers(); ++worker) {
+      if (!is_slow[worker]) sound_by_stage[worker % shape_.stages].push_back(worker);
+    }
+    std::vector<TypeCosts> evened = costs_.worker_means;
+    for (const std::vector<int>& workers : sound_by_stage) {
+      for (std::size_t type = 0; type < kOperationTypes; ++type) {
+        double sum_s = 0;
+        for (const int worker : workers) sum_s += evened[worker][type];
+        for (const int worker : workers) evened[worker][type] = sum_s / static_cast<double>(workers.size());
+      }
+    }
+    return evened;
+  }
+
   void ConsiderSequenceLengths() {
     const auto stage = StageToCorrelate();
     if (!stage) return;
     const double correlation = job_.correlation_by_stage[*stage].value_or(0);
     if (correlation < kLeastCorrelation) return;
+    const std::vector<TypeCosts> evened = EvenMicrobatchCosts();
     const Scenario even_microbatches = [&](const Work& work) {
-      return Has(kPasses, work.type) ? Price{0, costs_.worker_means[work.worker][Index(work.type)]} : Price();
+      return Has(kPasses, work.type) ? Price{0, evened[work.worker][Index(work.type)]} : Price();
     };
     Report({.kind = CauseKind::kSequenceLength,
             .message = "Microbatches differ in cost, as they do when sequence lengths are uneven.",
