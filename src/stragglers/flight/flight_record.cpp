@@ -98,8 +98,13 @@ void ReadJson(io::Input& input, FlightRecord& record) {
     }
   }
   // The last entries decide who is blamed for a hang, so part of a dump is worse than none.
-  if (reader.Member("version").empty() || input.Record().skipped > 0) {
-    input.Fail(0, "the flight recorder dump is damaged or cut short", "", "Copy or dump it again.");
+  if (input.Record().skipped > 0) {
+    input.Fail(
+        0, fmt::format("an entry is damaged, or lacks its group, name or whole number, at {}", input.FirstSkipped()),
+        "", "Give the whole dump as PyTorch wrote it.");
+  }
+  if (reader.Member("version").empty()) {
+    input.Fail(0, "the flight recorder dump has no version, so it may be cut short", "", "Copy or dump it again.");
   }
   ReadGroups(parser.Parse(reader.Member("pg_config")), input, record);
 }
