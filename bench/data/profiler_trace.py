@@ -10,8 +10,8 @@ KERNEL_US = (100, 150)  # rank 1 is the slow one
 TRANSFER_US = 1000
 STEP_US = KERNELS_PER_STEP * max(KERNEL_US) + TRANSFER_US + 200
 KERNEL_NAME = (
-    "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>, at::detail::Array<char*, 3> >"
-    "(int, at::native::CUDAFunctor_add<float>, at::detail::Array<char*, 3>)"
+    "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>, "
+    "at::detail::Array<char*, 3> >(int, at::native::CUDAFunctor_add<float>, at::detail::Array<char*, 3>)"
 )
 GEOMETRY = (
     '"queued": 0, "device": 0, "context": 1, "stream": 7, "registers per thread": 96, "shared memory": 0,\n'
