@@ -48,7 +48,7 @@ std::optional<OperationType> FindType(std::string_view name) {
     if (IsDigit(cell[0])) return (cell[0] - '0') * 10 + (cell[1] - '0');
     if (cell[0] == '-') return '0' - cell[1];
   }
-  return io::ParseInteger(cell);
+  return cell == "\u22121" ? -1 : io::ParseInteger(cell);  // with a typographic minus
 }
 
 struct DamagedRow {
@@ -193,7 +193,8 @@ OperationTrace ReadOperationTrace(io::Input& input) {
     account.CountRecords(batch.operations.size());
     if (!batch.operations.empty()) trace.blocks.push_back(batch.operations);
   };
-  OrderedPipeline(batches.size(), fill, [&](std::size_t slot) { parser.Parse(batches[slot]); }, drain);
+  OrderedPipeline(
+      batches.size(), fill, [&](std::size_t slot) { parser.Parse(batches[slot]); }, drain);
   for (const std::string& warning : input.Warnings()) account.Warn(warning);
   input = std::move(account);
   if (trace.blocks.empty()) {
