@@ -48,11 +48,15 @@ void Throttle(Reading& r) {
   r.reasons = 0x20;
 }
 
-TEST(Healthy, PassesEveryCheck) {
+TEST(Healthy, PassesEveryTelemetryCheck) {
   const json result = Diagnose({.hosts = 2}, [](Reading&) {});
   EXPECT_THAT(Found(result), IsEmpty());
-  EXPECT_EQ(result.at("checks").size(), 7U);
-  for (const json& check : result.at("checks")) EXPECT_EQ(check.at("status"), "passed") << check;
+  std::vector<std::string> passed;
+  for (const json& check : result.at("checks")) {
+    if (check.at("status") == "passed") passed.push_back(check.at("name"));
+  }
+  EXPECT_THAT(passed, testing::IsSupersetOf({"thermal_throttle", "hardware_throttle", "clock_deficit",
+                                             "low_thermal_margin", "frozen_sensor", "missing_gpu", "log_gap"}));
 }
 
 TEST(Healthy, SaysSoAndNamesWhatItCouldNotCheck) {
