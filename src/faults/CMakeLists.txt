@@ -1,0 +1,1 @@
+gputriage_module(faults USES io stats)
