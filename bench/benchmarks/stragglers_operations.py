@@ -28,7 +28,7 @@ def run(context: Context) -> Iterator[Result]:
     # -t decompresses as -dc does, without the cost of a pipe to this program.
     ours, peer = context.measure(context.gputriage("stragglers", trace, "--json"), ["gzip", "-t", str(trace)])
     answer = json.loads(ours.output)
-    slowest = max(answer["workers"], key=lambda worker: worker["slowdown"])
+    slowest = max(answer["workers"], key=lambda worker: float(worker["slowdown"]))
     require_agreement("the slowest rank", slowest["rank"], 0 if published else operations.SLOW_RANK)
     if published:
         require_agreement("slowdown", answer["slowdown"], PUBLISHED_SLOWDOWN, tolerance=1e-3)

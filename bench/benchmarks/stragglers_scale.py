@@ -15,7 +15,7 @@ def run(context: Context) -> Iterator[Result]:
     trace = context.generated("operations.csv", SIZE_MB, operations.write_4096_workers)
     (ours,) = context.measure(context.gputriage("stragglers", trace, "--json"))
     answer = json.loads(ours.output)
-    slowest = max(answer["workers"], key=lambda worker: worker["slowdown"])
+    slowest = max(answer["workers"], key=lambda worker: float(worker["slowdown"]))
     require_agreement("the number of workers", len(answer["workers"]), 4096)
     require_agreement("the slowest rank", slowest["rank"], operations.SLOW_RANK)
     yield Result("input", f"{answer['inputs'][0]['records']:,} operations")

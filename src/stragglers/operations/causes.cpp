@@ -43,7 +43,8 @@ class CauseFinder {
     ConsiderPauses();
     ConsiderSequenceLengths();
     ConsiderLastStage();
-    std::ranges::stable_partition(causes_, [&](const Cause& cause) { return Share(cause) >= kMainShare; });
+    std::stable_partition(causes_.begin(), causes_.end(),
+                          [&](const Cause& cause) { return Share(cause) >= kMainShare; });
     return std::move(causes_);
   }
 
@@ -68,8 +69,8 @@ class CauseFinder {
   std::string Persistence(const std::vector<int>& workers) const {
     std::size_t led = 0;
     for (std::size_t step = 0; step < job_.steps.size(); ++step) {
-      const auto slowest = std::ranges::max_element(job_.workers, {},
-                                                    [&](const Worker& worker) { return worker.step_slowdowns[step]; });
+      const auto slowest =
+          std::ranges::max_element(job_.workers, {}, [&](const Worker& worker) { return worker.step_slowdowns[step]; });
       led += std::ranges::count(workers, slowest - job_.workers.begin());
     }
     const std::string_view who = workers.size() == 1 ? "It is" : "One of them is";
@@ -93,9 +94,8 @@ class CauseFinder {
                                 ListSome(names), one ? "takes" : "take up to", slow_[0].ratio, one ? "its" : "their");
     cause.evidence.push_back(Persistence(workers));
     if (job_.gpus_per_worker > 1) {
-      cause.evidence.push_back(
-          fmt::format("A worker is {} GPUs that wait for each other; any of them may be the slow one.",
-                      job_.gpus_per_worker));
+      cause.evidence.push_back(fmt::format(
+          "A worker is {} GPUs that wait for each other; any of them may be the slow one.", job_.gpus_per_worker));
     }
     if (shape_.dp_ranks == 1) {
       cause.evidence.emplace_back("With one DP rank the peers are other stages, which may just hold fewer layers.");
@@ -126,8 +126,8 @@ class CauseFinder {
 
   void ConsiderLinks() {
     Cause cause{.kind = CauseKind::kSlowLink};
-    cause.speedup = Speedup(EvenOut([](const Work& work) { return Has(kCommunication, work.type); }, costs_.ideal),
-                            model_.costs);
+    cause.speedup =
+        Speedup(EvenOut([](const Work& work) { return Has(kCommunication, work.type); }, costs_.ideal), model_.costs);
     if (Share(cause) < kLeastShare) return;
     const auto families = TypeFamilies(shape_.types);
     const Part& worst = *std::ranges::max_element(job_.by_type, {}, [&](const Part& part) {
