@@ -64,8 +64,71 @@ struct HeatMap {
   std::optional<double> high;
 };
 
+// A missing end is an open bound, drawn as an arrow.
+struct Estimate {
+  std::string name;
+  std::optional<double> value, low, high;
+};
+
+// Here and in the charts below, list the most important first: the last are left out of a page that is too large.
+struct EstimateChart {
+  std::string title, unit;
+  bool log_scale = false;
+  std::optional<double> reference;
+  std::vector<Estimate> rows;
+};
+
+struct Event {
+  std::string row, kind, label;
+  double x = 0;
+};
+
+// A row for each distinct `row`, coloured by kind.
+struct EventTimeline {
+  std::string title, x_title;
+  bool x_is_time = false;  // x is seconds since 1970, shown in UTC
+  std::vector<Event> events;
+};
+
+struct Edge {
+  std::string from, to, label;
+  double weight = 0;  // 0 to 1
+  bool dashed = false;
+};
+
+// Directed; it may have loops and cycles.
+struct Graph {
+  std::string title, legend;
+  std::vector<Edge> edges;
+};
+
+struct Points {
+  std::string name;
+  std::vector<float> x, y;
+  bool joined = false;
+};
+
+struct ScatterChart {
+  std::string title, x_title, y_title;
+  std::vector<std::string> x_names;  // empty, or the labels of x = 0, 1, ...
+  std::vector<Points> series;
+};
+
+struct BarSeries {
+  std::string name;
+  std::vector<double> values;  // one for each of the chart's names
+};
+
+// Horizontal and stacked; negative values stack to the left.
+struct BarChart {
+  std::string title, unit;
+  std::vector<std::string> names;
+  std::vector<BarSeries> series;
+};
+
 // Charts and maps appear only on the page.
-using Block = std::variant<Paragraph, Table, LineChart, HeatMap>;
+using Block =
+    std::variant<Paragraph, Table, LineChart, HeatMap, EstimateChart, EventTimeline, Graph, ScatterChart, BarChart>;
 
 struct Section {
   std::string id;  // for links. A finding links to the section "host:" + its host, where there is one

@@ -11,6 +11,11 @@ Object Encode(const Paragraph& paragraph, std::size_t bytes);
 Object Encode(const Table& table, std::size_t bytes);
 Object Encode(const LineChart& chart, std::size_t bytes);
 Object Encode(const HeatMap& map, std::size_t bytes);
+Object Encode(const EstimateChart& chart, std::size_t bytes);
+Object Encode(const EventTimeline& timeline, std::size_t bytes);
+Object Encode(const Graph& graph, std::size_t bytes);
+Object Encode(const ScatterChart& chart, std::size_t bytes);
+Object Encode(const BarChart& chart, std::size_t bytes);
 
 Array EncodeSteps(const std::vector<Step>& steps);
 
