@@ -24,6 +24,8 @@ std::string_view Name(InputKind kind) {
       return "GPU telemetry";
     case InputKind::kTrace:
       return "training traces";
+    case InputKind::kFaults:
+      return "kernel logs, job records or fault histories";
   }
   return "";
 }

@@ -9,12 +9,19 @@
 
 namespace gputriage::ingest {
 
-enum class InputKind { kTelemetry, kTrace };
+enum class InputKind { kTelemetry, kTrace, kFaults };
 
 inline constexpr std::string_view kOperationTraceFormat = "operation-trace";
 inline constexpr std::string_view kJobDescriptionFormat = "job-description";
 inline constexpr std::string_view kProfilerTraceFormat = "pytorch-profiler";
 inline constexpr std::string_view kFlightRecordFormat = "flight-recorder";
+inline constexpr std::string_view kKernelLogFormat = "kernel-log";
+inline constexpr std::string_view kSacctFormat = "sacct";
+inline constexpr std::string_view kNodeEventsFormat = "sacctmgr-events";
+inline constexpr std::string_view kHistoryJsonFormat = "fault-history-json";
+inline constexpr std::string_view kHistoryCsvFormat = "fault-history-csv";
+inline constexpr std::string_view kLifetimesFormat = "lifetimes";
+inline constexpr std::string_view kInventoryFormat = "inventory";
 
 // What a kind is called in messages: "GPU telemetry".
 std::string_view Name(InputKind kind);
