@@ -1,0 +1,145 @@
+#include "faults/outage_scope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "faults/planned_work.h"
+
+namespace gputriage::faults {
+namespace {
+
+using ServiceByHost = std::map<std::string_view, std::vector<DownSpan>>;
+
+void SetWindow(const OutageHistory& history, const TimeWindow& asked, OutageScope& scope) {
+  TimeNs first = history.dated ? history.outages.front().start : 0;
+  TimeNs last = first;
+  for (const Outage& outage : history.outages) {
+    first = std::min(first, outage.start);
+    last = std::max(last, outage.end.value_or(outage.start));
+  }
+  scope.since = asked.since.value_or(first);
+  scope.until = std::max(scope.since, asked.until.value_or(last));
+  if (!history.dated) {
+    scope.assumptions.emplace_back(
+        "The outage history has no dates. It is taken to run from its time zero to its last event.");
+  } else if (!asked.since || !asked.until) {
+    scope.assumptions.push_back(
+        fmt::format("The outage history is taken to run from {} to {}. Give --since and --until if it covers more.",
+                    FormatIsoTime(scope.since), FormatIsoTime(scope.until)));
+  }
+  if (scope.since < first || scope.until > last) {
+    scope.assumptions.push_back(fmt::format(
+        "The outage history is taken to be complete from {} to {}, though its events run only from {} to {}.",
+        FormatIsoTime(scope.since), FormatIsoTime(scope.until), FormatIsoTime(first), FormatIsoTime(last)));
+  }
+}
+
+ServiceByHost SetFleetFromInventory(const std::vector<InventoryRow>& inventory, bool dated, OutageScope& scope) {
+  ServiceByHost by_host;
+  for (const InventoryRow& row : inventory) {
+    const TimeWindow served = dated ? row.in_service : TimeWindow{};
+    const DownSpan span{0, std::max(scope.since, served.since.value_or(scope.since)),
+                        std::min(scope.until, served.until.value_or(scope.until))};
+    if (span.end > span.start) by_host[row.host].push_back(span);
+  }
+  for (auto& [host, spans] : by_host) {
+    spans = MergeSpans(std::move(spans));
+    scope.service.insert(scope.service.end(), spans.begin(), spans.end());
+  }
+  if (!by_host.empty()) scope.fleet_nodes = static_cast<int>(by_host.size());
+  return by_host;
+}
+
+// Slurm starts a new row when a node that is out changes state, as from DRAIN to DOWN. That is still one outage.
+std::vector<ScopedOutage> JoinContinuations(const std::vector<Outage>& outages, const std::vector<bool>& planned) {
+  std::vector<ScopedOutage> joined;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> latest;
+  for (std::size_t i = 0; i < outages.size(); ++i) {
+    const Outage& outage = outages[i];
+    const auto [entry, is_new] = latest.try_emplace({outage.host, outage.reason}, 0);
+    if (is_new || !joined[entry->second].ended_inside || joined[entry->second].span.end != outage.start) {
+      entry->second = joined.size();
+      joined.push_back({.source = &outage, .span = {.start = outage.start}, .planned = planned[i]});
+    }
+    joined[entry->second].span.end = outage.end.value_or(outage.start);
+    joined[entry->second].ended_inside = outage.end.has_value();
+  }
+  return joined;
+}
+
+// False when nothing of the outage is left.
+bool CutTo(TimeNs since, TimeNs until, ScopedOutage& outage) {
+  DownSpan& span = outage.span;
+  if (span.start > until || (outage.ended_inside && span.start < since && span.end <= since)) return false;
+  outage.began_inside = outage.began_inside && span.start >= since;
+  outage.ended_inside = outage.ended_inside && span.end <= until;
+  span.start = std::max(span.start, since);
+  span.end = outage.ended_inside ? span.end : until;
+  return true;
+}
+
+bool CutToService(const ServiceByHost& service, ScopedOutage& outage) {
+  const auto found = service.find(outage.source->host);
+  if (found == service.end()) return false;
+  for (const DownSpan& served : found->second) {
+    if (CutTo(served.start, served.end, outage)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<double> OutageScope::NodeHours(TimeNs from, TimeNs to) const {
+  if (!fleet_nodes) return std::nullopt;
+  if (service.empty()) return *fleet_nodes * ToSeconds(to - from) / kSecondsPerHour;
+  double total_s = 0;
+  for (const DownSpan& span : service)
+    total_s += std::max(0.0, ToSeconds(std::min(to, span.end) - std::max(from, span.start)));
+  return total_s / kSecondsPerHour;
+}
+
+OutageScope ScopeOutages(const OutageHistory& history, const std::vector<InventoryRow>& inventory,
+                         const FaultOptions& options) {
+  OutageScope scope{.fleet_nodes = options.fleet_nodes};
+  const TimeWindow asked = history.dated ? options.window : TimeWindow{};
+  if (!history.dated && (options.window.since || options.window.until)) {
+    scope.warnings.emplace_back("The outage history has no dates, so --since and --until do not apply to it.");
+  }
+  SetWindow(history, asked, scope);
+  const ServiceByHost service =
+      scope.fleet_nodes ? ServiceByHost{} : SetFleetFromInventory(inventory, history.dated, scope);
+
+  std::map<std::string_view, std::uint32_t> numbers;
+  std::set<std::string> unlisted;
+  for (ScopedOutage& outage :
+       JoinContinuations(history.outages, MarkPlanned(history.outages, options.planned_pattern))) {
+    if (outage.span.start == asked.until || !CutTo(scope.since, scope.until, outage)) continue;
+    const std::string& host = outage.source->host;
+    if (!service.empty() && !CutToService(service, outage)) {
+      unlisted.insert(host);
+      continue;
+    }
+    const auto [entry, is_new] = numbers.try_emplace(host, static_cast<std::uint32_t>(scope.hosts.size()));
+    if (is_new) scope.hosts.push_back(host);
+    outage.span.node = entry->second;
+    scope.outages.push_back(outage);
+  }
+  if (!unlisted.empty()) {
+    scope.warnings.push_back(
+        fmt::format("Outages of {} are left out, because the inventory does not have them in service then: {}.",
+                    Count(unlisted.size(), "node"), ListSome({unlisted.begin(), unlisted.end()})));
+  }
+  if (scope.fleet_nodes && static_cast<std::size_t>(*scope.fleet_nodes) < scope.hosts.size()) {
+    throw UsageError(
+        fmt::format("--fleet-nodes is {}, but the history has outages on {}. Count every node that it covers.",
+                    *scope.fleet_nodes, Count(scope.hosts.size(), "node")));
+  }
+  return scope;
+}
+
+}  // namespace gputriage::faults

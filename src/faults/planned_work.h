@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "faults/records.h"
+
+namespace gputriage::faults {
+
+// Whether each outage's reason or category marks it as planned. `pattern` is a regular expression, matched without
+// regard to case; empty for the default. Throws UsageError when it is not valid.
+std::vector<bool> MarkPlanned(const std::vector<Outage>& outages, const std::string& pattern);
+
+}  // namespace gputriage::faults
