@@ -51,11 +51,23 @@ struct HostLog {
   std::vector<std::pair<LogClock, TimeNs>> restarts;  // reboots and driver loads
 };
 
+// What tells a copy of a message in another log from a true repeat.
+struct Fingerprint {
+  static constexpr TimeNs kNoUptime = -1;
+
+  TimeNs uptime = kNoUptime;  // as printed
+  std::uint32_t text_hash = 0;
+  std::uint16_t pass = 0;  // goes up when the host's time falls, as in files that were joined
+  bool quoted = false;     // by another program, at a later time
+  bool drifts = false;     // dated by dmesg, from the uptime
+};
+
 struct KernelLog {
   std::vector<Device> devices;
   std::vector<Message> messages;   // by host, clock and time, in file order on ties; each event once
   std::vector<std::string> texts;  // the first few bodies of each device and code; later ones point to one of those
   std::vector<HostLog> hosts;
+  std::vector<Fingerprint> fingerprints;  // one for each message until logs are merged, then empty
 };
 
 // One run of a Slurm job: a requeued job has one for each. Steps are folded in.
