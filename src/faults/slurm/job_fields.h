@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace gputriage::faults {
+
+// "CANCELLED" for "CANCELLED by 0", "CANCELLED+" and "CA". Empty for text that is no state.
+std::string_view ParseJobState(std::string_view cell);
+
+// "[days-]HH:MM:SS" or "MM:SS", in seconds.
+std::optional<double> ParseElapsed(std::string_view cell);
+
+// The GPUs in "cpu=2,gres/gpu:a100=8,gres/gpu=8". Nothing when a count cannot be read.
+std::optional<int> GpusInTres(std::string_view cell);
+// The GPUs in "gpu:4" or "gpu:a100:4(S:0-1),nic:1".
+std::optional<int> GpusInGres(std::string_view cell);
+
+// For "status:signal".
+inline bool IsNonzeroExit(std::string_view cell) { return cell.find_first_of("123456789") != std::string_view::npos; }
+
+}  // namespace gputriage::faults
