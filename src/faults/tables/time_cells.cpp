@@ -47,7 +47,7 @@ bool TimeCells::Read(std::string_view cell, std::uint64_t line, std::optional<Ti
   }
   if (!parsed) return false;
   if (parsed->is_local && !std::exchange(saw_local_time_, true) && !input_.Options().zone) {
-    input_.Assume("Times have no zone and are read as UTC; --timezone sets another.");
+    input_.Assume("Times without a zone are taken as UTC (--timezone).");
   }
   time = parsed->is_local ? zone_.ToUtc(parsed->ns, earlier) : parsed->ns;
   return true;
