@@ -106,6 +106,47 @@ TEST(Page, TakesEmptyAndRaggedBlocks) {
   EXPECT_EQ(DataOf({.sections = {section}}).at("sections").at(0).at("blocks").size(), 5U);
 }
 
+TEST(Charts, AMissingEndOrValueIsNullAndNeverZero) {
+  const EstimateChart chart{.rows = {{"open", std::nullopt, 2.5, HUGE_VAL}}};
+  EXPECT_EQ(Encoded(chart).at("rows").dump(), R"([["open",null,2.5,null]])");
+  EXPECT_EQ(Encoded(BarChart{.names = {"a", "b"}, .series = {{"s", {-1.5}}}}).at("rows").dump(),
+            R"([["a",-1.5],["b",null]])");
+}
+
+TEST(Charts, BarsKeepTheirTotalWhenSeriesOutnumberTheColours) {
+  const nlohmann::json block = Encoded(BarChart{.names = {"a"}, .series = std::vector(10, BarSeries{"s", {1.5}})});
+  EXPECT_EQ(block.at("series").back(), "3 others");
+  EXPECT_EQ(block.at("rows").at(0).back(), 4.5);
+}
+
+TEST(Charts, AGraphKeepsItsWeightsInRange) {
+  const Graph graph{.edges = {{"a", "a", "", 7}, {"a", "b", "", NAN, true}}};
+  const nlohmann::json edges = Encoded(graph).at("edges");
+  EXPECT_EQ(edges.at(0).at(3), 1);
+  EXPECT_EQ(edges.at(1).at(3), 0);
+}
+
+TEST(Charts, AThinnedScatterKeepsThePointThatStandsApart) {
+  Points crowd{.x = std::vector(100'000, 0.0F), .y = std::vector(100'000, 0.0F)};
+  crowd.y[54'321] = 10'000;
+  const nlohmann::json block = Encoded(ScatterChart{.series = {crowd}});
+  EXPECT_EQ(block.at("series").at(0).at("y"), PackNumbers(std::vector{0.0, 10'000.0}, 0));
+  EXPECT_THAT(block.at("note").get<std::string>(), HasSubstr("99,998 points"));
+}
+
+TEST(Charts, HugeOnesShareThePageAndSayWhatIsMissing) {
+  const std::string text(300, '<');
+  const std::vector names(30'000, text);
+  const Section section{.blocks = {EstimateChart{.rows = std::vector(30'000, Estimate{text})},
+                                   EventTimeline{.events = std::vector(30'000, Event{text, text, text})},
+                                   Graph{.edges = std::vector(30'000, Edge{text, text, text})},
+                                   ScatterChart{.x_names = names, .series = std::vector(100, Points{text, {1}, {}})},
+                                   BarChart{.names = names}}};
+  const nlohmann::json blocks = DataOf({.sections = {section}}).at("sections").at(0).at("blocks");
+  ASSERT_EQ(blocks.size(), 5U);
+  for (const nlohmann::json& block : blocks) EXPECT_THAT(block.at("note").get<std::string>(), HasSubstr("Only the first"));
+}
+
 TEST(Page, HoldsAThousandHostsWithTheFirstInMoreDetail) {
   const LineChart chart{.lines = std::vector(8, Noise(200))};
   const nlohmann::json data =

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kBytesPerPoint = 10;
 constexpr std::size_t kLeastPoints = 24;
-constexpr std::size_t kMostPoints = 20'000;
+constexpr std::size_t kMostPoints = 8000;  // each is an element of the page
 constexpr std::size_t kMostSeries = 32;
 
 struct Sample {

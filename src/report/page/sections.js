@@ -1,7 +1,12 @@
 // The command's own sections, alone or behind a picker.
+import {drawBars} from './blocks/bars.js';
+import {drawEstimates} from './blocks/estimates.js';
+import {drawGraph} from './blocks/graph.js';
 import {drawHeatMap} from './blocks/heat_map.js';
 import {drawLines} from './blocks/lines.js';
+import {drawScatter} from './blocks/scatter.js';
 import {drawTable} from './blocks/table.js';
+import {drawTimeline} from './blocks/timeline.js';
 import {button, drawSteps, el, matches, searchBox} from './dom.js';
 import {addTarget} from './links.js';
 import {formatNumber} from './numbers.js';
@@ -12,6 +17,11 @@ const BLOCK_KINDS = {
   table: drawTable,
   lines: drawLines,
   heatMap: drawHeatMap,
+  estimates: drawEstimates,
+  timeline: drawTimeline,
+  graph: drawGraph,
+  scatter: drawScatter,
+  bars: drawBars,
 };
 
 /**

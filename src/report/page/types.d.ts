@@ -57,6 +57,42 @@ interface HeatMapBlock extends Block {
   high: number | null;
 }
 
+interface EstimatesBlock extends Block {
+  title: string;
+  unit: string;
+  log: boolean;
+  reference: number | null;
+  rows: [name: string, value: number | null, low: number | null, high: number | null][];
+}
+
+interface TimelineBlock extends Block {
+  title: string;
+  xTitle: string;
+  time: boolean;
+  events: [row: string, kind: string, label: string, x: number | null][];
+}
+
+interface GraphBlock extends Block {
+  title: string;
+  legend: string;
+  edges: [from: string, to: string, label: string, weight: number, dashed: boolean][];
+}
+
+interface ScatterBlock extends Block {
+  title: string;
+  xTitle: string;
+  yTitle: string;
+  xNames: string[];
+  series: {name: string; x: Packed; y: Packed; joined: boolean}[];
+}
+
+interface BarsBlock extends Block {
+  title: string;
+  unit: string;
+  series: string[];
+  rows: [name: string, ...values: (number | null)[]][];
+}
+
 interface Section { id: string; title: string; group: string; blocks: Block[] }
 
 interface PageData {

@@ -3,6 +3,7 @@ import {el} from '../dom.js';
 import {linkTo} from '../links.js';
 import {PAGE_ROWS, sortableTable} from '../lists.js';
 import {formatNumber, unpack} from '../numbers.js';
+import {readoutTooltip} from './drawing.js';
 
 // ColorBrewer's YlOrRd and RdBu (Cynthia Brewer, Penn State), both safe for colour-blind readers.
 const SEQUENTIAL_SCALE = [[255, 255, 204], [254, 217, 118], [253, 141, 60], [227, 26, 28], [128, 0, 38]];
@@ -96,18 +97,6 @@ function heatOverview(block, scale, rows, onPick) {
   return el('div', 'strip', canvas, el('div', 'ends', ...ends));
 }
 
-/** @param {HTMLElement} figure Shows the `readout` of whatever is pointed at inside it. */
-function heatTooltip(figure) {
-  const tooltip = el('div', 'tooltip');
-  figure.addEventListener('mousemove', (event) => {
-    tooltip.textContent = /** @type {HTMLElement} */ (event.target).dataset.readout || '';
-    tooltip.style.left = `${Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 24)}px`;
-    tooltip.style.top = `${event.clientY + 16}px`;
-  });
-  figure.addEventListener('mouseleave', () => tooltip.replaceChildren());
-  return tooltip;
-}
-
 /** @param {HeatMapBlock} block */
 export function drawHeatMap(block) {
   const caption = el('figcaption', '', el('h4', '', block.title));
@@ -136,6 +125,6 @@ export function drawHeatMap(block) {
     }));
   }
   figure.classList.toggle('dense', width > MOST_COLUMNS_WITH_VALUES);
-  figure.append(table.element, heatTooltip(figure));
+  figure.append(table.element, readoutTooltip(figure));
   return figure;
 }
