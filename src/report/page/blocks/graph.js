@@ -65,7 +65,7 @@ function drawGraphPart(edges) {
   const loopWidth = (/** @type {GraphEdge} */ {label}) => LOOP_WIDTH + graphTextWidth(label);
   const {nodes, routes, boxes} = layOutGraph(edges,
       (name) => loopsOf(name).reduce((sum, loop) => sum + loopWidth(loop), graphNodeWidth(name)),
-      ({label}) => LINE_INSET + graphTextWidth(label));
+      (label) => LINE_INSET + graphTextWidth(label));
   const drawnWidths = new Map([...nodes].map(([name, box]) => [box, graphNodeWidth(name)]));
   /** @type {(node: GraphBox, next: GraphBox) => number} Each edge has its own place on the node's side. */
   const portX = (node, next) => {

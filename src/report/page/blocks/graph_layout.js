@@ -69,7 +69,7 @@ function spreadBoxes(boxes) {
 /**
  * @param {GraphEdge[]} edges Connected.
  * @param {(name: string) => number} nodeWidth
- * @param {(edge: GraphEdge) => number} labelWidth
+ * @param {(label: string) => number} labelWidth With the line beside it.
  */
 export function layOutGraph(edges, nodeWidth, labelWidth) {
   /** @type {GraphBox[]} */
@@ -81,7 +81,7 @@ export function layOutGraph(edges, nodeWidth, labelWidth) {
     const [first, last] = [edge.from, edge.to].map((name) => /** @type {GraphBox} */ (nodes.get(name)));
     const direction = Math.sign(last.layer - first.layer);
     const between = Array.from({length: Math.abs(last.layer - first.layer) - 1}, (_, i) =>
-      addBox(first.layer + direction * (i + 1), i === 0 ? labelWidth(edge) : 0));
+      addBox(first.layer + direction * (i + 1), labelWidth(i === 0 ? edge.label : '')));
     const path = [first, ...between, last];
     path.slice(1).forEach((box, i) => {
       box.neighbours.push(path[i]);
