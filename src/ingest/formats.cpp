@@ -4,6 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "faults/kernel/kernel_log.h"
+#include "faults/slurm/node_events.h"
+#include "faults/slurm/sacct.h"
+#include "faults/tables/fault_history.h"
+#include "faults/tables/inventory.h"
+#include "faults/tables/lifetimes.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
 #include "stragglers/profiler/rank_trace.h"
@@ -44,6 +50,14 @@ const std::vector<KnownFormat>& Formats() {
       Entry(telemetry::kSeriesCsv),       //
       Entry(telemetry::kNvidiaSmiCsv),    //
       Entry(telemetry::kTidyCsv),         //
+      {kSacctFormat, InputKind::kFaults, faults::IsSacct},
+      {kNodeEventsFormat, InputKind::kFaults, faults::IsNodeEvents},
+      {kHistoryJsonFormat, InputKind::kFaults, faults::IsHistoryJson},
+      {kHistoryCsvFormat, InputKind::kFaults, faults::IsHistoryCsv},
+      {kLifetimesFormat, InputKind::kFaults, faults::IsLifetimeTable},
+      {kInventoryFormat, InputKind::kFaults, faults::IsInventory},
+      // After the tables, whose reasons may quote an Xid.
+      {kKernelLogFormat, InputKind::kFaults, faults::IsKernelLog},
       Entry(telemetry::kGenericCsv),
   };
   return formats;

@@ -1,0 +1,92 @@
+#include "ingest/fault_loader.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "faults/kernel/kernel_log.h"
+#include "faults/slurm/node_events.h"
+#include "faults/slurm/sacct.h"
+#include "faults/tables/fault_history.h"
+#include "faults/tables/inventory.h"
+#include "faults/tables/lifetimes.h"
+#include "ingest/host_names.h"
+#include "ingest/read_account.h"
+
+namespace gputriage::ingest {
+namespace {
+
+// What the files hold before merging: each list has a place for each file.
+struct Parts {
+  explicit Parts(std::size_t files)
+      : logs(files), jobs(files), histories(files), inventories(files), lifetimes(files) {}
+
+  std::vector<faults::KernelLog> logs;
+  std::vector<faults::SacctExport> jobs;
+  std::vector<faults::OutageHistory> histories;
+  std::vector<std::vector<faults::InventoryRow>> inventories;
+  std::vector<faults::LifetimeTable> lifetimes;
+};
+
+TimeNs ModificationTime(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_mtime * kNsPerSecond : 0;
+}
+
+template <typename Records>
+Records Required(Records records, const io::Input& input) {
+  RequireRecords(input);
+  return records;
+}
+
+void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, Parts& parts, std::size_t place) {
+  const std::string_view format = file.format->name;
+  if (format == kKernelLogFormat) {
+    parts.logs[place] = faults::ReadKernelLog(
+        input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
+  } else if (format == kSacctFormat) {
+    parts.jobs[place] = Required(faults::ReadSacct(input), input);
+  } else if (format == kNodeEventsFormat) {
+    parts.histories[place] = Required(faults::ReadNodeEvents(input), input);
+  } else if (format == kHistoryJsonFormat) {
+    parts.histories[place] = Required(faults::ReadHistoryJson(input), input);
+  } else if (format == kHistoryCsvFormat) {
+    parts.histories[place] = Required(faults::ReadHistoryCsv(input), input);
+  } else if (format == kInventoryFormat) {
+    parts.inventories[place] = Required(faults::ReadInventory(input), input);
+  } else if (format == kLifetimesFormat) {
+    parts.lifetimes[place] = Required(faults::ReadLifetimes(input), input);
+  }
+}
+
+std::set<std::string> HostNames(const Parts& parts) {
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < parts.logs.size(); ++i) {
+    for (const faults::HostLog& log : parts.logs[i].hosts) names.insert(log.host);
+    names.insert(parts.jobs[i].table.hosts.begin(), parts.jobs[i].table.hosts.end());
+    for (const faults::Outage& outage : parts.histories[i].outages) names.insert(outage.host);
+    for (const faults::InventoryRow& row : parts.inventories[i]) names.insert(row.host);
+  }
+  return names;
+}
+
+}  // namespace
+
+faults::FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year,
+                                      Provenance& provenance) {
+  const std::vector<InputFile> own = OfKind(files, InputKind::kFaults);
+  Parts parts(own.size());
+  ReadAccount account;
+  account.ReadAll(own, [&](std::size_t i, io::Input& input) { ReadPart(own[i], input, year, parts, i); });
+  std::move(account).WriteTo(provenance);
+  const auto host_names = UniteHostNames(HostNames(parts));
+  std::erase_if(parts.logs, [](const faults::KernelLog& log) { return log.hosts.empty(); });
+  return {.log = faults::MergeKernelLogs(std::move(parts.logs), host_names),
+          .jobs = MergeJobs(std::move(parts.jobs), host_names),
+          .history = MergeHistories(std::move(parts.histories), host_names),
+          .inventory = MergeInventories(std::move(parts.inventories), host_names),
+          .lifetimes = MergeLifetimes(std::move(parts.lifetimes))};
+}
+
+}  // namespace gputriage::ingest
