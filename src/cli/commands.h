@@ -10,18 +10,13 @@ namespace gputriage::cli {
 Command DiagnoseCommand();
 Command SummaryCommand();
 Command StragglersCommand();
+Command FaultsCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {
-      DiagnoseCommand(),  //
-      SummaryCommand(),   //
-      StragglersCommand(), //
-      ConvertCommand(),   //
-      DemoCommand(),
-  };
+  return {DiagnoseCommand(), SummaryCommand(), StragglersCommand(), FaultsCommand(), ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/fault_flags.h"
 #include "cli/input_flags.h"
+#include "ingest/fault_loader.h"
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
 #include "ingest/telemetry_loader.h"
@@ -33,12 +35,15 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
 
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
+  const faults::FaultOptions fault_options = ReadFaultFlags(arguments);
   Provenance provenance;
   using ingest::InputKind;
-  const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace}, provenance);
+  const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
   diagnose::Evidence evidence{.fleet = ingest::LoadFleet(OfKind(files, InputKind::kTelemetry), provenance),
                               .traced_jobs = ingest::AnalyseTraces(OfKind(files, InputKind::kTrace), {}, provenance)};
-  const TimeWindow& window = files.front().options.window;
+  evidence.records = ingest::LoadFaultRecords(OfKind(files, InputKind::kFaults), ReadYearFlag(arguments), provenance);
+  evidence.faults = faults::StudyFaults(evidence.records, fault_options);
+  const TimeWindow& window = fault_options.window;
   std::erase_if(evidence.traced_jobs, [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
@@ -54,7 +59,7 @@ Command DiagnoseCommand() {
           "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
           "PATH...",
           {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
-          {OutputFlags(true), TelemetryInputFlags()},
+          {OutputFlags(true), FleetFlags(), TelemetryInputFlags()},
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

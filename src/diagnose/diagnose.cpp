@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "diagnose/checks.h"
+#include "diagnose/fault_findings.h"
 #include "diagnose/straggler_findings.h"
 #include "diagnose/wording.h"
 
@@ -133,6 +134,7 @@ Diagnosis Diagnose(const Evidence& evidence) {
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckStragglers(evidence.traced_jobs, diagnosis.findings));
+  std::ranges::move(CheckFaults(evidence.records, evidence.faults, diagnosis.findings), std::back_inserter(diagnosis.checks));
   RankFindings(diagnosis.findings);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {

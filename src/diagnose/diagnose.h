@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/finding.h"
+#include "faults/analysis/study.h"
 #include "stragglers/job_analysis.h"
 #include "telemetry/digest.h"
 
@@ -12,8 +13,10 @@ namespace gputriage::diagnose {
 struct Evidence {
   telemetry::Fleet fleet;
   std::vector<stragglers::JobAnalysis> traced_jobs;
+  faults::FaultRecords records;
+  faults::FaultStudy faults;
 
-  bool Empty() const { return fleet.empty() && traced_jobs.empty(); }
+  bool Empty() const { return fleet.empty() && traced_jobs.empty() && records.Empty(); }
 };
 
 struct Diagnosis {

@@ -101,6 +101,7 @@ class TraceLoader {
   void AddProfiles(const std::vector<InputFile>& files) {
     for (const auto& [folder, ranks] : ByJob(files, kProfilerTraceFormat)) {
       auto traces = account_.ReadEach(ranks, [&](io::Input& input) { return stragglers::ReadRankTrace(input, options_.comm_kernels); });
+      stragglers::ShareTimeBase(traces);
       if (!traces.empty()) Add(AnalyseProfiles(std::move(traces), options_.analysis), folder);
     }
   }

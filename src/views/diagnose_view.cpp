@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "report/render.h"
 #include "telemetry/summary.h"
+#include "views/fault_sections.h"
 #include "views/fleet_sections.h"
 #include "views/straggler_data.h"
 #include "views/straggler_sections.h"
@@ -30,7 +31,7 @@ std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
   if (problems == 0) {
     if (std::ranges::all_of(diagnosis.checks,
                             [](const Check& check) { return check.status == CheckStatus::kNotChecked; })) {
-      return fmt::format("Cannot tell: the logs of {} hold too little for any check.", scope);
+      return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
     }
     return fmt::format("Nothing wrong found in {}.{}", scope,
                        hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
@@ -50,7 +51,9 @@ std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunS
   std::vector<std::string> parts;
   if (!evidence.fleet.empty()) parts.push_back(Scope(summary));
   if (!evidence.traced_jobs.empty()) parts.push_back(Count(evidence.traced_jobs.size(), "traced job"));
-  return ListSome(parts);
+  if (!evidence.records.log.hosts.empty()) parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
+  if (evidence.faults.jobs.count > 0) parts.push_back(Count(evidence.faults.jobs.count, "job"));
+  return parts.empty() ? "these files" : ListSome(parts);
 }
 
 // "Nothing wrong" is worth only as much as the checks that ran.
@@ -105,6 +108,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.data.push_back({"traced_jobs", std::move(traced_jobs)});
   if (!with_page) return view;
   if (!evidence.fleet.empty()) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
+  if (auto incidents = IncidentSection(evidence.records, evidence.faults)) view.sections.push_back(std::move(*incidents));
   for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
   return view;
 }

@@ -1,0 +1,34 @@
+#include "cli/fault_flags.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "cli/input_flags.h"
+
+namespace gputriage::cli {
+
+FlagGroup FleetFlags() {
+  return {
+      "Fleet",
+      {{"--fleet-gpus", "N", "GPUs in the fleet, for rates per GPU. An inventory CSV among the paths does the same."},
+       {"--fleet-nodes", "N", "Nodes in the fleet."},
+       {"--year", "YEAR", "The year of a log's first line, where it gives none. Default: from the file's date."},
+       {"--checkpoint-interval", "DURATION", "A killed job then loses half of this, not its whole run."}}};
+}
+
+faults::FaultOptions ReadFaultFlags(const Arguments& arguments) {
+  faults::FaultOptions options{.fleet_gpus = arguments.Integer("--fleet-gpus", 1, kMaxGpus),
+                               .fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
+                               .gpu_memory_gb = arguments.Number("--gpu-memory-gb", 1, 10000),
+                               .window = ReadInputFlags(arguments).read.window,
+                               .planned_pattern = arguments.Text("--planned").value_or(""),
+                               .checkpoint_interval_s = arguments.PositiveDurationS("--checkpoint-interval")};
+  options.coalesce_s = arguments.DurationS("--coalesce").value_or(options.coalesce_s);
+  if (const auto columns = arguments.Text("--by")) {
+    for (const std::string_view column : Split(*columns, ',')) options.group_by.emplace_back(Trim(column));
+  }
+  return options;
+}
+
+std::optional<int> ReadYearFlag(const Arguments& arguments) { return arguments.Integer("--year", 1970, 2100); }
+
+}  // namespace gputriage::cli

@@ -1,0 +1,58 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/fault_flags.h"
+#include "cli/input_flags.h"
+#include "cli/output.h"
+#include "ingest/fault_loader.h"
+#include "views/availability_view.h"
+#include "views/faults_view.h"
+
+namespace gputriage::cli {
+namespace {
+
+// A pass needs logs for most of the fleet's time.
+constexpr double kLeastCoverage = 0.5;
+
+int RunFaults(const Arguments& arguments) {
+  const Output output(arguments);
+  const faults::FaultOptions options = ReadFaultFlags(arguments);
+  Provenance provenance;
+  const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
+  const faults::FaultRecords records = ingest::LoadFaultRecords(files, ReadYearFlag(arguments), provenance);
+  if (records.Empty()) {
+    if (options.window.since || options.window.until)
+      throw EmptyWindowError("no record lies between --since and --until. Widen the window.");
+    throw InputError("no kernel log, job record, fault history or table of lifetimes could be used.\n" +
+                     Join(provenance.warnings, "\n"));
+  }
+  const faults::FaultStudy study = faults::StudyFaults(records, options);
+  if (!options.group_by.empty() && records.lifetimes.rows.empty() &&
+      study.groups.columns.size() != options.group_by.size()) {
+    throw UsageError("--by needs columns of an inventory or a table of lifetimes among the paths, not " +
+                     Quoted(*arguments.Text("--by")) + ".");
+  }
+  report::View view = views::FaultsView(records, study);
+  views::AddAvailability(faults::AnalyseAvailability(records.history, records.inventory, options), view);
+  views::AddSurvival(faults::AnalyseLifetimes(records.lifetimes, options), view);
+  view.provenance.Prepend(provenance);
+  return output.Present(view, !records.log.hosts.empty() && study.observation.coverage.value_or(1) >= kLeastCoverage);
+}
+
+}  // namespace
+
+Command FaultsCommand() {
+  FlagGroup analysis{
+      "Analysis",
+      {{"--coalesce", "DURATION", "Lines of one GPU and code this close together are one error. Default: 5s."},
+       {"--by", "A,B", "Compare the groups in these columns of the inventory or the table of lifetimes."},
+       {"--planned", "REGEX", "Outages with such a reason are planned maintenance."},
+       {"--gpu-memory-gb", "N", "Each GPU's memory, for rates per GB."}}};
+  return {"faults",
+          "Incidents, failure rates, killed jobs and availability, from kernel logs and Slurm's records.",
+          "PATH...",
+          {"gputriage faults logs/ sacct.txt --fleet-gpus 512 --html faults.html", "dmesg -T | gputriage faults -"},
+          {FleetFlags(), std::move(analysis), OutputFlags(true), InputFlags()},
+          RunFaults};
+}
+
+}  // namespace gputriage::cli

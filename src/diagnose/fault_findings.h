@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "base/finding.h"
+#include "faults/analysis/study.h"
+
+namespace gputriage::diagnose {
+
+// "Xid 48, Xid 63 and Xid 94".
+std::string DescribeChain(const faults::Incident& incident);
+
+// One finding for each faulty GPU or switch, with the jobs that it killed.
+std::vector<Check> CheckFaults(const faults::FaultRecords& records, const faults::FaultStudy& study,
+                               std::vector<Finding>& findings);
+
+}  // namespace gputriage::diagnose

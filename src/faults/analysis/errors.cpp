@@ -1,0 +1,85 @@
+#include "faults/analysis/errors.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace gputriage::faults {
+namespace {
+
+constexpr std::uint32_t kRecoveryActionXid = 154;
+
+Code CodeOf(const Message& message, const Device& device) {
+  const bool off_bus = (message.flags & Message::kWithoutXid) != 0;
+  return {device.is_switch ? Code::Family::kSxid : off_bus ? Code::Family::kOffBus : Code::Family::kXid, message.code};
+}
+
+Action ActionOf(const Message& message, const XidFacts& facts) {
+  if (message.code == kRecoveryActionXid && message.recovery_action >= 0) {
+    constexpr std::array kByValue = {Action::kNone,       Action::kResetGpu, Action::kRebootNode,
+                                     Action::kRestartApp, Action::kResetGpu, Action::kDependsOnDetails};
+    const auto value = static_cast<std::size_t>(static_cast<std::uint8_t>(message.recovery_action));
+    return value < kByValue.size() ? kByValue[value] : Action::kUnstated;
+  }
+  if ((message.flags & (Message::kFatal | Message::kNeedsReset)) != 0) return std::max(facts.action, Action::kResetGpu);
+  if ((message.flags & Message::kNonFatal) != 0 || facts.follows_another) return Action::kNone;
+  return facts.action;
+}
+
+}  // namespace
+
+std::string Code::Label() const {
+  return family == Family::kOffBus ? "off the bus"
+                                   : fmt::format("{} {}", family == Family::kSxid ? "SXid" : "Xid", number);
+}
+
+XidFacts Code::Facts() const {
+  return family == Family::kSxid ? XidFacts{number, "NVSwitch fault", Category::kInterconnect} : LookUpXid(number);
+}
+
+std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
+  const TimeNs window_ns = FromSeconds(window_s);
+  std::vector<GpuError> errors;
+  std::unordered_map<std::uint64_t, std::size_t> latest;  // by device and code
+  std::uint32_t host = 0;
+  const Message* previous = nullptr;
+  for (const Message& message : log.messages) {
+    const Device& device = log.devices[message.device];
+    if (previous != nullptr &&
+        (previous->clock != message.clock ||
+         (previous->device != message.device && log.devices[previous->device].host != device.host))) {
+      ++host;
+      latest.clear();
+    }
+    previous = &message;
+    const Code code = CodeOf(message, device);
+    const XidFacts facts = code.Facts();
+    const std::uint64_t key = std::uint64_t{message.device} << 33 | std::uint64_t{code.number} << 1 |
+                              (code.family == Code::Family::kOffBus ? 1 : 0);
+    const auto [open, is_new] = latest.try_emplace(key);
+    if (is_new || (message.clock != LogClock::kNone && message.time - errors[open->second].last > window_ns)) {
+      open->second = errors.size();
+      errors.push_back({.first = message.time,
+                        .device = message.device,
+                        .host = host,
+                        .text = message.text,
+                        .code = code,
+                        .clock = message.clock,
+                        .category = facts.category,
+                        .action = Action::kNone,
+                        .follows_another = true,
+                        .injected = true});
+    }
+    GpuError& error = errors[open->second];
+    error.last = message.time;
+    error.messages += message.count;
+    error.action = std::max(error.action, ActionOf(message, facts));
+    error.follows_another &= facts.follows_another || message.caused_by != 0;
+    error.injected &= (message.flags & Message::kInjected) != 0;
+  }
+  return errors;
+}
+
+}  // namespace gputriage::faults

@@ -1,0 +1,134 @@
+#include "faults/analysis/job_blame.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace gputriage::faults {
+namespace {
+
+// A collective hangs for NCCL's 10 minutes, and Slurm waits 5 for a silent node.
+constexpr double kHangS = 900;
+
+bool CanKill(const Incident& incident) {
+  return incident.origin <= Origin::kUnknown && incident.cause.clock == LogClock::kUtc &&
+         incident.action != Action::kNone;
+}
+
+bool RunsAt(const Job& job, TimeNs time) {
+  return job.start && *job.start <= time && (!job.end || *job.end >= time - FromSeconds(kClockSlackS));
+}
+
+// Finds the jobs that one host's incidents killed.
+class HostBlame {
+ public:
+  HostBlame(const std::vector<Incident>& incidents, const JobTable& table, std::uint32_t host,
+            std::vector<std::size_t> jobs)
+      : incidents_(incidents), jobs_(table.jobs), host_(host), by_start_(std::move(jobs)) {
+    std::ranges::sort(by_start_, std::less(), [&](std::size_t i) { return std::pair(*jobs_[i].start, i); });
+  }
+
+  // Incidents must come in time order.
+  void Examine(std::size_t index, std::map<std::size_t, KilledJob>& killed) {
+    const Incident& incident = incidents_[index];
+    for (; started_ < by_start_.size() && *jobs_[by_start_[started_]].start <= incident.first; ++started_)
+      running_.push_back(by_start_[started_]);
+    std::erase_if(running_, [&](std::size_t i) { return !RunsAt(jobs_[i], incident.first); });
+    const auto gpu_jobs = std::ranges::count_if(running_, [&](std::size_t i) { return jobs_[i].gpus != 0; });
+
+    std::vector<KilledJob> suspects;
+    for (const std::size_t i : running_) {
+      const std::optional<KilledJob> suspect = Suspect(i, index, gpu_jobs == 1);
+      if (!suspect || killed.contains(i)) continue;
+      if (jobs_[i].state == "NODE_FAIL") {
+        killed.emplace(i, *suspect);  // the node went down under all of its jobs
+      } else {
+        suspects.push_back(*suspect);
+      }
+    }
+    // A GPU is held by one job. Of neighbours that failed together, the one nearest in time is taken to be it.
+    std::ranges::stable_sort(suspects, std::less(), [](const KilledJob& suspect) { return std::abs(suspect.delay_s); });
+    suspects.resize(std::min(suspects.size(), incident.devices.size()));
+    for (const KilledJob& suspect : suspects) killed.emplace(suspect.job, suspect);
+  }
+
+ private:
+  std::optional<KilledJob> Suspect(std::size_t job_index, std::size_t incident_index, bool alone) const {
+    const Job& job = jobs_[job_index];
+    const Incident& incident = incidents_[incident_index];
+    const std::optional<TimeNs> failed = FailureTime(job);
+    const bool node_failed = job.state == "NODE_FAIL";
+    if (!failed || (job.gpus == 0 && !node_failed) || job.failed_node.value_or(host_) != host_) return std::nullopt;
+    const double delay_s = ToSeconds(*failed - incident.first);
+    // A burst of errors may take a while to reach the one that kills.
+    const double burst_s = std::min(ToSeconds(incident.last - incident.first), alone ? kHangS : kDirectBlameS);
+    const bool direct = delay_s <= burst_s + kDirectBlameS;
+    const bool hung = (alone || node_failed) && incident.action >= Action::kDependsOnDetails && delay_s <= kHangS;
+    if (delay_s < -kClockSlackS || !(direct || hung)) return std::nullopt;
+    return KilledJob{job_index, incident_index, delay_s, direct};
+  }
+
+  const std::vector<Incident>& incidents_;
+  const std::vector<Job>& jobs_;
+  std::uint32_t host_;
+  std::vector<std::size_t> by_start_;
+  std::size_t started_ = 0;
+  std::vector<std::size_t> running_;
+};
+
+std::optional<double> GpuHoursLost(const Job& job, const FaultOptions& options) {
+  if (!job.gpus) return std::nullopt;
+  double lost_s = job.elapsed_s.value_or(ToSeconds(job.end.value_or(*FailureTime(job)) - *job.start));
+  // On average a failure falls halfway between two checkpoints.
+  if (options.checkpoint_interval_s && lost_s > *options.checkpoint_interval_s)
+    lost_s = *options.checkpoint_interval_s / 2;
+  return *job.gpus * lost_s / kSecondsPerHour;
+}
+
+}  // namespace
+
+std::optional<TimeNs> FailureTime(const Job& job) {
+  if (job.state == "FAILED" || job.state == "NODE_FAIL") return job.end;
+  // Steps also die when a job is cancelled, preempted, or runs out of time or memory.
+  const bool ended_by_itself = job.state == "COMPLETED" || job.state == "RUNNING" || job.state == "REQUEUED";
+  const bool died_earlier = job.step_died && job.end && ToSeconds(*job.end - *job.step_died) > 60;
+  return ended_by_itself || died_earlier ? job.step_died : std::nullopt;
+}
+
+std::vector<KilledJob> BlameJobs(const std::vector<Incident>& incidents, const FaultRecords& records,
+                                 const FaultOptions& options) {
+  std::map<std::string_view, std::vector<std::size_t>> incidents_by_host;
+  for (std::size_t i = 0; i < incidents.size(); ++i) {
+    if (CanKill(incidents[i])) incidents_by_host[records.log.devices[incidents[i].cause.device].host].push_back(i);
+  }
+  const JobTable& table = records.jobs;
+  std::vector<bool> has_incidents;
+  for (const std::string& host : table.hosts) has_incidents.push_back(incidents_by_host.contains(host));
+  std::vector<std::vector<std::size_t>> jobs_by_host(table.hosts.size());
+  for (std::size_t i = 0; i < table.jobs.size(); ++i) {
+    for (const std::uint32_t host : table.jobs[i].nodes) {
+      if (has_incidents[host] && table.jobs[i].start) jobs_by_host[host].push_back(i);
+    }
+  }
+
+  // A job on several nodes goes to the first incident that hit it directly, else to the first.
+  std::map<std::size_t, KilledJob> killed;
+  for (std::uint32_t host = 0; host < table.hosts.size(); ++host) {
+    if (jobs_by_host[host].empty()) continue;
+    HostBlame blame(incidents, table, host, std::move(jobs_by_host[host]));
+    std::map<std::size_t, KilledJob> killed_here;
+    for (const std::size_t incident : incidents_by_host.at(table.hosts[host])) blame.Examine(incident, killed_here);
+    for (const auto& [job, suspect] : killed_here) {
+      KilledJob& kept = killed.try_emplace(job, suspect).first->second;
+      if (std::pair(suspect.direct, suspect.delay_s) > std::pair(kept.direct, kept.delay_s)) kept = suspect;
+    }
+  }
+  std::vector<KilledJob> ordered;
+  for (auto& [job, entry] : killed) {
+    entry.gpu_hours_lost = GpuHoursLost(table.jobs[job], options);
+    ordered.push_back(entry);
+  }
+  return ordered;
+}
+
+}  // namespace gputriage::faults

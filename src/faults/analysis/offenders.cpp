@@ -1,0 +1,45 @@
+#include "faults/analysis/offenders.h"
+
+#include <algorithm>
+#include <map>
+
+#include "stats/counts.h"
+
+namespace gputriage::faults {
+
+std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& incidents, const KernelLog& log,
+                                            const Observation& observation) {
+  constexpr std::size_t kLeastIncidents = 3;
+  constexpr double kSignificance = 0.01;
+  std::map<std::string, std::size_t> by_name;
+  std::vector<std::optional<std::size_t>> by_device(log.devices.size());
+  std::vector<FaultyDevice> faulty;
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i < incidents.size(); ++i) {
+    if (incidents[i].origin > Origin::kUnknown) continue;
+    std::optional<std::size_t>& at = by_device[incidents[i].cause.device];
+    if (!at) {
+      const Device& device = log.devices[incidents[i].cause.device];
+      const std::string name =
+          device.identity.uuid.empty() ? device.host + " " + device.identity.pci : device.identity.uuid;
+      at = by_name.try_emplace(name, faulty.size()).first->second;
+      faulty.resize(by_name.size());
+    }
+    faulty[*at].incidents.push_back(i);
+    ++total;
+  }
+  // Where the fleet is not known, the devices that failed are the fewest that it can have, which errs towards chance.
+  const auto fleet = static_cast<double>(std::max<std::size_t>(observation.gpus.value_or(0), faulty.size()));
+  for (FaultyDevice& device : faulty) {
+    std::ranges::stable_sort(device.incidents, std::less(),
+                             [&](std::size_t i) { return std::pair(incidents[i].cause.clock, incidents[i].first); });
+    device.device = incidents[device.incidents.back()].cause.device;
+    if (fleet > 1)
+      device.chance = std::min(1.0, fleet * stats::BinomialTail(device.incidents.size(), total, 1 / fleet));
+    device.is_repeat_offender = device.incidents.size() >= kLeastIncidents && device.chance < kSignificance;
+  }
+  std::ranges::stable_sort(faulty, std::greater(), [](const FaultyDevice& device) { return device.incidents.size(); });
+  return faulty;
+}
+
+}  // namespace gputriage::faults
