@@ -48,14 +48,15 @@ const std::vector<KnownFormat>& Formats() {
       Entry(telemetry::kDcgmiDmon),       //
       Entry(telemetry::kNvidiaSmiDmon),   //
       Entry(telemetry::kSeriesCsv),       //
-      Entry(telemetry::kNvidiaSmiCsv),    //
-      Entry(telemetry::kTidyCsv),         //
       {kSacctFormat, InputKind::kFaults, faults::IsSacct},
       {kNodeEventsFormat, InputKind::kFaults, faults::IsNodeEvents},
       {kHistoryJsonFormat, InputKind::kFaults, faults::IsHistoryJson},
       {kHistoryCsvFormat, InputKind::kFaults, faults::IsHistoryCsv},
       {kLifetimesFormat, InputKind::kFaults, faults::IsLifetimeTable},
+      // It has no readings, but may have been made with nvidia-smi.
       {kInventoryFormat, InputKind::kFaults, faults::IsInventory},
+      Entry(telemetry::kNvidiaSmiCsv),  //
+      Entry(telemetry::kTidyCsv),       //
       // After the tables, whose reasons may quote an Xid.
       {kKernelLogFormat, InputKind::kFaults, faults::IsKernelLog},
       Entry(telemetry::kGenericCsv),

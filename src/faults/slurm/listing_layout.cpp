@@ -13,12 +13,18 @@ constexpr std::size_t kMostTitleLines = 50;
 
 CellShape ShapeOf(std::string_view name) {
   using enum CellShape;
-  static const std::map<std::string_view, CellShape> shapes = {
-      {"jobname", kText}, {"reason", kText}, {"constraints", kText}, {"workdir", kText}, {"submitline", kLines},
-      {"comment", kLines}, {"admincomment", kLines}, {"systemcomment", kLines}, {"extra", kLines}, {"nodelist", kNodes},
-      {"jobid", kNumber}, {"jobidraw", kNumber}, {"exitcode", kNumber}, {"derivedexitcode", kNumber},
-      {"elapsedraw", kNumber}, {"nnodes", kNumber}, {"state", kState}, {"start", kTime}, {"end", kTime},
-      {"submit", kTime}, {"timestart", kTime}, {"timeend", kTime}, {"alloctres", kResources}};
+  static const std::map<std::string_view, CellShape> shapes = {{"jobname", kText},       {"reason", kText},
+                                                               {"constraints", kText},   {"workdir", kText},
+                                                               {"submitline", kLines},   {"comment", kLines},
+                                                               {"admincomment", kLines}, {"systemcomment", kLines},
+                                                               {"extra", kLines},        {"nodelist", kNodes},
+                                                               {"jobid", kNumber},       {"jobidraw", kNumber},
+                                                               {"exitcode", kNumber},    {"derivedexitcode", kNumber},
+                                                               {"elapsedraw", kNumber},  {"nnodes", kNumber},
+                                                               {"state", kState},        {"start", kTime},
+                                                               {"end", kTime},           {"submit", kTime},
+                                                               {"timestart", kTime},     {"timeend", kTime},
+                                                               {"alloctres", kResources}};
   const auto found = shapes.find(name);
   return found == shapes.end() ? kAny : found->second;
 }
@@ -34,7 +40,8 @@ ListingLayout MakeLayout(Names names, std::string delimiter, std::uint64_t heade
 }
 
 std::optional<ListingLayout> FixedWidth(std::string_view names, std::string_view dashes, std::uint64_t line) {
-  if (!Trim(dashes).starts_with("--") || dashes.find_first_not_of("- \r") != std::string_view::npos) return std::nullopt;
+  if (!Trim(dashes).starts_with("--") || dashes.find_first_not_of("- \r") != std::string_view::npos)
+    return std::nullopt;
   std::vector<std::pair<std::size_t, std::size_t>> spans;
   Names header;
   for (const std::string_view run : SplitWords(dashes)) {
@@ -47,12 +54,11 @@ std::optional<ListingLayout> FixedWidth(std::string_view names, std::string_view
   return layout;
 }
 
-// What follows a line's first cell, unless it is one of the delimiters that io::DetectTable knows.
-std::string UnusualDelimiter(std::string_view line) {
+// The marks that follow a line's first cell.
+std::string FirstDelimiter(std::string_view line) {
   const auto in_cell = [](char c) { return IsLetter(c) || IsDigit(c) || Contains("_.+-[] \r\"", {&c, 1}); };
   const auto first = std::ranges::find_if_not(line, in_cell);
-  const std::string run(first, std::find_if(first, line.end(), in_cell));
-  return run.size() == 1 && Contains(",;\t|", run) ? "" : run;
+  return {first, std::find_if(first, line.end(), in_cell)};
 }
 
 Names SplitAt(std::string_view line, std::string_view delimiter) {
@@ -67,15 +73,14 @@ Names SplitAt(std::string_view line, std::string_view delimiter) {
 
 bool SomeRowFits(const std::vector<std::string_view>& lines, const ListingLayout& layout) {
   std::vector<std::string_view> cells;
-  return std::ranges::any_of(lines, [&](std::string_view line) {
-    return CutRow(line, layout, cells) && HasRightShapes(cells, layout);
-  });
+  return std::ranges::any_of(
+      lines, [&](std::string_view line) { return CutRow(line, layout, cells) && HasRightShapes(cells, layout); });
 }
 
-std::optional<ListingLayout> FindUnusualHeader(const std::vector<std::string_view>& lines, const io::HeaderTest& is_header) {
+std::optional<ListingLayout> FindHeader(const std::vector<std::string_view>& lines, const io::HeaderTest& is_header) {
   for (std::size_t i = 0; i < lines.size(); ++i) {
     auto layout = i + 1 < lines.size() ? FixedWidth(lines[i], lines[i + 1], i + 2) : std::nullopt;
-    if (const std::string delimiter = UnusualDelimiter(lines[i]); !layout && !delimiter.empty()) {
+    if (const std::string delimiter = FirstDelimiter(lines[i]); !layout && !delimiter.empty()) {
       layout = MakeLayout(SplitAt(lines[i], delimiter), delimiter, i + 1);
     }
     if (layout && is_header(layout->header)) return layout;
@@ -84,24 +89,28 @@ std::optional<ListingLayout> FindUnusualHeader(const std::vector<std::string_vie
 }
 
 std::optional<ListingLayout> UseGivenNames(const std::vector<std::string_view>& lines, const Names& columns) {
-  const std::string delimiter = UnusualDelimiter(lines.front());
+  const std::string delimiter = FirstDelimiter(lines.front());
   if (delimiter.empty()) return std::nullopt;
   ListingLayout layout = MakeLayout(columns, delimiter, 0);
   const Names first = SplitAt(lines.front(), delimiter);
   layout.trailing_cells = first.size() > columns.size() && first.back().empty() ? 1 : 0;
-  return SomeRowFits(lines, layout) ? std::optional(layout) : std::nullopt;
+  return SomeRowFits({lines.front()}, layout) ? std::optional(layout) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<ListingLayout> DetectListing(std::string_view head, const io::HeaderTest& is_header, const Names& columns) {
+std::optional<ListingLayout> DetectListing(std::string_view head, const io::HeaderTest& is_header,
+                                           const Names& columns) {
   std::vector<std::string_view> lines = Split(head, '\n');
   if (lines.empty()) return std::nullopt;
   lines.resize(std::min(lines.size(), kMostTitleLines));
-  if (auto layout = FindUnusualHeader(lines, is_header)) return layout;
+  auto written = FindHeader(lines, is_header);
+  const bool renames = std::ranges::any_of(columns, [](const std::string& name) { return Contains(name, "="); });
+  if (written && !(renames && written->delimiter.size() == 1)) return written;
   if (auto layout = is_header(columns) ? UseGivenNames(lines, columns) : std::nullopt) return layout;
+  // What a spreadsheet saved, or columns that are to be renamed.
   auto table = io::DetectTable(head, is_header, columns);
-  if (!table) return std::nullopt;
+  if (!table) return written;
   ListingLayout layout = MakeLayout(std::move(table->header), {table->dialect.delimiter}, table->header_line);
   // --columns is given for all files of a command, so it alone does not make this one a listing.
   const bool names_were_given = !columns.empty() && layout.header == MakeLayout(columns, "", 0).header;

@@ -45,13 +45,14 @@ void Rejoin(Cells& cells, std::size_t first, std::size_t more) {
 
 // Under --delimiter=, the commas of gpu[1,3] and cpu=2,node=1 look like delimiters.
 void RejoinCommaLists(Cells& cells, const ListingLayout& layout) {
-  for (std::size_t i = 0; i < layout.shapes.size() && cells.size() > layout.shapes.size(); ++i) {
-    const bool is_nodes = layout.shapes[i] == CellShape::kNodes;
-    const bool is_resources = Contains(layout.header[i], "tres");
+  for (std::size_t i = 0; i < cells.size() && cells.size() > layout.shapes.size(); ++i) {
+    const bool is_resources = cells[i].starts_with("billing=") || cells[i].starts_with("cpu=");
     std::size_t last = i;
-    for (bool open = false; last - i < cells.size() - layout.shapes.size(); ++last) {
-      if (const std::size_t mark = cells[last].find_last_of("[]"); mark != std::string_view::npos) open = cells[last][mark] == '[';
-      if (!(is_nodes && open) && !(is_resources && Contains(cells[last], "=") && Contains(cells[last + 1], "="))) break;
+    for (bool open = false; last + 1 < cells.size() && last - i < cells.size() - layout.shapes.size(); ++last) {
+      if (const std::size_t mark = cells[last].find_last_of("[]"); mark != std::string_view::npos)
+        open = cells[last][mark] == '[';
+      const bool resources_go_on = is_resources && !cells[last].starts_with("node=") && Contains(cells[last + 1], "=");
+      if (!open && !resources_go_on) break;
     }
     Rejoin(cells, i, last - i);
   }
@@ -92,7 +93,8 @@ bool CutRow(std::string_view row, const ListingLayout& layout, Cells& cells) {
   if (layout.delimiter.empty()) return CutFixedWidth(row, layout, cells);
   const std::size_t width = layout.header.size();
   SplitCells(row, layout.delimiter, cells);
-  for (std::size_t i = 0; i < layout.trailing_cells && cells.size() > width && Trim(cells.back()).empty(); ++i) cells.pop_back();
+  for (std::size_t i = 0; i < layout.trailing_cells && cells.size() > width && Trim(cells.back()).empty(); ++i)
+    cells.pop_back();
   if (cells.size() > width && layout.delimiter == ",") RejoinCommaLists(cells, layout);
   if (cells.size() < width || (cells.size() > width && !RejoinFreeText(cells, layout))) return false;
   for (std::string_view& cell : cells) cell = Trim(cell);
@@ -132,8 +134,8 @@ bool ListingReader::CutQuotedRow() {
 
 bool ListingReader::JoinLines() {
   const auto breaks_in_text = [&] {
-    return !layout_.delimiter.empty() && cells_.size() < layout_.header.size() && IsFreeText(layout_.shapes[cells_.size() - 1]) &&
-           HasRightShapes(cells_, layout_);
+    return !layout_.delimiter.empty() && cells_.size() < layout_.header.size() &&
+           IsFreeText(layout_.shapes[cells_.size() - 1]) && HasRightShapes(cells_, layout_);
   };
   if (!breaks_in_text()) return false;
   joined_ = row_;
@@ -151,7 +153,8 @@ bool ListingReader::JoinLines() {
 
 // An empty line, a comment, or the header of an export that was appended.
 bool ListingReader::IsDecoration() const {
-  if (std::ranges::all_of(cells_, [](std::string_view cell) { return cell.find_first_not_of("- ") == std::string_view::npos; }) &&
+  if (std::ranges::all_of(
+          cells_, [](std::string_view cell) { return cell.find_first_not_of("- ") == std::string_view::npos; }) &&
       std::ranges::none_of(row_, IsDigit)) {
     return true;
   }

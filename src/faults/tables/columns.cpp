@@ -7,11 +7,13 @@
 
 namespace gputriage::faults {
 
-std::optional<io::TableLayout> FindTable(std::string_view head, const io::HeaderTest& is_header, const io::ReadOptions& options) {
+std::optional<io::TableLayout> FindTable(std::string_view head, const io::HeaderTest& is_header,
+                                         const io::ReadOptions& options) {
   auto layout = io::DetectTable(head, is_header, options.columns);
   if (!layout || layout->header != options.columns) return layout;
   for (io::RowScanner rows(head, layout->dialect); rows.Next();) {
-    if (rows.LineNumber() > layout->header_line) return rows.Cells().size() == layout->header.size() ? layout : std::nullopt;
+    if (rows.LineNumber() > layout->header_line)
+      return rows.Cells().size() == layout->header.size() ? layout : std::nullopt;
   }
   return layout;
 }
@@ -24,12 +26,13 @@ io::TableLayout RequireTable(const io::Input& input, const io::HeaderTest& is_he
 }
 
 Column FindHostColumn(const Header& header) {
-  return io::FindColumn(header, {"host", "hostname", "host_name", "node", "nodename", "node_name", "node_id", "nodelist", "hosts",
-                                 "hostnames", "server", "machine", "nodes"});
+  return io::FindColumn(header, {"host", "hostname", "host_name", "node", "nodename", "node_name", "node_id",
+                                 "nodelist", "hosts", "hostnames", "server", "machine", "nodes"});
 }
 
 Column FindGpuCountColumn(const Header& header) {
-  return io::FindColumn(header, {"gpus", "gpu_count", "num_gpus", "n_gpus", "ngpus", "gpus_per_node", "number_of_gpus", "gres"});
+  return io::FindColumn(
+      header, {"gpus", "gpu_count", "num_gpus", "n_gpus", "ngpus", "gpus_per_node", "number_of_gpus", "gres"});
 }
 
 bool HasWord(std::string_view name, const std::vector<std::string_view>& words) {
@@ -40,18 +43,32 @@ bool HasWord(std::string_view name, const std::vector<std::string_view>& words) 
 
 bool HasSensorColumn(const Header& header) {
   return std::ranges::any_of(header, [](const std::string& name) {
-    return HasWord(name, {"temp", "temperature", "power", "watts", "util", "utilization", "utilisation", "clock", "clocks",
-                          "mhz", "energy", "used", "rpm"}) &&
+    return HasWord(name,
+                   {"temp",     "temperature", "power",  "watts",   "util", "utilization", "utilisation", "clock",
+                    "clocks",   "mhz",         "energy", "used",    "rpm",  "free",        "speed",       "pstate",
+                    "throttle", "ecc",         "errors", "celsius", "pct",  "percent",     "usage",       "active",
+                    "tflops",   "dcgm",        "pwr",    "gtemp",   "mtemp"}) &&
            !HasWord(name, {"limit", "cap", "supply", "feed", "zone"});
   });
 }
 
 std::optional<double> SecondsInUnit(std::string_view word) {
   constexpr double kYearS = 365.25 * kSecondsPerDay;
-  static const std::map<std::string_view, double> units = {
-      {"s", 1}, {"sec", 1}, {"second", 1}, {"min", 60}, {"minute", 60}, {"h", kSecondsPerHour}, {"hr", kSecondsPerHour},
-      {"hour", kSecondsPerHour}, {"d", kSecondsPerDay}, {"day", kSecondsPerDay}, {"week", 7 * kSecondsPerDay},
-      {"month", kYearS / 12}, {"y", kYearS}, {"yr", kYearS}, {"year", kYearS}};
+  static const std::map<std::string_view, double> units = {{"s", 1},
+                                                           {"sec", 1},
+                                                           {"second", 1},
+                                                           {"min", 60},
+                                                           {"minute", 60},
+                                                           {"h", kSecondsPerHour},
+                                                           {"hr", kSecondsPerHour},
+                                                           {"hour", kSecondsPerHour},
+                                                           {"d", kSecondsPerDay},
+                                                           {"day", kSecondsPerDay},
+                                                           {"week", 7 * kSecondsPerDay},
+                                                           {"month", kYearS / 12},
+                                                           {"y", kYearS},
+                                                           {"yr", kYearS},
+                                                           {"year", kYearS}};
   if (word.size() > 2 && word.ends_with('s')) word.remove_suffix(1);
   const auto unit = units.find(word);
   return unit == units.end() ? std::nullopt : std::optional(unit->second);
