@@ -7,10 +7,12 @@
 
 #include "base/error.h"
 #include "demo/dcgm_writer.h"
+#include "demo/kernel_log_writer.h"
 #include "demo/nvidia_smi_writer.h"
 #include "demo/profiler_writer.h"
 #include "demo/scenario.h"
 #include "demo/simulation.h"
+#include "demo/slurm_writer.h"
 #include "demo/training.h"
 #include "io/output_file.h"
 
@@ -43,12 +45,14 @@ std::string Readme(const Scenario& scenario) {
   std::string text =
       fmt::format("{}\n\nNothing here was measured. It is a simulation of {} nodes over {}, with seed {}.\n\n",
                   kReadmeTitle, scenario.nodes.size(), FormatDuration(scenario.duration_s), scenario.seed);
+  text += fmt::format("The kernel logs and Slurm's records begin {} earlier.\n\n", FormatDuration(-kHistoryStartS));
   text += "These problems were planted:\n";
   for (const PlantedProblem& problem : scenario.planted) {
     const std::string gpu = problem.gpu ? fmt::format(" GPU {}", *problem.gpu) : "";
     text += fmt::format("- {}{}: {}\n", problem.host, gpu, problem.description);
   }
-  return text;
+  return text +
+         "\nThese are harmless: jobs that crash on their own bugs (Xids 13, 31 and 43), and planned maintenance.\n";
 }
 
 void WriteTelemetry(const fs::path& folder, const std::vector<NodeLog>& logs) {
@@ -81,6 +85,20 @@ void WriteTraces(const fs::path& folder, const Scenario& scenario, const std::ve
   }
 }
 
+void WriteHistory(const fs::path& folder, const Scenario& scenario) {
+  const History history = SimulateHistory(scenario);
+  std::string inventory = "host,gpus,model,rack\n";
+  for (const Node& node : scenario.nodes) {
+    const char* extension = node.collector == Collector::kPrometheus ? ".json" : ".log";
+    Write(folder / "kernel" / (node.host + extension), KernelLog(scenario, history, node));
+    inventory +=
+        fmt::format("{},{},{},{}\n", node.host, node.gpus.size() + node.lost_gpus.size(), kGpuModel, node.rack);
+  }
+  Write(folder / "inventory.csv", inventory);
+  Write(folder / "slurm" / "sacct.txt", SacctRecords(scenario, history));
+  Write(folder / "slurm" / "events.txt", SacctmgrEvents(scenario, history));
+}
+
 }  // namespace
 
 std::vector<PlantedProblem> WriteCluster(const std::string& folder, std::uint64_t seed) {
@@ -90,6 +108,7 @@ std::vector<PlantedProblem> WriteCluster(const std::string& folder, std::uint64_
   const std::vector<NodeLog> logs = Simulate(scenario);
   WriteTelemetry(folder, logs);
   WriteTraces(folder, scenario, logs);
+  WriteHistory(folder, scenario);
   return scenario.planted;
 }
 

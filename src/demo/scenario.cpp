@@ -113,8 +113,23 @@ void PlantProblems(Scenario& scenario) {
   Gpu& frozen = PlantOnGpu(scenario, 7, 3, "frozen_sensor", "the power reading sticks for an hour");
   frozen.frozen_power_sensor = Minutes(110, 170);
 
-  PlantOnNode(scenario, 14, "missing_gpu", "one of eight GPUs has fallen off the bus").gpus.pop_back();
+  Node& short_node = PlantOnNode(scenario, 14, "missing_gpu", "one of eight GPUs has fallen off the bus");
+  short_node.lost_gpus = {short_node.gpus.back()};
+  short_node.gpus.pop_back();
   PlantOnNode(scenario, 8, "log_gap", "the logger is down for 40 minutes").collector_down = Minutes(45, 85);
+}
+
+void PlantFaults(Scenario& scenario) {
+  PlantOnNode(scenario, 14, "gpu_fault", "that GPU's Xid 79 killed a job on two nodes, which Slurm requeued");
+  scenario.faults.push_back({Fault::Kind::kOffTheBus, HostName(14), 7, -9.2 * kSecondsPerHour});
+
+  PlantOnNode(scenario, 6, "gpu_fault", "a memory error (Xids 48, 63 and 94) killed one of the node's two jobs");
+  scenario.faults.push_back({Fault::Kind::kMemory, HostName(6), 4, -5.4 * kSecondsPerHour});
+
+  PlantOnNode(scenario, 11, "repeat_offender", "one GPU's firmware hangs (Xid 119) again after every reboot");
+  for (const double days_before : {25.3, 20.1, 16.6, 11.2, 8.4, 5.9, 3.3}) {
+    scenario.faults.push_back({Fault::Kind::kFirmwareHang, HostName(11), 3, -days_before * kSecondsPerDay});
+  }
 }
 
 }  // namespace
@@ -125,6 +140,7 @@ Scenario MakeScenario(std::uint64_t seed) {
   for (int number = 1; number <= kNodeCount; ++number) scenario.nodes.push_back(MakeNode(number, random));
   scenario.nodes.at(11).power_limit_w = 500;
   PlantProblems(scenario);
+  PlantFaults(scenario);
   return scenario;
 }
 

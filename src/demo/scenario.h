@@ -38,6 +38,7 @@ struct Node {
   double inlet_c = 0;
   double power_limit_w = 700;
   std::vector<Gpu> gpus;
+  std::vector<Gpu> lost_gpus;  // off the bus since before the telemetry starts
   Period collector_down;
 };
 
@@ -55,6 +56,16 @@ struct Job {
   std::optional<double> profiled_at_s;  // when the PyTorch profiler records a few of its steps
 };
 
+// A hardware fault in the weeks before the telemetry.
+struct Fault {
+  enum class Kind { kOffTheBus, kMemory, kFirmwareHang };
+
+  Kind kind = Kind::kOffTheBus;
+  std::string host;
+  int slot = 0;  // the GPU's index when the node has all of them
+  double time_s = 0;
+};
+
 // What the cluster is and what happens to it, before any physics or file format.
 struct Scenario {
   std::uint64_t seed = 0;
@@ -62,6 +73,7 @@ struct Scenario {
   double duration_s = 0;
   std::vector<Node> nodes;
   std::vector<Job> jobs;
+  std::vector<Fault> faults;
   std::vector<PlantedProblem> planted;
 
   TimeNs TimeAt(double time_s) const { return start + FromSeconds(time_s); }

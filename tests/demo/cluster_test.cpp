@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "demo/history.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"
 
@@ -48,11 +49,33 @@ TEST(Cluster, TheSeedDecidesEveryByte) {
   WriteCluster(dir.Path("first"), 7);
   WriteCluster(dir.Path("second"), 8);
   const auto first = FileHashes(dir.Path("first"));
-  for (const auto& [name, hash] : FileHashes(dir.Path("second"))) EXPECT_NE(hash, first.at(name)) << name;
+  for (const auto& [name, hash] : FileHashes(dir.Path("second"))) {
+    EXPECT_EQ(hash == first.at(name), name == "inventory.csv") << name;
+  }
 
   WriteCluster(dir.Path("second"), 7);
   EXPECT_EQ(FileHashes(dir.Path("second")), first);
   EXPECT_THAT(test::ReadFile(dir.Path("first/README.txt")), testing::HasSubstr("synthetic"));
+}
+
+TEST(Cluster, NoJobRunsOnAFullOrDownNode) {
+  for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+    const History history = SimulateHistory(MakeScenario(seed));
+    ASSERT_GT(history.runs.size(), 300U);
+    std::map<std::string, std::map<double, int>> changes;
+    const auto take = [&](const std::string& host, const Period& period, int gpus) {
+      changes[host][period.start_s] += gpus;
+      changes[host][period.end_s] -= gpus;
+    };
+    for (const Downtime& downtime : history.downtimes) take(downtime.host, downtime.period, 8);
+    for (const auto& run : history.runs) {
+      for (const std::string& host : run.hosts) take(host, run.period, run.gpus_per_node);
+    }
+    for (const auto& [host, by_time] : changes) {
+      int taken = 0;
+      for (const auto& [time_s, change] : by_time) EXPECT_LE(taken += change, 8) << host << " at " << time_s;
+    }
+  }
 }
 
 TEST(Cluster, LeavesSomeoneElsesFolderAlone) {
