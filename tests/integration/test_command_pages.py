@@ -1,0 +1,82 @@
+"""The pages of `faults` and `stragglers` for the demo cluster, in a real browser."""
+
+import json
+
+from selenium.webdriver import ActionChains
+
+from browser import PageTest, run_gputriage
+
+MARKUP_HOST = "</script><marquee>"
+
+
+class DemoPageTest(PageTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.cluster = cls.folder / "cluster"
+        cls.page = cls.folder / "page.html"
+        run_gputriage("demo", "--out", cls.cluster)
+
+    def setUp(self):
+        self.open(self.page)
+
+    def readout(self, selector):
+        ActionChains(self.browser, duration=0).move_to_element(self.find(selector)).perform()
+        return "".join(self.texts(".tooltip"))
+
+
+class FaultsPageTest(DemoPageTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        record = {
+            "__REALTIME_TIMESTAMP": "1772000000000000",
+            "_HOSTNAME": MARKUP_HOST,
+            "_TRANSPORT": "kernel",
+            "MESSAGE": "NVRM: Xid (PCI:0000:18:00): 79, pid=1, name=<marquee>, GPU has fallen off the bus.",
+        }
+        (cls.cluster / "kernel" / "markup.json").write_text(json.dumps(record) + "\n")
+        run_gputriage("faults", cls.cluster, "--html", cls.page)
+
+    def lane(self, host):
+        names = self.texts(".timeline .lane > :first-child")
+        index = next(i for i, name in enumerate(names) if name.startswith(host))
+        return f".timeline .lane:nth-child({index + 1})"
+
+    def test_the_timeline_shows_the_planted_faults_and_tells_their_times(self):
+        self.assertGreaterEqual(len(self.find_all(self.lane("node11") + " .marker")), 7)
+        readouts = [marker.get_attribute("data-readout") for marker in self.find_all(self.lane("node14") + " .marker")]
+        self.assertIn("2026-03-01 22:48:00 UTC", "".join(readouts))
+
+    def test_an_estimate_lies_inside_its_interval(self):
+        interval = self.find(".estimates .lane g line").rect
+        marker = self.find(".estimates .lane .marker path").rect
+        self.assertLess(interval["x"], marker["x"])
+        self.assertLess(marker["x"] + marker["width"], interval["x"] + interval["width"])
+        self.assertIn(self.texts(".estimates .reading")[0], self.readout(".estimates .track"))
+
+    def test_the_graph_leads_down_the_memory_chain(self):
+        tops = {node.text: node.rect["y"] for node in self.find_all(".graph .node")}
+        chain = [next(top for name, top in tops.items() if code in name) for code in ("48", "63", "94")]
+        self.assertLess(chain[0], chain[1])
+        self.assertLess(chain[1], chain[2])
+
+    def test_a_host_named_like_markup_stays_text(self):
+        self.assertIn("79", self.readout(self.lane(MARKUP_HOST) + " .marker path"))
+        self.assertEqual(self.find_all("marquee"), [])
+        self.assertEqual(len(self.find_all("script")), 3)
+
+
+class StragglersPageTest(DemoPageTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        run_gputriage("stragglers", cls.cluster / "traces" / "job-4109", "--html", cls.page)
+
+    def test_the_slow_worker_stands_out_in_the_map(self):
+        self.assertIn("node03 GPU 5", self.texts(".finding .meta")[0])
+        cells = self.find(".heat-map").find_elements("css selector", ".heat")
+        self.assertEqual([rank for rank, cell in enumerate(cells) if float(cell.text) > 1.1], [5])
+
+    def test_the_step_times_are_drawn(self):
+        self.assertGreater(self.coloured_pixels(self.find(".plot canvas:first-of-type")), 500)
