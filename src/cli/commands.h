@@ -11,12 +11,13 @@ Command DiagnoseCommand();
 Command SummaryCommand();
 Command StragglersCommand();
 Command FaultsCommand();
+Command SparesCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), StragglersCommand(), FaultsCommand(), ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), StragglersCommand(), FaultsCommand(), SparesCommand(), ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

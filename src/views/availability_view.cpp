@@ -18,7 +18,6 @@ using report::Object;
 using report::Value;
 
 constexpr std::size_t kWorstNodes = 20;
-constexpr const char* kCollect = "sacctmgr -P show event Start=$(date -d '1 year ago' +%F) > events.psv";
 
 std::string Hours(double hours) { return WithThousands(hours, hours < 10 ? 2 : hours < 100 ? 1 : 0); }
 
@@ -187,7 +186,7 @@ void AddHistoryNotes(const Availability& availability, report::View& view) {
 void AddAvailability(const std::optional<Availability>& availability, report::View& view) {
   if (!availability) {
     view.data.push_back({"nodes", NodesData({}, false)});
-    view.checks.push_back({"node_availability", CheckStatus::kNotChecked, "no history of node outages", kCollect});
+    view.checks.push_back({"node_availability", CheckStatus::kNotChecked, "no history of node outages", kCollectOutages});
     return;
   }
   const Availability& nodes = *availability;

@@ -8,6 +8,8 @@
 
 namespace gputriage::views {
 
+inline constexpr const char* kCollectOutages = "sacctmgr -P show event Start=$(date -d '1 year ago' +%F) > events.psv";
+
 // Each appends its sentences, check, warnings, sections and JSON key: `nodes` and `survival`.
 void AddAvailability(const std::optional<faults::Availability>& availability, report::View& view);
 void AddSurvival(const std::optional<faults::SurvivalStudy>& study, report::View& view);

@@ -93,7 +93,7 @@ std::string Answer(const SurvivalStudy& study) {
     units += group.units;
     deaths += group.deaths;
   }
-  const std::string totals =
+  std::string totals =
       fmt::format("The table of lifetimes has {} among {}.", Count(deaths, "death"), Count(units, "unit"));
   if (study.groups.size() > 1) return totals + " " + Verdict(study);
   if (study.other_columns.empty()) return totals;
