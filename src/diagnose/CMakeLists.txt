@@ -1,1 +1,1 @@
-gputriage_module(diagnose USES telemetry stragglers faults)
+gputriage_module(diagnose USES telemetry stragglers faults thermal)

@@ -1,0 +1,1 @@
+gputriage_module(thermal USES telemetry stats)
