@@ -21,9 +21,11 @@ constexpr std::size_t kWorstNodes = 20;
 
 std::string Hours(double hours) { return WithThousands(hours, hours < 10 ? 2 : hours < 100 ? 1 : 0); }
 
-std::string RangeText(const std::optional<stats::Interval>& hours) {
+std::string Span(double hours) { return FormatDuration(hours * kSecondsPerHour); }
+
+std::string RangeText(const std::optional<stats::Interval>& hours, std::string (*spell)(double) = Hours) {
   if (!hours) return "";
-  return std::isinf(hours->high) ? "over " + Hours(hours->low) : Hours(hours->low) + " to " + Hours(hours->high);
+  return std::isinf(hours->high) ? "over " + spell(hours->low) : spell(hours->low) + " to " + spell(hours->high);
 }
 
 Value Percent(std::optional<double> share) { return share ? Value(100 * *share) : Value(); }
@@ -91,7 +93,7 @@ std::string Answer(const Availability& nodes) {
   std::string text = fmt::format("The outage history has {} on {}", Count(nodes.faults, "fault"),
                                  Count(nodes.nodes_with_faults, "node"));
   if (nodes.window_h <= 0) return text + ", and spans no time. Give --since and --until for rates.";
-  text += fmt::format(" in {}.", FormatDuration(nodes.window_h * kSecondsPerHour));
+  text += fmt::format(" in {}.", Span(nodes.window_h));
   if (nodes.node_mtbf.mean_h) {
     text += fmt::format(" A node fails every {} h (95%: {}).", Hours(*nodes.node_mtbf.mean_h),
                         RangeText(nodes.node_mtbf.interval));
@@ -112,12 +114,12 @@ std::string Answer(const Availability& nodes) {
 std::string RepairText(const faults::RepairTimes& repair) {
   std::vector<std::string> parts;
   if (repair.median_h)
-    parts.push_back(fmt::format("Half of the repairs took up to {} h (95%: {}).", Hours(*repair.median_h),
-                                RangeText(repair.median_interval)));
-  if (repair.p90_h) parts.push_back(fmt::format("Nine in ten took up to {} h.", Hours(*repair.p90_h)));
+    parts.push_back(fmt::format("Half of the repairs took up to {} (95%: {}).", Span(*repair.median_h),
+                                RangeText(repair.median_interval, Span)));
+  if (repair.p90_h) parts.push_back(fmt::format("Nine in ten took up to {}.", Span(*repair.p90_h)));
   if (repair.mean_h)
     parts.push_back(
-        fmt::format("The mean of {} is {} h.", Count(repair.finished, "finished repair"), Hours(*repair.mean_h)));
+        fmt::format("The mean of {} is {}.", Count(repair.finished, "finished repair"), Span(*repair.mean_h)));
   if (repair.open > 0)
     parts.push_back(fmt::format("{} still open at the end.", Count(repair.open, "outage was", "outages were")));
   return Join(parts, " ");
@@ -186,7 +188,8 @@ void AddHistoryNotes(const Availability& availability, report::View& view) {
 void AddAvailability(const std::optional<Availability>& availability, report::View& view) {
   if (!availability) {
     view.data.push_back({"nodes", NodesData({}, false)});
-    view.checks.push_back({"node_availability", CheckStatus::kNotChecked, "no history of node outages", kCollectOutages});
+    view.checks.push_back(
+        {"node_availability", CheckStatus::kNotChecked, "no history of node outages", kCollectOutages});
     return;
   }
   const Availability& nodes = *availability;
