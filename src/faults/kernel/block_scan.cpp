@@ -19,8 +19,8 @@ namespace {
 
 constexpr std::size_t kBlockBytes = io::BlockReader::kDefaultBlockBytes;
 constexpr std::size_t kWholeFileBytes = std::size_t{16} << 20;  // up to here, every line is looked at
-constexpr std::size_t kSamplesPerFile = std::size_t{1} << 16;
-constexpr std::size_t kMostSampleGapBytes = 8192;
+constexpr std::size_t kSamplesPerFile = std::size_t{1} << 15;
+constexpr std::size_t kMostSampleGapBytes = 16384;
 constexpr std::size_t kStreamSampleGapBytes = 1024;  // decompression leaves time for more
 
 // A crash leaves a run of NUL, after which the log goes on.

@@ -7,7 +7,7 @@
 // Every byte of a log passes through these loops, which are written for the compiler to vectorise. A clone is chosen
 // before ThreadSanitizer has started, which that does not survive.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define GPUTRIAGE_WIDE_VECTORS [[gnu::target_clones("avx2", "default")]]
+#define GPUTRIAGE_WIDE_VECTORS [[gnu::target_clones("arch=x86-64-v4", "avx2", "default")]]
 #else
 #define GPUTRIAGE_WIDE_VECTORS
 #endif
@@ -16,6 +16,9 @@ namespace gputriage::faults::kernel {
 namespace {
 
 constexpr std::uint8_t Mask(char byte, char wanted) { return byte == wanted ? 0xff : 0; }
+// Arithmetic, because a chain of comparisons is compiled to branches.
+constexpr std::uint8_t Unlike(char byte, char wanted) { return static_cast<std::uint8_t>(byte ^ wanted); }
+constexpr std::uint8_t Least(std::uint8_t a, std::uint8_t b) { return a < b ? a : b; }
 
 }  // namespace
 
@@ -23,19 +26,18 @@ GPUTRIAGE_WIDE_VECTORS std::size_t FindNeedleStride(std::string_view text, std::
   constexpr std::size_t kLookAheadBytes = 3;
   for (; from + kStrideBytes + kLookAheadBytes <= text.size(); from += kStrideBytes) {
     const char* bytes = text.data() + from;
-    std::uint8_t found = 0;
+    std::uint8_t least = 0xff;
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < kStrideBytes; ++i) {
-      const char first = bytes[i];
-      const char third = bytes[i + 2];
-      const char fourth = bytes[i + 3];
-      found |= Mask(first, 'V') & Mask(third, 'M');                      // NVRM
-      found |= Mask(first, 'X') & Mask(third, 'd');                      // SXid
-      found |= Mask(first, 'x') & Mask(third, 'v');                      // Linux version
-      found |= Mask(first, 'g') & Mask(third, ' ') & Mask(fourth, 'r');  // message repeated
-      found |= Mask(first, '8') & Mask(third, ',') & Mask(fourth, '8');  // NVRM as a journal's bytes: 78,86,82,77
+      const char* at = bytes + i;
+      const std::uint8_t driver = Unlike(at[0], 'V') | Unlike(at[2], 'M') | Unlike(at[3], ':');    // NVRM
+      const std::uint8_t nvswitch = Unlike(at[0], 'X') | Unlike(at[2], 'd') | Unlike(at[3], ' ');  // SXid
+      const std::uint8_t boot = Unlike(at[0], 'x') | Unlike(at[2], 'v') | Unlike(at[3], 'e');      // Linux version
+      const std::uint8_t repeat = Unlike(at[0], 'g') | Unlike(at[2], ' ') | Unlike(at[3], 'r');    // message repeated
+      const std::uint8_t array = Unlike(at[0], '8') | Unlike(at[2], ',') | Unlike(at[3], '8');  // 78,86,82,77 is NVRM
+      least = Least(least, Least(Least(driver, nvswitch), Least(boot, Least(repeat, array))));
     }
-    if (found != 0) break;
+    if (least == 0) break;
   }
   return from;
 }
