@@ -115,7 +115,8 @@ TEST_F(FaultLoader, ReadsInventoriesOfNodesAndOfGpus) {
 
 TEST_F(FaultLoader, ReadsLifetimes) {
   const auto table =
-      Load("serial,duration,censored,batch,cause\nA,2d,no,old,ecc\nB,36h,yes,old,\nC,1d,yes,new,\n").lifetimes;
+      Load("serial,duration,censored,batch,cause\nA,2d,no,old,ecc\nB,36h,yes,old,\nC,1d,yes,new,\nTotal,108h,no,,\n")
+          .lifetimes;
   EXPECT_THAT(table.group_columns, ElementsAre("batch"));
   ASSERT_EQ(table.rows.size(), 3);
   EXPECT_TRUE(table.rows[0].died);
@@ -128,6 +129,7 @@ TEST_F(FaultLoader, RefusesToGuess) {
   EXPECT_THAT(Refusal("days,status\n100,1\n50,2\n"), HasSubstr("1 for died"));
   EXPECT_THAT(Refusal("node,start,end\ng1,1.5,2\n"), HasSubstr("start_days"));
   EXPECT_THAT(Refusal("node,start,end\ng1,01/02/2026,03/02/2026\n"), HasSubstr("--date-order"));
+  EXPECT_THAT(Refusal("JobID,State,NodeList\n1.0,FAILED,g1\n"), HasSubstr("only steps"));
   EXPECT_THAT(Refusal("node,rack\ng1,r1\n"), HasSubstr("how many GPUs"));
 }
 

@@ -40,13 +40,18 @@ class SacctReader {
  public:
   explicit SacctReader(io::Input& input)
       : input_(input),
-        rows_(input, RequireListing(input, IsSacctHeader, "Export JobID, State, Start, End and NodeList, or name them with --columns.")),
+        rows_(input, RequireListing(input, IsSacctHeader,
+                                    "Export JobID, State, Start, End and NodeList, or name them with --columns.")),
         times_(input) {}
 
   SacctExport Read() && {
     while (rows_.Next()) {
       const std::string_view problem = ReadRow();
       problem.empty() ? input_.CountRecords() : rows_.Skip(problem);
+    }
+    if (has_steps_ && result_.table.jobs.empty()) {
+      input_.Fail(0, "every JobID has a dot, so there are only steps", "",
+                  "Export the jobs' own rows too, and keep JobID as text in a spreadsheet.");
     }
     PlaceStrayDeaths();
     ForgetUntrackedGpus();
@@ -64,7 +69,8 @@ class SacctReader {
     const std::string_view state = ParseJobState(rows_.Cell(state_));
     if (state.empty()) return "unreadable state";
     // A cut id can lose its dot, but steps have no partition.
-    const bool is_step = Contains(id, ".") || (WasCut(id) && (partition_ ? rows_.Cell(partition_).empty() : NamesStep()));
+    const bool is_step =
+        Contains(id, ".") || (WasCut(id) && (partition_ ? rows_.Cell(partition_).empty() : NamesStep()));
     return is_step ? ReadStep(id, state) : ReadJob(id, state);
   }
 
@@ -90,7 +96,8 @@ class SacctReader {
   std::string_view ReadJob(std::string_view id, std::string_view state) {
     Job job{.id = std::string(id), .name = std::string(rows_.Cell(name_)), .state = std::string(state)};
     RunKey key{.cluster = cluster_ ? std::hash<std::string_view>()(rows_.Cell(cluster_)) : 0};
-    if (!ReadTime(submit_, key.submit) || !ReadTime(start_, job.start, key.submit) || !ReadTime(end_, job.end, job.start)) {
+    if (!ReadTime(submit_, key.submit) || !ReadTime(start_, job.start, key.submit) ||
+        !ReadTime(end_, job.end, job.start)) {
       return "unreadable time";
     }
     if (job.start && job.end && *job.end < *job.start) return "ends before it starts";
@@ -174,15 +181,19 @@ class SacctReader {
     std::vector<Job>& jobs = result_.table.jobs;
     if (std::ranges::any_of(jobs, [](const Job& job) { return job.gpus > 0; })) return;
     for (Job& job : jobs) job.gpus.reset();
-    input_.Warn(tres_ ? "No job shows a GPU in AllocTRES, so GPU-hours are unknown. Slurm needs AccountingStorageTRES=gres/gpu."
-                      : "The export has no AllocTRES, so GPU-hours are unknown.");
+    input_.Warn(
+        tres_ ? "No job shows a GPU in AllocTRES, so GPU-hours are unknown. Slurm needs AccountingStorageTRES=gres/gpu."
+              : "The export has no AllocTRES, so GPU-hours are unknown.");
   }
 
   void WarnOfGaps() {
     const int times = (start_ ? 1 : 0) + (end_ ? 1 : 0) + (elapsed_ || elapsed_raw_ ? 1 : 0);
-    if (!nodes_ || times < 2) input_.Warn("Jobs can be matched with errors only when the export has NodeList, Start and End.");
+    if (!nodes_ || times < 2)
+      input_.Warn("Jobs can be matched with errors only when the export has NodeList, Start and End.");
     if (const auto id = FindHiddenRequeue(result_)) {
-      input_.Warn("Job " + *id + " seems to have been requeued, but only its last run is listed. Export with sacct -D, or runs that a failure ended are missed.");
+      input_.Warn("Job " + *id +
+                  " seems to have been requeued, but only its last run is listed. Export with sacct -D, or runs that a "
+                  "failure ended are missed.");
     }
   }
 

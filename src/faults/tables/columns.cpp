@@ -52,6 +52,11 @@ bool HasSensorColumn(const Header& header) {
   });
 }
 
+bool IsTotalsRow(const io::TableReader& rows) {
+  const std::string label = io::NormalizeName(rows.Cell(0));
+  return label == "total" || label == "totals" || label == "grand_total" || label == "sum";
+}
+
 std::optional<double> SecondsInUnit(std::string_view word) {
   constexpr double kYearS = 365.25 * kSecondsPerDay;
   static const std::map<std::string_view, double> units = {{"s", 1},

@@ -14,7 +14,8 @@ using Header = std::vector<std::string>;
 using Column = std::optional<std::size_t>;
 
 // Like io::DetectTable, but the first row must be as wide as the header: --columns is given for all files of a command.
-std::optional<io::TableLayout> FindTable(std::string_view head, const io::HeaderTest& is_header, const io::ReadOptions& options);
+std::optional<io::TableLayout> FindTable(std::string_view head, const io::HeaderTest& is_header,
+                                         const io::ReadOptions& options);
 // Fails with `remedy` when the file has no such header.
 io::TableLayout RequireTable(const io::Input& input, const io::HeaderTest& is_header, std::string_view remedy);
 
@@ -35,7 +36,12 @@ struct TimeColumn {
 // The first of `names` that the header has, alone or followed by a unit.
 std::optional<TimeColumn> FindTimeColumn(const Header& header, const std::vector<std::string_view>& names);
 
+// A spreadsheet's sums, below the data.
+bool IsTotalsRow(const io::TableReader& rows);
+
 // Empty for a column that the table lacks.
-inline std::string_view CellOf(const io::TableReader& rows, Column column) { return column ? rows.Cell(*column) : std::string_view(); }
+inline std::string_view CellOf(const io::TableReader& rows, Column column) {
+  return column ? rows.Cell(*column) : std::string_view();
+}
 
 }  // namespace gputriage::faults

@@ -26,10 +26,12 @@ struct InventoryColumns {
         uuid(io::FindColumn(header, {"gpu_uuid", "uuid"})),
         pci(io::FindColumn(header, {"pci", "pci_bus_id", "pci_address", "bus_id", "gpu_bus_id"})),
         model(io::FindColumn(header, {"gpu_model", "gpu_type", "gpu_name", "model", "name"})),
-        memory(io::FindColumn(header, {"gpu_memory_gb", "gpu_memory_gib", "gpu_mem_gb", "gpu_memory", "gpu_memory_mib", "hbm_gb", "vram_gb", "vram",
-                                       "memory_gb", "memory_total_mib", "memory_total"})),
-        since(io::FindColumn(header, {"in_service_from", "in_service_since", "in_service", "installed", "install_date", "since", "from", "start"})),
-        until(io::FindColumn(header, {"in_service_until", "in_service_to", "retired", "removed", "until", "to", "end"})) {}
+        memory(io::FindColumn(header, {"gpu_memory_gb", "gpu_memory_gib", "gpu_mem_gb", "gpu_memory", "gpu_memory_mib",
+                                       "hbm_gb", "vram_gb", "vram", "memory_gb", "memory_total_mib", "memory_total"})),
+        since(io::FindColumn(header, {"in_service_from", "in_service_since", "in_service", "installed", "install_date",
+                                      "since", "from", "start"})),
+        until(io::FindColumn(header,
+                             {"in_service_until", "in_service_to", "retired", "removed", "until", "to", "end"})) {}
 
   bool IsGroup(std::size_t column) const {
     const std::array own = {host, gpus, index, uuid, pci, model, memory, since, until};
@@ -41,9 +43,11 @@ struct InventoryColumns {
 
 bool IsInventoryHeader(const Header& header) {
   if (!FindHostColumn(header) || HasSensorColumn(header)) return false;
-  if (FindTimeColumn(header, {"time", "timestamp", "datetime", "value", "job", "jobid", "job_id", "rank", "xid"})) return false;
+  if (FindTimeColumn(header, {"time", "timestamp", "datetime", "value", "job", "jobid", "job_id", "rank", "xid"}))
+    return false;
   const InventoryColumns columns(header);
-  return columns.gpus || columns.uuid || columns.pci || columns.index || io::FindColumn(header, {"model", "gpu_model", "gpu_type", "rack", "cooling"});
+  return columns.gpus || columns.uuid || columns.pci || columns.index ||
+         io::FindColumn(header, {"model", "gpu_model", "gpu_type", "rack", "cooling"});
 }
 
 class InventoryReader {
@@ -68,10 +72,11 @@ class InventoryReader {
   std::string_view ReadRow() {
     const std::uint64_t line = rows_.LineNumber();
     if (!ReadHostList(input_, line, Cell(columns_.host), hosts_) || hosts_.empty()) return "unreadable node";
-    if (EqualsIgnoreCase(hosts_[0], "total")) return "a row of totals";
+    if (IsTotalsRow(rows_)) return "a row of totals";
     InventoryRow row;
     if (!ReadGpus(row)) return columns_.gpus ? "unreadable number of GPUs" : "names no GPU";
-    if (!times_.Read(Cell(columns_.since), line, row.in_service.since) || !times_.Read(Cell(columns_.until), line, row.in_service.until)) {
+    if (!times_.Read(Cell(columns_.since), line, row.in_service.since) ||
+        !times_.Read(Cell(columns_.until), line, row.in_service.until)) {
       return "unreadable time";
     }
     row.gpu.model = Cell(columns_.model);
@@ -87,9 +92,12 @@ class InventoryReader {
 
   bool ReadGpus(InventoryRow& row) const {
     const auto small = [](std::optional<std::int64_t> number) {
-      return number && *number >= 0 && *number <= kMostGpusOnNode ? std::optional(static_cast<int>(*number)) : std::nullopt;
+      return number && *number >= 0 && *number <= kMostGpusOnNode ? std::optional(static_cast<int>(*number))
+                                                                  : std::nullopt;
     };
-    GpuIdentity gpu{.index = small(io::ParseInteger(Cell(columns_.index))), .uuid = NormalizeUuid(Cell(columns_.uuid)), .pci = NormalizePci(Cell(columns_.pci))};
+    GpuIdentity gpu{.index = small(io::ParseInteger(Cell(columns_.index))),
+                    .uuid = NormalizeUuid(Cell(columns_.uuid)),
+                    .pci = NormalizePci(Cell(columns_.pci))};
     const std::string_view count = Cell(columns_.gpus);
     const bool is_gres = Contains(count, ":") || count == "(null)";
     const auto gpus = is_gres ? small(GpusInGres(count)) : small(io::ParseInteger(count));
@@ -104,7 +112,8 @@ class InventoryReader {
   }
 
   std::optional<double> Memory(std::string_view model) {
-    if (const auto size = io::ParseQuantity(Cell(columns_.memory), layout_.dialect.decimal_comma); size && columns_.memory) {
+    if (const auto size = io::ParseQuantity(Cell(columns_.memory), layout_.dialect.decimal_comma);
+        size && columns_.memory) {
       const bool in_mib = HasWord(size->unit.empty() ? layout_.header[*columns_.memory] : size->unit, {"mib", "mb"});
       const double size_gb = in_mib ? std::round(size->value / 1024) : size->value;
       if (size_gb > 0 && size_gb <= kMostGpuMemoryGb) return size_gb;
@@ -128,19 +137,27 @@ class InventoryReader {
 
 }  // namespace
 
-bool IsInventory(std::string_view head, const io::ReadOptions& options) { return FindTable(head, IsInventoryHeader, options).has_value(); }
-
-std::vector<InventoryRow> ReadInventory(io::Input& input) {
-  return InventoryReader(input, RequireTable(input, IsInventoryHeader, "An inventory needs node and gpus, or a row for each GPU.")).Read();
+bool IsInventory(std::string_view head, const io::ReadOptions& options) {
+  return FindTable(head, IsInventoryHeader, options).has_value();
 }
 
-std::vector<InventoryRow> MergeInventories(std::vector<std::vector<InventoryRow>> inventories, const std::map<std::string, std::string>& host_names) {
+std::vector<InventoryRow> ReadInventory(io::Input& input) {
+  return InventoryReader(
+             input, RequireTable(input, IsInventoryHeader, "An inventory needs node and gpus, or a row for each GPU."))
+      .Read();
+}
+
+std::vector<InventoryRow> MergeInventories(std::vector<std::vector<InventoryRow>> inventories,
+                                           const std::map<std::string, std::string>& host_names) {
   std::vector<InventoryRow> merged;
-  std::map<std::tuple<std::string, std::optional<int>, std::string, std::string, std::string, std::optional<TimeNs>>, std::size_t> seen;
+  std::map<std::tuple<std::string, std::optional<int>, std::string, std::string, std::string, std::optional<TimeNs>>,
+           std::size_t>
+      seen;
   for (std::vector<InventoryRow>& inventory : inventories) {
     for (InventoryRow& row : inventory) {
       if (const auto name = host_names.find(row.host); name != host_names.end()) row.host = name->second;
-      const auto [twin, is_new] = seen.try_emplace({row.host, row.gpu.index, row.gpu.uuid, row.gpu.pci, row.gpu.model, row.in_service.since}, merged.size());
+      const auto [twin, is_new] = seen.try_emplace(
+          {row.host, row.gpu.index, row.gpu.uuid, row.gpu.pci, row.gpu.model, row.in_service.since}, merged.size());
       is_new ? merged.push_back(std::move(row)) : merged[twin->second].groups.merge(row.groups);
     }
   }
@@ -148,15 +165,17 @@ std::vector<InventoryRow> MergeInventories(std::vector<std::vector<InventoryRow>
 }
 
 std::optional<double> MemoryOfModel(std::string_view model) {
-  static const std::map<std::string_view, double> sizes_gb = {{"h100", 80}, {"h800", 80}, {"h200", 141}, {"a40", 48}, {"a30", 24}, {"a10", 24},
-      {"a10g", 24}, {"l40", 48}, {"l40s", 48}, {"l4", 24}, {"t4", 16}, {"k20x", 6}};
+  static const std::map<std::string_view, double> sizes_gb = {{"h100", 80}, {"h800", 80}, {"h200", 141}, {"a40", 48},
+                                                              {"a30", 24},  {"a10", 24},  {"a10g", 24},  {"l40", 48},
+                                                              {"l40s", 48}, {"l4", 24},   {"t4", 16},    {"k20x", 6}};
   const std::string name = io::NormalizeName(model);
   const std::vector<std::string_view> words = Split(name, '_');
   std::optional<double> usual_gb;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const bool unit_follows = i + 1 < words.size() && words[i + 1] == "gb";
     if (words[i].ends_with("gb") || unit_follows) {
-      if (const auto size_gb = io::ParseNumber(words[i].substr(0, words[i].size() - (unit_follows ? 0 : 2)))) return size_gb;
+      if (const auto size_gb = io::ParseNumber(words[i].substr(0, words[i].size() - (unit_follows ? 0 : 2))))
+        return size_gb;
     }
     if (const auto size = sizes_gb.find(words[i]); size != sizes_gb.end()) usual_gb = size->second;
   }

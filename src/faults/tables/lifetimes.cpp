@@ -17,13 +17,15 @@ constexpr std::size_t kMostGroupValues = 64;
 // A column whose name has a unit is preferred: Titan's table has `time` beside `years`.
 std::optional<TimeColumn> FindDuration(const Header& header) {
   std::optional<TimeColumn> without_unit;
-  for (const std::string_view name : {"lifetime", "life", "duration", "time_in_service", "service", "survival", "age", "time"}) {
+  for (const std::string_view name :
+       {"lifetime", "life", "duration", "time_in_service", "service", "survival", "age", "time"}) {
     const auto column = FindTimeColumn(header, {name});
     if (column && column->unit_s) return column;
     if (!without_unit) without_unit = column;
   }
   for (const std::string unit : {"years", "days", "hours", "months", "weeks"}) {
-    if (const Column column = io::FindColumn(header, {unit, unit + "_in_service", "power_on_" + unit})) return TimeColumn{*column, SecondsInUnit(unit)};
+    if (const Column column = io::FindColumn(header, {unit, unit + "_in_service", "power_on_" + unit}))
+      return TimeColumn{*column, SecondsInUnit(unit)};
   }
   return without_unit;
 }
@@ -42,7 +44,9 @@ bool IsLifetimeHeader(const Header& header) {
 
 std::optional<bool> ParseDied(std::string_view cell, bool column_is_censored) {
   const std::string word = ToLower(cell);
-  const auto is = [&](std::initializer_list<std::string_view> words) { return std::ranges::find(words, word) != words.end(); };
+  const auto is = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::find(words, word) != words.end();
+  };
   const auto number = io::ParseNumber(cell, true);
   if (number == 1 || is({"true", "t", "yes", "y"})) return !column_is_censored;
   if (number == 0 || is({"false", "f", "no", "n"})) return column_is_censored;
@@ -53,8 +57,9 @@ std::optional<bool> ParseDied(std::string_view cell, bool column_is_censored) {
 
 // Such a column is known only after the fact, so it would "explain" every death.
 bool DescribesOutcome(std::string_view name) {
-  return HasWord(name, {"dead", "died", "death", "failed", "failure", "event", "events", "censored", "status", "cause", "reason", "dbe", "otb",
-                        "out", "nlife", "nloc", "time", "last", "duration", "years", "days", "hours"});
+  return HasWord(
+      name, {"dead", "died", "death", "failed", "failure", "event", "events", "censored", "status", "cause", "reason",
+             "dbe",  "otb",  "out",   "nlife",  "nloc",    "time",  "last",   "duration", "years",  "days",  "hours"});
 }
 
 // Drops the columns that have many values, or one for each row.
@@ -72,22 +77,27 @@ void KeepGroups(LifetimeTable& table) {
   }
 }
 
-std::optional<double> ReadDuration(const io::Input& input, const io::TableReader& rows, const TimeColumn& column, const std::string& name) {
+std::optional<double> ReadDuration(const io::Input& input, const io::TableReader& rows, const TimeColumn& column,
+                                   const std::string& name) {
   const auto count = rows.Number(column.index);
   if (!count) return ParseDuration(rows.Cell(column.index));
   if (!column.unit_s) {
     input.Fail(rows.LineNumber(), "a lifetime has no unit", rows.Cell(column.index),
-               fmt::format("Give it with --columns {}, or _s, _hours or _years.", ShellQuote(Printable(name) + "=lifetime_days")));
+               fmt::format("Give it with --columns {}, or _s, _hours or _years.",
+                           ShellQuote(Printable(name) + "=lifetime_days")));
   }
   return *count * *column.unit_s;
 }
 
 }  // namespace
 
-bool IsLifetimeTable(std::string_view head, const io::ReadOptions& options) { return FindTable(head, IsLifetimeHeader, options).has_value(); }
+bool IsLifetimeTable(std::string_view head, const io::ReadOptions& options) {
+  return FindTable(head, IsLifetimeHeader, options).has_value();
+}
 
 LifetimeTable ReadLifetimes(io::Input& input) {
-  const io::TableLayout layout = RequireTable(input, IsLifetimeHeader, "A table of lifetimes needs columns such as lifetime_days and died.");
+  const io::TableLayout layout =
+      RequireTable(input, IsLifetimeHeader, "A table of lifetimes needs columns such as lifetime_days and died.");
   const TimeColumn duration = FindDuration(layout.header).value_or(TimeColumn());
   const std::size_t outcome = FindOutcome(layout.header).value_or(0);
   const bool column_is_censored = io::NormalizeName(layout.header[outcome]) == "censored";
@@ -100,10 +110,15 @@ LifetimeTable ReadLifetimes(io::Input& input) {
     table.group_columns.push_back(std::move(name));
   }
   for (io::TableReader rows(input, layout); rows.Next();) {
+    if (IsTotalsRow(rows)) {
+      rows.Skip("a row of totals");
+      continue;
+    }
     const auto duration_s = ReadDuration(input, rows, duration, layout.header[duration.index]);
     const auto died = ParseDied(rows.Cell(outcome), column_is_censored);
     // R also allows 1 for alive and 2 for dead, which would turn the survivors into deaths.
-    if (rows.Number(outcome) == 2) input.Fail(rows.LineNumber(), "an outcome is 2", rows.RowText(), "Write 1 for died and 0 for still working.");
+    if (rows.Number(outcome) == 2)
+      input.Fail(rows.LineNumber(), "an outcome is 2", rows.RowText(), "Write 1 for died and 0 for still working.");
     if (!duration_s || *duration_s < 0 || !died) {
       rows.Skip(died ? "unreadable lifetime" : "unreadable outcome");
       continue;
@@ -121,7 +136,8 @@ LifetimeTable MergeLifetimes(std::vector<LifetimeTable> tables) {
   for (LifetimeTable& table : tables) {
     std::vector<std::size_t> places;
     for (const std::string& name : table.group_columns) {
-      places.push_back(static_cast<std::size_t>(std::ranges::find(merged.group_columns, name) - merged.group_columns.begin()));
+      places.push_back(
+          static_cast<std::size_t>(std::ranges::find(merged.group_columns, name) - merged.group_columns.begin()));
       if (places.back() == merged.group_columns.size()) merged.group_columns.push_back(name);
     }
     for (Lifetime& row : table.rows) {
