@@ -77,6 +77,7 @@ TEST_F(KernelLogTest, ReadsEveryDatedPrefix) {
       {"2025-03-02T18:00:05+0800 n2 kernel: ", "n2"},
       {"Sun 2025-03-02 10:00:05 UTC n2 kernel: ", "n2"},
       {"1740909605.000000 n2 kernel: ", "n2"},
+      {"\x1b[32mMar\u00A0 2 10:00:05\x1b[0m n2 kernel: \x1b[01;31m\x1b[K", "n2"},
       {"n2: [Sun Mar  2 10:00:05 2025] ", "n2"},
       {"/var/log/syslog.1:Mar  2 10:00:05 n2 kernel: ", "n2"}};
   for (const auto& [prefix, host] : cases) {

@@ -157,7 +157,7 @@ void ScanBlocks(io::Input& input, const std::function<void(const ScannedBlock&)>
   const PlainFile plain(input);
   std::optional<io::BlockReader> stream;
   if (plain.Size() == 0) stream.emplace(input);
-  std::vector<Slot> slots(std::min<std::size_t>(2 * ThreadCount(), 32));
+  std::vector<Slot> slots(std::min<std::size_t>(4 * ThreadCount(), 48));
   io::TextBlock previous;
   std::size_t offset = 0;
   const auto fill = [&](std::size_t number) {

@@ -4,6 +4,28 @@
 #include "faults/kernel/cursor.h"
 
 namespace gputriage::faults::kernel {
+namespace {
+
+constexpr std::string_view kNoBreakSpace = "\u00A0";
+
+// Without the colours of grep and dmesg, and the no-break spaces of web pages.
+std::string Plain(std::string_view line) {
+  std::string plain;
+  while (!line.empty()) {
+    if (Take(line, "\x1b[")) {
+      TakeWhile(line, [](char c) { return IsDigit(c) || c == ';'; });
+      line.remove_prefix(std::min<std::size_t>(1, line.size()));
+    } else if (Take(line, kNoBreakSpace)) {
+      plain += ' ';
+    } else {
+      plain += line.front();
+      line.remove_prefix(1);
+    }
+  }
+  return plain;
+}
+
+}  // namespace
 
 Entry EntryParser::Parse(std::string_view line) {
   Entry entry;
@@ -11,6 +33,7 @@ Entry EntryParser::Parse(std::string_view line) {
   if (line.starts_with('{')) {
     ParseJournal(entry);
   } else {
+    if (Contains(line, "\x1b") || Contains(line, kNoBreakSpace)) line = kept_.emplace_back(Plain(line));
     entry.prefix = TakePrefix(line);
     DecodeMessage(line, entry);
   }

@@ -75,6 +75,7 @@ void MarkOffTheBus(EntryKind kind, Entry& entry) {
 // What follows "NVRM: ".
 void DecodeDriverLine(std::string_view text, Entry& entry) {
   entry.kind = EntryKind::kDriverNote;
+  TakeBlanks(text);
   if (Take(text, "Xid (")) {
     if (!DecodeCoded(text, entry)) return;
     entry.kind = EntryKind::kXid;
