@@ -157,7 +157,8 @@ void ScanBlocks(io::Input& input, const std::function<void(const ScannedBlock&)>
   const PlainFile plain(input);
   std::optional<io::BlockReader> stream;
   if (plain.Size() == 0) stream.emplace(input);
-  std::vector<Slot> slots(std::min<std::size_t>(4 * ThreadCount(), 48));
+  // More blocks in flight would push each other out of the cache.
+  std::vector<Slot> slots(std::min<std::size_t>(ThreadCount() + 1, 32));
   io::TextBlock previous;
   std::size_t offset = 0;
   const auto fill = [&](std::size_t number) {

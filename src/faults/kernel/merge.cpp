@@ -76,7 +76,7 @@ void MergeCoverage(HostParts& host) {
   }
   merged.covered = kernel::JoinStretches(std::move(merged.covered), kBridgedSilence);
   std::ranges::sort(merged.restarts);
-  merged.restarts.erase(std::ranges::unique(merged.restarts).begin(), merged.restarts.end());
+  merged.restarts.erase(std::unique(merged.restarts.begin(), merged.restarts.end()), merged.restarts.end());
 }
 
 // The driver names a card once after each load, so a name holds until the next one, in whichever file that is.

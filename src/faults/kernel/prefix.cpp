@@ -173,12 +173,14 @@ bool TakeStamped(std::string_view& line, Prefix& prefix) {
   }
   line = rest;
   TakeBlanks(line);
+  // journalctl's short-monotonic has a host after dmesg's stamp.
+  const auto names_host = [](std::string_view text) {
+    return IsHostName(TakeWord(text)) && text.starts_with("kernel: ");
+  };
   if (is_rfc5424) {
     TakeRfc5424Fields(line, prefix);
-  } else if (!prefix.from_dmesg) {
+  } else if (!prefix.from_dmesg || names_host(line)) {
     TakeHostAndTag(line, prefix);
-  } else if (std::string_view after = line; IsHostName(TakeWord(after)) && after.starts_with("kernel: ")) {
-    TakeHostAndTag(line, prefix);  // journalctl's short-monotonic
   }
   return true;
 }
