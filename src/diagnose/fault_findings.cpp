@@ -30,14 +30,27 @@ bool IsCurrent(const Incident& incident, const FaultStudy& study) {
   return !incident.restarted_since && !old;
 }
 
-std::string Advice(const Incident& incident, bool current, const std::string& host) {
+bool LacksGpu(const std::string& host, const std::vector<Finding>& findings) {
+  return std::ranges::any_of(findings, [&](const Finding& finding) {
+    return finding.kind == "missing_gpu" && finding.severity != Severity::kInfo &&
+           (finding.host == host || finding.host.starts_with(host + ".") || host.starts_with(finding.host + "."));
+  });
+}
+
+std::string Advice(const Incident& incident, bool current, bool lacks_gpu, const std::string& host) {
   const std::string drain = DrainLine(host, incident.cause.code.Label());
   if (incident.Has(64))
     return "A row could not be remapped, so the memory cannot heal itself. Drain the node and have the GPU replaced." +
            drain;
   if (!current && incident.action > Action::kRestartApp) {
-    return fmt::format("{} Nothing more is needed if the GPU works now; replace it if this comes back.",
-                       incident.restarted_since ? "The node has restarted since." : "This is some days old.");
+    const std::string_view age = incident.restarted_since ? "The node has restarted since" : "This is some days old";
+    if (lacks_gpu) {
+      return fmt::format(
+          "{}, but the node's telemetry lacks a GPU, which may be this one. If the driver does not list it, "
+          "drain the node and check the GPU's seating and power.\n$ nvidia-smi -L",
+          age);
+    }
+    return fmt::format("{}. Nothing more is needed if the GPU works now; replace it if this comes back.", age);
   }
   switch (incident.action) {
     case Action::kInspectHardware:
@@ -65,14 +78,23 @@ std::string Advice(const Incident& incident, bool current, const std::string& ho
   }
 }
 
-std::string DescribeIncident(const Incident& incident, const FaultRecords& records) {
+// The reader keeps one text for many lines, so the process that it names may be another incident's.
+std::string_view WithoutProcess(std::string_view text) {
+  for (const std::string_view field : {"pid=", "name="}) {
+    if (!text.starts_with(field)) continue;
+    const std::size_t comma = text.find(',');
+    text = comma == std::string_view::npos ? std::string_view() : Trim(text.substr(comma + 1));
+  }
+  return text;
+}
+
+std::string DescribeIncident(const Incident& incident) {
   const std::string when =
       incident.cause.clock == LogClock::kUtc      ? FormatIsoTime(incident.first - incident.first % kNsPerSecond)
       : incident.cause.clock == LogClock::kUptime ? FormatDuration(ToSeconds(incident.first)) + " after boot"
                                                   : "Undated";
   const std::string others = incident.devices.size() > 1 ? fmt::format(", on {} devices", incident.devices.size()) : "";
-  return fmt::format("{}: {}{}. The log says {}.", when, DescribeChain(incident), others,
-                     Quoted(records.log.texts.at(incident.cause.text)));
+  return fmt::format("{}: {}{}.", when, DescribeChain(incident), others);
 }
 
 void AddKilledJobs(Finding& finding, const faults::FaultyDevice& faulty, const KilledByIncident& killed,
@@ -93,7 +115,7 @@ void AddKilledJobs(Finding& finding, const faults::FaultyDevice& faulty, const K
 }
 
 Finding DeviceFinding(const faults::FaultyDevice& faulty, const KilledByIncident& killed, const FaultRecords& records,
-                      const FaultStudy& study) {
+                      const FaultStudy& study, const std::vector<Finding>& earlier) {
   const faults::Device& device = records.log.devices[faulty.device];
   // What is to be done follows the gravest incident that may still stand, else the latest.
   const Incident& worst = study.incidents[*std::ranges::max_element(faulty.incidents, std::less(), [&](std::size_t i) {
@@ -108,7 +130,7 @@ Finding DeviceFinding(const faults::FaultyDevice& faulty, const KilledByIncident
   finding.message =
       fmt::format("{}: {} ({}){}.", place, worst.cause.code.Facts().name, worst.cause.code.Label(),
                   faulty.incidents.size() > 1 ? fmt::format(", one of {} incidents", faulty.incidents.size()) : "");
-  finding.action = Advice(worst, current, device.host);
+  finding.action = Advice(worst, current, LacksGpu(device.host, earlier), device.host);
   if (faulty.is_repeat_offender) {
     finding.kind = "repeat_offender";
     finding.message = fmt::format("{} keeps failing: {} incidents, among them {} ({}).", place, faulty.incidents.size(),
@@ -116,17 +138,18 @@ Finding DeviceFinding(const faults::FaultyDevice& faulty, const KilledByIncident
     finding.evidence.push_back(
         fmt::format("Were all GPUs alike, the chance that any had so many would be {}.",
                     faulty.chance < 1e-6 ? "under one in a million" : "1 in " + WithThousands(1 / faulty.chance)));
-    finding.action = "Drain the node and have this part tested or replaced: resets have not cured it." +
+    finding.action = "Drain the node and have this part tested or replaced." +
                      DrainLine(device.host, "repeated GPU faults");
   }
   for (std::size_t i = 0; i < faulty.incidents.size(); ++i) {
     const Incident& incident = study.incidents[faulty.incidents[i]];
-    if (i + kIncidentsListed >= faulty.incidents.size())
-      finding.evidence.push_back(DescribeIncident(incident, records));
+    if (i + kIncidentsListed >= faulty.incidents.size()) finding.evidence.push_back(DescribeIncident(incident));
     if (incident.cause.clock != LogClock::kUtc) continue;
     finding.first_seen = finding.first_seen.value_or(incident.first);
     finding.last_seen = incident.last;
   }
+  if (const std::string_view text = WithoutProcess(records.log.texts.at(worst.cause.text)); !text.empty())
+    finding.evidence.push_back(fmt::format("One {} line says {}", worst.cause.code.Label(), Quoted(text)));
   AddKilledJobs(finding, faulty, killed, records);
   const bool grave = worst.Has(64) || (current && worst.action >= Action::kDependsOnDetails);
   const bool matters = worst.action != Action::kNone || faulty.is_repeat_offender;
@@ -165,7 +188,7 @@ std::vector<Check> CheckFaults(const FaultRecords& records, const FaultStudy& st
   KilledByIncident killed;
   for (const faults::KilledJob& job : study.killed_jobs) killed.emplace(job.incident, &job);
   for (const faults::FaultyDevice& device : study.faulty_devices)
-    findings.push_back(DeviceFinding(device, killed, records, study));
+    findings.push_back(DeviceFinding(device, killed, records, study, findings));
 
   const auto found_if = [](bool any) { return any ? CheckStatus::kFound : CheckStatus::kPassed; };
   const bool any_offender = std::ranges::any_of(study.faulty_devices, &faults::FaultyDevice::is_repeat_offender);

@@ -57,7 +57,10 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
     input.Fail(0, "this is a tar, bzip2 or xz archive", "", "Unpack it first; gzip and zstd files are read directly.");
   }
   const std::string_view line = Trim(head.substr(0, head.find('\n')));
-  const bool looks_like_table = line.find_first_of(",;\t") != std::string_view::npos && !line.starts_with('{');
+  // --columns maps telemetry only.
+  const bool wants_telemetry = std::ranges::find(wanted, InputKind::kTelemetry) != wanted.end();
+  const bool looks_like_table =
+      wants_telemetry && line.find_first_of(",;\t") != std::string_view::npos && !line.starts_with('{');
   input.Fail(
       1, "not recognised as " + KindNames(wanted), line,
       !looks_like_table ? "If it is, name its format with --input-format."

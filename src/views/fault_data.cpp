@@ -155,8 +155,10 @@ void AddCounts(Object& data, const FaultStudy& study) {
   };
   Array by_category;
   for (const auto& [category, tally] : study.rates.by_category) {
-    by_category.emplace_back(
-        WithRates({{"category", Name(category)}, {"errors", tally.count}}, tally, study.rates.exposure));
+    const faults::Tally& incidents = study.rates.incidents_by_category.at(category);
+    Object row = WithRates({{"category", Name(category)}, {"errors", tally.count}}, tally, study.rates.exposure);
+    row.push_back({"incidents", WithRates({{"count", incidents.count}}, incidents, study.rates.exposure)});
+    by_category.emplace_back(std::move(row));
   }
   data.insert(
       data.end(),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "diagnose/fault_findings.h"
@@ -28,29 +29,53 @@ report::Estimate EstimateOf(std::string name, const faults::Mtbe& mtbe) {
   return {std::move(name), mtbe.hours, mtbe.low_h, mtbe.high_h};
 }
 
+std::string_view Describe(faults::Action action) {
+  switch (action) {
+    case faults::Action::kNone:
+      return "None";
+    case faults::Action::kUnstated:
+      return "Not stated";
+    case faults::Action::kRestartApp:
+      return "Restart the job";
+    case faults::Action::kRestartVm:
+      return "Restart the VM";
+    case faults::Action::kUpdateSoftware:
+      return "Update the software";
+    case faults::Action::kContactVendor:
+      return "Contact support";
+    case faults::Action::kDependsOnDetails:
+      return "Depends on the details";
+    case faults::Action::kResetGpu:
+      return "Reset the GPU";
+    case faults::Action::kRebootNode:
+      return "Reboot the node";
+    case faults::Action::kInspectHardware:
+      return "Inspect the hardware";
+  }
+  return "";
+}
+
+// The estimate alone, or the bound where no error is left.
+std::string BriefMtbe(const faults::Mtbe& mtbe) { return mtbe.hours ? Hours(*mtbe.hours) + " h" : DescribeMtbe(mtbe); }
+
 Section RateSection(const FaultStudy& study) {
   const faults::Exposure& exposure = study.rates.exposure;
   const auto exposure_h = exposure.gpu_h ? exposure.gpu_h : exposure.system_h;
   const std::string title = exposure.gpu_h ? "MTBE per GPU" : "MTBE, all logs";
-  Table table{.columns = {{"Code"},
-                          {"What"},
-                          {"Lines", 0},
-                          {"Errors", 0},
-                          {"GPUs", 0},
-                          {title + " (95%)"},
-                          {"Without worst GPU, h", 0}},
+  Table table{.columns = {{"Code"}, {"What"}, {"Errors", 0}, {"GPUs", 0}, {title + " (95%)"}, {"Without worst GPU"}},
               .terminal_rows = 12};
   report::EstimateChart chart{.title = title + ", with exact 95% intervals", .unit = "h", .log_scale = true};
-  for (const auto& [category, tally] : study.rates.by_category) {
-    chart.rows.push_back(EstimateOf(fmt::format("all {}", Name(category)), MeanTimeBetween(tally.count, exposure_h)));
+  for (const auto& [category, tally] : study.rates.incidents_by_category) {
+    chart.rows.push_back(
+        EstimateOf(fmt::format("{} incidents", Name(category)), MeanTimeBetween(tally.count, exposure_h)));
   }
   std::vector<std::pair<faults::Code, faults::CodeTally>> codes(study.rates.by_code.begin(), study.rates.by_code.end());
   std::ranges::stable_sort(codes, std::greater(), [](const auto& entry) { return entry.second.errors; });
   for (const auto& [code, tally] : codes) {
     const faults::Mtbe mtbe = MeanTimeBetween(tally.rated.count, exposure_h);
-    table.rows.push_back({code.Label(), code.Facts().name, tally.messages, tally.errors, tally.devices,
-                          TextOrNull(DescribeMtbe(mtbe)),
-                          MeanTimeBetween(tally.rated.count - tally.rated.on_worst_gpu, exposure_h).hours});
+    table.rows.push_back(
+        {code.Label(), code.Facts().name, tally.errors, tally.devices, TextOrNull(DescribeMtbe(mtbe)),
+         TextOrNull(BriefMtbe(MeanTimeBetween(tally.rated.count - tally.rated.on_worst_gpu, exposure_h)))});
     chart.rows.push_back(EstimateOf(code.Label(), mtbe));
   }
   Section section{.id = "rates", .title = "Errors by code", .blocks = {std::move(table)}};
@@ -62,11 +87,13 @@ Section GroupSection(const faults::GroupRates& groups) {
   const std::string ratio_title = "Rate against " + groups.groups.front().name;
   Table table{.columns = {{"Errors"}, {"Group"}, {"Count", 0}, {"MTBE per GPU (95%)"}, {ratio_title + " (95%)"}}};
   report::EstimateChart chart{.title = ratio_title, .unit = "×", .log_scale = true, .reference = 1};
-  std::map<std::string, std::uint64_t> totals;
+  std::set<std::string> shown = {"failures"};
   const std::vector<GroupComparison> entries = CompareGroups(groups);
-  for (const GroupComparison& entry : entries) totals[entry.errors_of] += entry.count;
   for (const GroupComparison& entry : entries) {
-    if (totals[entry.errors_of] == 0) continue;
+    if (entry.ratio && (entry.ratio->interval.low > 1 || entry.ratio->interval.high < 1)) shown.insert(entry.errors_of);
+  }
+  for (const GroupComparison& entry : entries) {
+    if (!shown.contains(entry.errors_of)) continue;
     std::string ratio;
     if (entry.ratio) {
       const auto [low, high] = entry.ratio->interval;
@@ -81,8 +108,13 @@ Section GroupSection(const faults::GroupRates& groups) {
     }
     table.rows.push_back({entry.errors_of, entry.group, entry.count, DescribeMtbe(entry.gpu_mtbe), TextOrNull(ratio)});
   }
-  return {
-      .id = "groups", .title = "By " + Join(groups.columns, " and "), .blocks = {std::move(table), std::move(chart)}};
+  return {.id = "groups",
+          .title = "By " + Join(groups.columns, " and "),
+          .blocks = {
+              std::move(table), std::move(chart),
+              report::Paragraph{
+                  "Failures count incidents. A category or code counts errors, several to an incident, so its interval "
+                  "is too narrow. It is listed only where that interval excludes 1; --json has them all."}}};
 }
 
 Section MonthSection(const FaultStudy& study) {
@@ -90,10 +122,13 @@ Section MonthSection(const FaultStudy& study) {
   report::EstimateChart chart{.title = "Time between failures, all logs", .unit = "h", .log_scale = true};
   for (const faults::Month& month : study.months) {
     const faults::Mtbe mtbe = MeanTimeBetween(month.failures, month.exposure.system_h);
-    table.rows.push_back({month.name, month.failures, month.failure_errors, DescribeMtbe(mtbe)});
-    chart.rows.push_back(EstimateOf(month.name, mtbe));
+    table.rows.push_back(
+        {month.name, month.failures, month.failure_errors, mtbe.low_h ? DescribeMtbe(mtbe) : "too short to tell"});
+    if (mtbe.low_h) chart.rows.push_back(EstimateOf(month.name, mtbe));
   }
-  return {.id = "months", .title = "By month", .blocks = {std::move(table), std::move(chart)}};
+  Section section{.id = "months", .title = "By month", .blocks = {std::move(table)}};
+  if (!chart.rows.empty()) section.blocks.emplace_back(std::move(chart));
+  return section;
 }
 
 Section JobSection(const faults::JobStatistics& jobs) {
@@ -104,7 +139,7 @@ Section JobSection(const faults::JobStatistics& jobs) {
   if (jobs.by_code.empty()) return section;
   Table table{.columns = {{"Code"}, {"Jobs that met it", 0}}, .terminal_rows = 8};
   for (const double window_s : faults::kFailureWindowsS)
-    table.columns.push_back({"Failed in " + FormatDuration(window_s) + ", %", 0});
+    table.columns.push_back({(table.columns.size() == 2 ? "Failed in " : "In ") + FormatDuration(window_s) + ", %", 0});
   for (const auto& [code, met] : jobs.by_code) {
     report::Array& row = table.rows.emplace_back(report::Array{code.Label(), met.jobs});
     for (const std::uint64_t failed : met.failed_within)
@@ -197,7 +232,7 @@ std::optional<Section> IncidentSection(const FaultRecords& records, const FaultS
     table.rows.push_back(
         {TextOrNull(incident.cause.clock == faults::LogClock::kUtc ? FormatIsoTime(incident.first).substr(0, 19) : ""),
          device.host, device.identity.pci, incident.cause.code.Facts().name, chain, Name(incident.origin),
-         Name(incident.action)});
+         Describe(incident.action)});
     if (incident.cause.clock == (dated ? faults::LogClock::kUtc : faults::LogClock::kUptime)) {
       timeline.events.push_back(
           {device.host, std::string(Name(incident.cause.category)), chain, ToSeconds(incident.first)});

@@ -64,13 +64,19 @@ Rates CountWhere(const std::vector<GpuError>& errors, const std::vector<Incident
     if (error.IsFailure()) failure_errors.Add(error.device);
   }
   DeviceCounts failures;
+  std::map<Category, DeviceCounts> incidents_by_category;
   for (const Incident& incident : incidents) {
-    if (incident.origin == Origin::kHardware && observation.Counts(incident.cause) && belongs(incident.cause))
-      failures.Add(incident.cause.device);
+    const GpuError& cause = incident.cause;
+    if (!observation.Counts(cause) || !belongs(cause)) continue;
+    if (incident.origin == Origin::kHardware) failures.Add(cause.device);
+    if (!cause.injected && !cause.follows_another) incidents_by_category[cause.category].Add(cause.device);
   }
   Rates rates{.failures = failures.Get(), .failure_errors = failure_errors.Get()};
   for (const auto& [code, counts] : by_code) rates.by_code[code] = counts.Get();
-  for (const auto& [category, counts] : by_category) rates.by_category[category] = counts.Get();
+  for (const auto& [category, counts] : by_category) {
+    rates.by_category[category] = counts.Get();
+    rates.incidents_by_category[category] = incidents_by_category[category].Get();
+  }
   return rates;
 }
 
@@ -134,9 +140,11 @@ std::vector<Month> CountByMonth(const std::vector<GpuError>& errors, const std::
   std::vector<TimeNs> starts;
   for (TimeNs from = *observation.since; from < *observation.until; from = StartOfNextMonth(from)) {
     starts.push_back(from);
+    const TimeNs until = std::min(StartOfNextMonth(from), *observation.until);
     months.push_back(
-        {FormatIsoTime(from).substr(0, 7),
-         ExposureBetween(records, options, observation, from, std::min(StartOfNextMonth(from), *observation.until))});
+        {FormatIsoTime(from).substr(0, 7), ToSeconds(until - from) < kSecondsPerDay
+                                               ? Exposure()
+                                               : ExposureBetween(records, options, observation, from, until)});
   }
   const auto count = [&](const GpuError& error, std::uint64_t Month::*total) {
     const auto next = std::ranges::upper_bound(starts, error.first);

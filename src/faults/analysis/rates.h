@@ -29,7 +29,8 @@ struct Rates {
   Exposure exposure;
   Tally failures;  // incidents that began in hardware
   Tally failure_errors;
-  std::map<Category, Tally> by_category;  // follow-on codes left out
+  std::map<Category, Tally> by_category;            // follow-on codes left out
+  std::map<Category, Tally> incidents_by_category;  // by first cause; the same keys
   std::map<Code, CodeTally> by_code;
 };
 
@@ -37,8 +38,8 @@ Rates CountFleet(const std::vector<GpuError>& errors, const std::vector<Incident
                  const Observation& observation);
 
 struct Month {
-  std::string name;  // "2026-03"
-  Exposure exposure;
+  std::string name;   // "2026-03"
+  Exposure exposure;  // unset when under a day of the month was observed
   std::uint64_t failures = 0;
   std::uint64_t failure_errors = 0;
 };
