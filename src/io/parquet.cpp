@@ -8,20 +8,20 @@ namespace gputriage::io {
 std::shared_ptr<TemporaryFile> ParquetToCsv(const Input& input) {
   auto csv = std::make_shared<TemporaryFile>();
   // The file goes in as standard input, so that its name is never read as SQL or as a pattern.
-  const ProcessResult result =
-      RunProcess({.arguments = {"duckdb", "-init", "/dev/null", "-batch", "-bail", "-c",
-                                "SET autoinstall_known_extensions = false; SET enable_progress_bar = false;"
-                                "COPY (SELECT * FROM read_parquet('/proc/self/fd/0')) TO '/dev/stdout' (FORMAT csv, HEADER)"},
-                  .input_path = input.Path()},
-                 [&](std::string_view bytes) { csv->Append(bytes); });
+  constexpr const char* kQuery =
+      "SET autoinstall_known_extensions = false; SET enable_progress_bar = false;"
+      "COPY (SELECT * FROM read_parquet('/proc/self/fd/0')) TO '/dev/stdout' (FORMAT csv, HEADER)";
+  const ProcessResult result = RunProcess(
+      {.arguments = {"duckdb", "-init", "/dev/null", "-batch", "-bail", "-c", kQuery}, .input_path = input.Path()},
+      [&](std::string_view bytes) { csv->Append(bytes); });
   if (!result.started) {
     input.Fail(0, "reading Parquet needs the duckdb program", "",
                "Put it on the PATH (conda-forge calls it duckdb-cli), or export the table as CSV.");
   }
   if (!result.Succeeded()) {
     const std::size_t error = result.errors.find("Error");
-    input.Fail(0, "duckdb cannot read it as Parquet", Trim(result.errors.substr(error == std::string::npos ? 0 : error)),
-               "Check that the file is whole.");
+    input.Fail(0, "duckdb cannot read it as Parquet",
+               Trim(result.errors.substr(error == std::string::npos ? 0 : error)), "Check that the file is whole.");
   }
   return csv;
 }

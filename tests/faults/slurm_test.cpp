@@ -55,19 +55,19 @@ class Sacct : public testing::Test {
  protected:
   SacctExport Export(const std::string& text, const io::ReadOptions& options = {}) {
     EXPECT_TRUE(IsSacct(text, options)) << text;
-    io::Input input("jobs", dir_.Write("jobs", text), options);
+    io::Input input("jobs", scratch.Write("jobs", text), options);
     SacctExport jobs = ReadSacct(input);
-    skipped_ = input.Record().skipped;
-    warnings_ = Join({input.Warnings().begin(), input.Warnings().end()}, "\n");
+    skipped_rows = input.Record().skipped;
+    warning_text = Join({input.Warnings().begin(), input.Warnings().end()}, "\n");
     return jobs;
   }
   JobTable Read(const std::string& text, const io::ReadOptions& options = {}) {
     return MergeJobs({Export(text, options)}, {});
   }
 
-  test::ScratchDir dir_;
-  std::uint64_t skipped_ = 0;
-  std::string warnings_;
+  test::ScratchDir scratch;
+  std::uint64_t skipped_rows = 0;
+  std::string warning_text;
 };
 
 TEST_F(Sacct, EveryDelimiterGivesTheSameJob) {
@@ -114,7 +114,7 @@ TEST_F(Sacct, FixedWidthGuessesNothingFromCutCells) {
   EXPECT_EQ(table.jobs[0].state, "OUT_OF_MEMORY");
   EXPECT_THAT(table.jobs[0].nodes, IsEmpty());
   EXPECT_EQ(table.jobs[0].gpus, std::nullopt);
-  EXPECT_THAT(warnings_, HasSubstr("NodeList cells are cut short"));
+  EXPECT_THAT(warning_text, HasSubstr("NodeList cells are cut short"));
 }
 
 TEST_F(Sacct, JoinsBrokenFieldsButNotDamagedRows) {
@@ -124,9 +124,9 @@ TEST_F(Sacct, JoinsBrokenFieldsButNotDamagedRows) {
   ASSERT_EQ(table.jobs.size(), 2);
   EXPECT_EQ(table.jobs[0].state, "FAILED");
   EXPECT_EQ(table.jobs[1].id, "3");
-  EXPECT_EQ(skipped_, 1);
+  EXPECT_EQ(skipped_rows, 1);
   EXPECT_EQ(Read("JobID|State|NodeList|SubmitLine\n1|FAILED|g1|sbatch\n --wrap x\n").jobs.size(), 1);
-  EXPECT_EQ(skipped_, 0);
+  EXPECT_EQ(skipped_rows, 0);
 }
 
 TEST_F(Sacct, AStepsDeathGoesToItsOwnRun) {
@@ -161,9 +161,9 @@ TEST_F(Sacct, OverlappingExportsCountARunOnce) {
 TEST_F(Sacct, WarnsWhenARequeueIsHidden) {
   const std::string last_runs = "JobID|State|Submit|ElapsedRaw\n9|FAILED|1772323200|5\n8|COMPLETED|1772323900|5\n";
   Read(last_runs);
-  EXPECT_THAT(warnings_, HasSubstr("sacct -D"));
+  EXPECT_THAT(warning_text, HasSubstr("sacct -D"));
   Read(last_runs + "8|NODE_FAIL|1772323100|5\n");
-  EXPECT_THAT(warnings_, testing::Not(HasSubstr("sacct -D")));
+  EXPECT_THAT(warning_text, testing::Not(HasSubstr("sacct -D")));
 }
 
 TEST_F(Sacct, FollowsTheZoneThroughTheRepeatedHour) {
