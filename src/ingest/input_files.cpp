@@ -92,16 +92,6 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   }
 }
 
-std::size_t HashContent(const InputFile& file) {
-  const auto source = io::OpenText(file.path);
-  std::string chunk(std::size_t{1} << 20, '\0');
-  std::size_t hash = 0;
-  while (const std::size_t size = source->Read(chunk.data(), chunk.size())) {
-    hash = hash * 0x100000001b3 + std::hash<std::string_view>()({chunk.data(), size});
-  }
-  return hash;
-}
-
 // Only files that start alike are read to the end.
 void MarkRepeats(const std::vector<InputFile>& files, bool paths_are_runs, std::vector<Probe>& probes) {
   std::map<std::size_t, int> alike;
@@ -174,6 +164,15 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
   std::move(account).WriteTo(provenance);
   NameHosts(usable, options.host_pattern);
   return usable;
+}
+
+std::size_t HashContent(const InputFile& file) {
+  const auto source = io::OpenText(file.path);
+  std::size_t hash = 0;
+  // Full chunks, so that a compressed copy is cut at the same places.
+  for (std::string chunk; !(chunk = io::ReadUpTo(*source, std::size_t{1} << 20)).empty();)
+    hash = hash * 0x100000001b3 + std::hash<std::string>()(chunk);
+  return hash;
 }
 
 std::vector<InputFile> OfKind(const std::vector<InputFile>& files, InputKind kind) {

@@ -43,6 +43,9 @@ struct InputFile {
 std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, const std::vector<InputKind>& wanted,
                                   const IngestOptions& options, Provenance& provenance);
 
+// Of the whole text, after any decompression.
+std::size_t HashContent(const InputFile& file);
+
 std::vector<InputFile> OfKind(const std::vector<InputFile>& files, InputKind kind);
 
 }  // namespace gputriage::ingest
