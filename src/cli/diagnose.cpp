@@ -6,9 +6,9 @@
 #include "cli/commands.h"
 #include "cli/fault_flags.h"
 #include "cli/input_flags.h"
-#include "ingest/fault_loader.h"
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
+#include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
 #include "ingest/trace_loader.h"
 #include "views/diagnose_view.h"
@@ -39,12 +39,15 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   Provenance provenance;
   using ingest::InputKind;
   const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
-  diagnose::Evidence evidence{.fleet = ingest::LoadFleet(OfKind(files, InputKind::kTelemetry), provenance),
+  telemetry::Run run = ingest::LoadRun(OfKind(files, InputKind::kTelemetry), provenance);
+  diagnose::Evidence evidence{.fleet = std::move(run.hosts),
+                              .facts = std::move(run.facts),
                               .traced_jobs = ingest::AnalyseTraces(OfKind(files, InputKind::kTrace), {}, provenance)};
   evidence.records = ingest::LoadFaultRecords(OfKind(files, InputKind::kFaults), ReadYearFlag(arguments), provenance);
   evidence.faults = faults::StudyFaults(evidence.records, fault_options);
   const TimeWindow& window = fault_options.window;
-  std::erase_if(evidence.traced_jobs, [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
+  std::erase_if(evidence.traced_jobs,
+                [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
   const diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);

@@ -134,7 +134,9 @@ Diagnosis Diagnose(const Evidence& evidence) {
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckStragglers(evidence.traced_jobs, diagnosis.findings));
-  std::ranges::move(CheckFaults(evidence.records, evidence.faults, diagnosis.findings), std::back_inserter(diagnosis.checks));
+  std::ranges::move(CheckFaults(evidence.records, evidence.faults, diagnosis.findings),
+                    std::back_inserter(diagnosis.checks));
+  std::ranges::copy(evidence.facts.findings, std::back_inserter(diagnosis.findings));
   RankFindings(diagnosis.findings);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {

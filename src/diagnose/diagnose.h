@@ -12,11 +12,12 @@ namespace gputriage::diagnose {
 // All that was read about a cluster.
 struct Evidence {
   telemetry::Fleet fleet;
+  telemetry::RunFacts facts;
   std::vector<stragglers::JobAnalysis> traced_jobs;
   faults::FaultRecords records;
   faults::FaultStudy faults;
 
-  bool Empty() const { return fleet.empty() && traced_jobs.empty() && records.Empty(); }
+  bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }
 };
 
 struct Diagnosis {

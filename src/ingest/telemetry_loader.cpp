@@ -18,7 +18,8 @@ namespace {
 constexpr std::size_t kFilesPerBatch = 64;
 
 // The tracks carry the host that the data names, which may be none.
-std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count) {
+std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
+                                                 telemetry::RunFacts& facts) {
   telemetry::DeviceTable devices;
   telemetry::Digester digester(devices, file_count);
   telemetry::SampleRouter router(
@@ -28,9 +29,12 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   router.Finish();
   RequireRecords(input);
   auto tracks = std::move(digester).Finish();
+  facts = std::move(router.Facts());
+  for (Finding& finding : facts.findings) finding.host = finding.host.empty() ? file.host : finding.host;
+  for (telemetry::GpuThroughput& gpu : facts.gpus) gpu.host = gpu.host.empty() ? file.host : gpu.host;
   if (tracks.empty() && router.SamplesOutsideWindow() > 0) {
     input.Assume("No sample lies between --since and --until.");
-  } else if (tracks.empty()) {
+  } else if (tracks.empty() && facts.Empty()) {
     input.Fail(0, "every reading is missing or impossible", "",
                "Check the units: a column in milliwatts needs a name such as power_mw (--columns OLD=NEW).");
   }
@@ -73,16 +77,23 @@ class HostRegister {
 };
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files,
-                                                             Provenance& provenance) {
+                                                             telemetry::RunFacts& facts, Provenance& provenance) {
   ReadAccount account;
   TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
   HostRegister hosts;
   for (std::size_t first = 0; first < files.size(); first += kFilesPerBatch) {
     const auto batch = std::span(files).subspan(first, std::min(kFilesPerBatch, files.size() - first));
     std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
-    account.ReadAll(batch,
-                    [&](std::size_t i, io::Input& input) { digested[i] = DigestFile(batch[i], input, files.size()); });
+    std::vector<telemetry::RunFacts> stated(batch.size());
+    account.ReadAll(batch, [&](std::size_t i, io::Input& input) {
+      digested[i] = DigestFile(batch[i], input, files.size(), stated[i]);
+    });
     for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (const auto differing = facts.Merge(stated[i]); !differing.empty()) {
+        account.Warn("An earlier file of the same run gives another " + ListSome(differing) +
+                         ", which is the one used. Give separate runs as separate paths.",
+                     batch[i].name);
+      }
       bool named_by_path = false;
       for (auto& [key, track, out_of_order] : digested[i]) {
         hosts.Add(batch[i], key.host);
@@ -106,10 +117,11 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
 
 }  // namespace
 
-telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance) {
-  auto tracks = AssembleTracks(files, provenance);
+telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenance) {
+  telemetry::Run run;
+  auto tracks = AssembleTracks(files, run.facts, provenance);
   DigestUnsorted(files, tracks);
-  telemetry::Fleet fleet;
+  telemetry::Fleet& fleet = run.hosts;
   for (auto& [key, assembled] : tracks) {
     if (fleet.empty() || fleet.back().host != key.host) fleet.push_back({.host = key.host});
     (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
@@ -119,7 +131,7 @@ telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& prov
       telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));
   }
   std::sort(fleet.begin(), fleet.end(), [](const auto& a, const auto& b) { return NaturalLess(a.host, b.host); });
-  return fleet;
+  return run;
 }
 
 std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, const std::vector<InputFile>& files,
@@ -128,11 +140,12 @@ std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, c
   for (const InputFile& file : files) by_operand[file.operand].push_back(file);
   std::vector<telemetry::Run> runs;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    telemetry::Fleet fleet = LoadFleet(by_operand[i], provenance);
-    if (fleet.empty()) {
+    telemetry::Run run = LoadRun(by_operand[i], provenance);
+    run.name = operands[i];
+    if (run.Empty()) {
       provenance.warnings.push_back(operands[i] + " adds no samples, so it is not a run.");
     } else {
-      runs.push_back({operands[i], std::move(fleet)});
+      runs.push_back(std::move(run));
     }
   }
   if (runs.empty()) FailNoTelemetry(provenance);
@@ -141,7 +154,12 @@ std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, c
 
 std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::function<void(std::string_view)>& write,
                            Provenance& provenance) {
-  auto tracks = AssembleTracks(files, provenance);
+  telemetry::RunFacts facts;
+  auto tracks = AssembleTracks(files, facts, provenance);
+  if (tracks.empty() && !facts.Empty())
+    throw InputError("these files hold only a run's totals, and no samples to convert.");
+  if (!facts.Empty())
+    provenance.warnings.emplace_back("A run's totals, labels and verdicts are not samples, and are left out.");
   if (tracks.empty()) FailNoTelemetry(provenance);
   std::vector<TrackEntry*> all;
   for (TrackEntry& track : tracks) {

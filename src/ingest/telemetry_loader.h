@@ -10,13 +10,16 @@ namespace gputriage::ingest {
 
 // Reads telemetry files in parallel into a digest for each host. Hosts whose samples are out of order, or whose files
 // overlap in time, are read a second time through a sort. The result is empty when no file could be used.
-telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance);
+telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenance);
+inline telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance) {
+  return LoadRun(files, provenance).hosts;
+}
 
 // A run for each of the operands that `files` came from. Throws InputError when there is none.
 std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, const std::vector<InputFile>& files,
                                      Provenance& provenance);
 
-// Writes the samples that LoadFleet would use as the tidy CSV, in time order. Returns the number of rows.
+// Writes the samples that LoadRun would use as the tidy CSV, in time order. Returns the number of rows.
 std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::function<void(std::string_view)>& write,
                            Provenance& provenance);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/gpu_identity.h"
+#include "telemetry/run_facts.h"
 #include "telemetry/sample.h"
 #include "telemetry/series.h"
 
@@ -138,6 +139,9 @@ using Fleet = std::vector<HostDigest>;
 struct Run {
   std::string name;
   Fleet hosts;
+  RunFacts facts;
+
+  bool Empty() const { return hosts.empty() && facts.Empty(); }
 };
 
 }  // namespace gputriage::telemetry

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/gpu_identity.h"
+#include "telemetry/run_facts.h"
 #include "telemetry/sample.h"
 
 namespace gputriage::telemetry {
@@ -21,6 +22,12 @@ class SampleSink {
   // The samples may be changed in place. May throw to stop the reader, which must let that pass.
   virtual void Add(std::span<Sample> samples) = 0;
   void AddOne(Sample sample) { Add({&sample, 1}); }
+
+  // For what the file says about the run as a whole.
+  RunFacts& Facts() { return facts_; }
+
+ private:
+  RunFacts facts_;
 };
 
 }  // namespace gputriage::telemetry

@@ -1,0 +1,1 @@
+gputriage_module(devices USES telemetry LINKS ${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+gputriage_module(live USES devices ingest views)
