@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/gpu_identity.h"
+#include "telemetry/sample.h"
+
+namespace gputriage::devices {
+
+struct GpuReading {
+  telemetry::Sample sample{};  // without time or device
+  bool lost = false;           // the GPU has fallen off the bus, or needs a reset
+};
+
+// State that changes seldom. What the GPU or its driver does not report is left empty.
+struct GpuHealth {
+  bool lost = false;
+  std::optional<bool> mig_enabled;
+  std::optional<std::uint64_t> ecc_corrected;  // since the driver was loaded
+  std::optional<std::uint64_t> ecc_uncorrected;
+  std::optional<std::uint64_t> remapped_rows_corrected;
+  std::optional<std::uint64_t> remapped_rows_uncorrected;
+  std::optional<bool> remap_pending;  // before Ampere: a page retirement is pending
+  std::optional<bool> remap_failed;
+  std::optional<unsigned> pcie_generation;      // an idle GPU lowers this to save power
+  std::optional<unsigned> pcie_max_generation;  // of this GPU in this slot
+  std::optional<unsigned> pcie_width;
+  std::optional<unsigned> pcie_max_width;
+  std::optional<unsigned> pcie_replays;
+  std::optional<unsigned> nvlinks;  // a PCIe card without a bridge has links, and none of them is active
+  std::optional<unsigned> nvlinks_active;
+  std::optional<std::vector<unsigned>> process_ids;  // compute processes, numbered as the host sees them
+};
+
+struct XidEvent {
+  std::optional<std::size_t> gpu;  // a position in Nvml::Gpus()
+  std::uint64_t code = 0;
+};
+
+// The machine's GPUs, through libnvidia-ml.so.1. `gpu` is a position in Gpus(). Any thread may call any method. A call
+// can block for as long as the driver does.
+class Nvml {
+ public:
+  // Throws SystemError, with the remedy, where there is no working driver or no GPU.
+  Nvml();
+  ~Nvml();
+  Nvml(const Nvml&) = delete;
+  Nvml& operator=(const Nvml&) = delete;
+
+  // Includes a GPU that was already lost, which has only an index. Leaves out those that this user may not open.
+  const std::vector<GpuIdentity>& Gpus() const;
+  std::string DriverVersion() const;
+
+  GpuReading Read(std::size_t gpu) const;
+  GpuHealth Health(std::size_t gpu) const;
+
+  // Whether NewXids() covers this GPU.
+  bool WatchesXids(std::size_t gpu) const;
+  // Those since the last call, or since construction. Does not wait. While a Recorder runs, ask it instead.
+  std::vector<XidEvent> NewXids() const;
+
+  // Ascending, at the highest memory clock. Empty where the driver does not list them.
+  std::vector<unsigned> SupportedClocksMhz(std::size_t gpu) const;
+  // Both throw SystemError when refused. A lock outlives the process.
+  void LockClocks(std::size_t gpu, unsigned lowest_mhz, unsigned highest_mhz) const;
+  void ResetClocks(std::size_t gpu) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gputriage::devices
