@@ -41,7 +41,7 @@ Time Longest(std::initializer_list<Time> times) {
 }  // namespace
 
 std::string_view Name(EnergyMethod method) {
-  constexpr std::array<std::string_view, 3> kNames = {"counter", "trapezoid", "mixed"};
+  constexpr auto kNames = std::to_array<std::string_view>({"counter", "trapezoid", "mixed", "stated"});
   return kNames.at(static_cast<std::size_t>(method));
 }
 

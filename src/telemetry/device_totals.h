@@ -8,7 +8,7 @@
 
 namespace gputriage::telemetry {
 
-enum class EnergyMethod : std::uint8_t { kCounter, kTrapezoid, kMixed };
+enum class EnergyMethod : std::uint8_t { kCounter, kTrapezoid, kMixed, kStated };
 std::string_view Name(EnergyMethod method);
 
 struct Energy {

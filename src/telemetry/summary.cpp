@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/parallel.h"
+#include "telemetry/summary_facts.h"
 
 namespace gputriage::telemetry {
 namespace {
@@ -224,7 +225,7 @@ HostSummary SummarizeHost(const HostDigest& host) {
   summary.host = host.host;
   summary.figures = FiguresOf(gpus);
   summary.node = NodeFiguresOf(node);
-  for (const Device& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1})});
+  for (const Device& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1}), {}});
   summary.spread = {.mean_c = host.gpus.spread_c.Mean(),
                     .max_c = host.gpus.spread_c.Max(),
                     .of_means_c = RangeOverGpus(summary.gpus, &GpuFigures::mean_temp_c),
@@ -272,6 +273,7 @@ RunSummary Summarize(const Fleet& fleet) {
 RunSummary Summarize(const Run& run) {
   RunSummary summary = Summarize(run.hosts);
   summary.name = run.name;
+  CompleteFromFacts(run.facts, summary);
   return summary;
 }
 

@@ -58,6 +58,7 @@ struct NodeFigures {
 struct GpuSummary {
   GpuIdentity identity;
   GpuFigures figures;
+  std::optional<double> tflops;
 };
 
 struct HostSummary {
@@ -68,6 +69,11 @@ struct HostSummary {
   std::vector<GpuSummary> gpus;
 };
 
+// Where a run's figure comes from: the readings, a file's word for the whole run, or arithmetic on such words.
+enum class Source : std::uint8_t { kSampled, kStated, kDerived };
+std::string_view Name(Source source);
+
+// `figures` is completed from `facts` where the samples lack a duration, a GPU count, an energy or a mean power.
 struct RunSummary {
   std::string name;
   std::optional<TimeNs> start;  // known only where the logs give dates
@@ -76,7 +82,14 @@ struct RunSummary {
   Spread spread;
   NodeFigures node;
   std::optional<double> tflops_per_gpu;
-  std::vector<HostSummary> hosts;  // in the fleet's order
+  std::vector<HostSummary> hosts;  // in the fleet's order; none where the files give only facts
+  RunFacts facts;
+  std::optional<double> samples_per_s;
+  std::vector<GpuThroughput> unsampled_gpus;  // rates in `facts` that belong to no GPU of `hosts`
+  Source duration_source = Source::kSampled;
+  Source gpu_count_source = Source::kSampled;
+  Source power_source = Source::kSampled;
+  Source tflops_source = Source::kStated;
 };
 
 RunSummary Summarize(const Run& run);

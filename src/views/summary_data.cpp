@@ -53,7 +53,7 @@ void PutFigures(Object& object, const telemetry::GpuFigures& figures) {
 
 void PutGroup(Object& object, const telemetry::GpuFigures& figures, const telemetry::Spread& spread,
               const telemetry::NodeFigures& node) {
-  Put(object, "gpu_count", figures.gpu_count);
+  Put(object, "gpu_count", figures.gpu_count > 0 ? Value(figures.gpu_count) : Value());
   PutFigures(object, figures);
   Put(object, "total_gpu_power_w", figures.total_power_w);
   Put(object, "mean_spread_c", spread.mean_c);
@@ -75,7 +75,35 @@ Object GpuData(const std::string& host, const telemetry::GpuSummary& gpu) {
   Put(object, "pci", report::TextOrNull(gpu.identity.pci));
   Put(object, "model", report::TextOrNull(gpu.identity.model));
   PutFigures(object, gpu.figures);
+  Put(object, "tflops", gpu.tflops);
   return object;
+}
+
+Object ObjectOf(const std::map<std::string, std::string>& texts) {
+  Object object;
+  for (const auto& [key, text] : texts) Put(object, key, text);
+  return object;
+}
+
+void PutFacts(Object& object, const telemetry::RunSummary& run) {
+  Put(object, "work_flops", run.facts.flops);
+  Put(object, "work_samples", run.facts.samples);
+  Put(object, "work_tokens", run.facts.tokens);
+  Put(object, "samples_per_s", run.samples_per_s);
+  Put(object, "host_energy_kwh", run.facts.host_energy_kwh);
+  Put(object, "co2_kg", run.facts.co2_kg);
+  Put(object, "idle_gpu_power_w", run.facts.idle_gpu_power_w);
+  Put(object, "idle_node_power_w", run.facts.idle_node_power_w);
+}
+
+void PutSources(Object& object, const telemetry::RunSummary& run) {
+  const auto put = [&](const char* key, bool known, telemetry::Source source) {
+    Put(object, key, known ? Value(Name(source)) : Value());
+  };
+  put("duration_method", run.figures.duration_s.has_value(), run.duration_source);
+  put("gpu_count_method", run.figures.gpu_count > 0, run.gpu_count_source);
+  put("gpu_power_method", run.figures.total_power_w.has_value(), run.power_source);
+  put("tflops_method", run.tflops_per_gpu.has_value(), run.tflops_source);
 }
 
 Value TimeOrNull(std::optional<TimeNs> time) { return time ? Value(FormatIsoTime(*time)) : Value(); }
@@ -90,6 +118,8 @@ Object RunFigures(const telemetry::RunSummary& run) {
   Put(object, "host_count", run.hosts.size());
   PutGroup(object, run.figures, run.spread, run.node);
   Put(object, "tflops_per_gpu", run.tflops_per_gpu);
+  PutFacts(object, run);
+  PutSources(object, run);
   return object;
 }
 
@@ -103,7 +133,11 @@ Object RunData(const telemetry::RunSummary& run) {
     hosts.emplace_back(std::move(object));
     for (const telemetry::GpuSummary& gpu : host.gpus) gpus.emplace_back(GpuData(host.host, gpu));
   }
+  for (const telemetry::GpuThroughput& rate : run.unsampled_gpus)
+    gpus.emplace_back(GpuData(rate.host, {rate.gpu, {}, rate.tflops}));
   Object object = RunFigures(run);
+  Put(object, "labels", ObjectOf(run.facts.labels));
+  Put(object, "setup", ObjectOf(run.facts.setup));
   Put(object, "hosts", std::move(hosts));
   Put(object, "gpus", std::move(gpus));
   return object;

@@ -15,9 +15,13 @@ std::string PowerAndHeat(const telemetry::RunSummary& run);
 // Sentences on energy and how it was found, on whole machines, and on throttling.
 std::vector<std::string> EnergyAndThrottling(const telemetry::RunSummary& run);
 
+// Sentences on what the files state: work, throughput, a tool's estimates, idle power, labels and setup.
+std::vector<std::string> StatedFacts(const telemetry::RunSummary& run);
+
 // Each leaves out the columns that are unknown in every row.
 report::Table RunTable(const std::vector<telemetry::RunSummary>& runs);
 report::Table HostTable(const telemetry::RunSummary& run);  // hottest first
 report::Table GpuTable(const telemetry::HostSummary& host);
+report::Table RateTable(const std::vector<telemetry::GpuThroughput>& rates);
 
 }  // namespace gputriage::views

@@ -36,11 +36,14 @@ void DescribeOne(const RunSummary& run, report::View& view) {
         fmt::format("A node's hottest GPU was {:.1f} °C above its coolest on average, and {:.0f} °C at most.",
                     *run.spread.mean_c, *run.spread.max_c));
   }
+  std::ranges::move(StatedFacts(run), std::back_inserter(view.answer));
   if (run.hosts.size() > 1) {
     view.sections.push_back(TableSection("hosts", "Hosts, hottest first", HostTable(run)));
-  } else if (run.figures.gpu_count > 0) {
+  } else if (!run.hosts.empty() && !run.hosts.front().gpus.empty()) {
     view.sections.push_back(TableSection("gpus", "GPUs", GpuTable(run.hosts.front())));
   }
+  if (!run.unsampled_gpus.empty())
+    view.sections.push_back(TableSection("rates", "Throughput by GPU", RateTable(run.unsampled_gpus)));
 }
 
 void DescribeSeveral(const std::vector<RunSummary>& runs, report::View& view) {
@@ -49,8 +52,10 @@ void DescribeSeveral(const std::vector<RunSummary>& runs, report::View& view) {
                           ", one for each path. --csv adds each one's energy method and coverage.");
   } else {
     for (const RunSummary& run : runs) {
-      view.answer.emplace_back(Trim(
-          fmt::format("{}: {}. {} {}", run.name, Scope(run), PowerAndHeat(run), Join(EnergyAndThrottling(run), " "))));
+      std::vector<std::string> sentences = {fmt::format("{}: {}.", run.name, Scope(run)), PowerAndHeat(run),
+                                            Join(EnergyAndThrottling(run), " "), Join(StatedFacts(run), " ")};
+      std::erase(sentences, "");
+      view.answer.push_back(Join(sentences, " "));
     }
   }
   report::Table table = RunTable(runs);
@@ -75,13 +80,16 @@ report::View SummaryView(const std::vector<telemetry::Run>& runs, bool with_page
   view.title = "GPU summary";
   view.csv = TableOfObjects(RunFigures({}), rows);
   view.data.push_back({"runs", std::move(data)});
+  for (const telemetry::Run& run : runs) std::ranges::copy(run.facts.findings, std::back_inserter(view.findings));
+  RankFindings(view.findings);
   if (runs.size() == 1) {
     DescribeOne(summaries.front(), view);
   } else {
     DescribeSeveral(summaries, view);
   }
   for (std::size_t i = 0; with_page && i < runs.size(); ++i) {
-    std::ranges::move(FleetSections(runs[i].hosts, summaries[i], {}, runs.size() > 1 ? runs[i].name : ""),
+    if (runs[i].hosts.empty()) continue;
+    std::ranges::move(FleetSections(runs[i].hosts, summaries[i], runs[i].facts.findings, runs.size() > 1 ? runs[i].name : ""),
                       std::back_inserter(view.sections));
   }
   return view;
