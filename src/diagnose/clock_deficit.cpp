@@ -5,9 +5,9 @@
 
 #include "diagnose/checks.h"
 #include "diagnose/clock_peers.h"
-#include "diagnose/slowdown_point.h"
 #include "diagnose/throttling.h"
 #include "diagnose/wording.h"
+#include "telemetry/slowdown_point.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -56,9 +56,9 @@ bool ExplainByClockSetting(Finding& finding, const GpuFacts& gpu) {
 
 // It must have been hot while it was slow: a peak at some other time explains nothing.
 bool ExplainByHeat(Finding& finding, const GpuFacts& gpu) {
-  const std::optional<SlowdownPoint> point = SlowdownPointOf(*gpu.device);
+  const std::optional<telemetry::SlowdownPoint> point = telemetry::SlowdownPointOf(*gpu.device);
   const auto hot_c = gpu.device->temp_histogram.Quantile(1 - kMostOfTheTime * SlowShare(gpu));
-  if (!point || !hot_c || *hot_c < point->temp_c - kThinMarginC) return false;
+  if (!point || !hot_c || *hot_c < point->temp_c - telemetry::kThinMarginC) return false;
   finding.cause = "heat";
   finding.evidence.push_back(fmt::format("It reached {:.0f} °C, which is consistent with thermal throttling. {}",
                                          gpu[Metric::kTempC].max, point->Describe()));

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "diagnose/checks.h"
-#include "diagnose/slowdown_point.h"
 #include "diagnose/wording.h"
+#include "telemetry/slowdown_point.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -44,16 +44,16 @@ void AddTimes(Finding& finding, const GpuFacts& gpu, double near_c) {
 
 Verdict Examine(const GpuFacts& gpu) {
   const telemetry::Series& temp = gpu[Metric::kTempC];
-  const std::optional<SlowdownPoint> point = SlowdownPointOf(*gpu.device);
+  const std::optional<telemetry::SlowdownPoint> point = telemetry::SlowdownPointOf(*gpu.device);
   if (temp.Empty() || !point) return {};
   const bool examined = IsLasting(temp, 1);
-  const double near_c = point->temp_c - kThinMarginC;
+  const double near_c = point->temp_c - telemetry::kThinMarginC;
   const double share = ShareAtOrAbove(gpu, near_c);
   const double least_margin_c = gpu[Metric::kTempMarginC].Min().value_or(point->temp_c - temp.max);
-  if (share <= 0 || least_margin_c > kThinMarginC) return {examined, std::nullopt};
+  if (share <= 0 || least_margin_c > telemetry::kThinMarginC) return {examined, std::nullopt};
 
   // A threshold that fits no particular model must be reached, not only approached.
-  const bool is_generic = point->source == SlowdownPoint::Source::kGeneric;
+  const bool is_generic = point->source == telemetry::SlowdownPoint::Source::kGeneric;
   const bool is_lasting = IsLasting(temp, is_generic ? ShareAtOrAbove(gpu, point->temp_c) : share);
   const std::string how_close = least_margin_c > 0 ? fmt::format("{:.0f} °C short of", least_margin_c) : "at or past";
   Finding finding = FindingOn(gpu, "low_thermal_margin", is_lasting ? Severity::kWarning : Severity::kInfo,

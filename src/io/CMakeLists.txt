@@ -8,3 +8,6 @@ target_include_directories(gputriage_io SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR}
 
 find_package(simdjson REQUIRED)
 target_link_libraries(gputriage_io PRIVATE simdjson::simdjson)
+
+find_package(tomlplusplus REQUIRED)
+target_link_libraries(gputriage_io PRIVATE tomlplusplus::tomlplusplus)

@@ -203,4 +203,15 @@ std::vector<LineChart> ChartsOfAll(std::span<const HostDigest> hosts, std::size_
   return charts;
 }
 
+LineChart ChartAgainstModel(const Track& track, const telemetry::DeviceDigest& gpu, std::span<const double> model_c) {
+  telemetry::DeviceDigest modelled{.buckets = std::vector<Bucket>(model_c.size())};
+  for (std::size_t i = 0; i < model_c.size(); ++i) {
+    if (!std::isnan(gpu.buckets[i].power_w)) modelled.buckets[i].temp_c = static_cast<float>(model_c[i]);
+  }
+  LineChart chart = EmptyChart(kQuantities[0], track.clock);
+  chart.lines = {LineOf(track, gpu, kQuantities[0], "Measured"), LineOf(track, modelled, kQuantities[0], "Model")};
+  for (Line& line : chart.lines) line.low = line.high = {};
+  return chart;
+}
+
 }  // namespace gputriage::views

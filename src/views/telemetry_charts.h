@@ -14,5 +14,8 @@ namespace gputriage::views {
 std::vector<report::LineChart> ChartsByGpu(const telemetry::HostDigest& host);
 // One line for all the GPUs of the hosts: their mean, and their range with peaks. It has at most `points` points.
 std::vector<report::LineChart> ChartsOfAll(std::span<const telemetry::HostDigest> hosts, std::size_t points);
+// One GPU's measured temperature beside a model's, which has a value for each span.
+report::LineChart ChartAgainstModel(const telemetry::Track& track, const telemetry::DeviceDigest& gpu,
+                                    std::span<const double> model_c);
 
 }  // namespace gputriage::views

@@ -5,7 +5,7 @@
 
 #include "telemetry/digest.h"
 
-namespace gputriage::diagnose {
+namespace gputriage::telemetry {
 
 // The temperature at which a GPU starts to lower its clocks.
 struct SlowdownPoint {
@@ -18,9 +18,9 @@ struct SlowdownPoint {
 };
 
 // Nothing for AMD GPUs that do not report it: their logs may hold either of two sensors, which differ by much.
-std::optional<SlowdownPoint> SlowdownPointOf(const telemetry::DeviceDigest& gpu);
+std::optional<SlowdownPoint> SlowdownPointOf(const DeviceDigest& gpu);
 
 // A GPU with this margin or less is close to slowdown.
 inline constexpr double kThinMarginC = 5;
 
-}  // namespace gputriage::diagnose
+}  // namespace gputriage::telemetry

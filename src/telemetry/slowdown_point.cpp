@@ -1,4 +1,4 @@
-#include "diagnose/slowdown_point.h"
+#include "telemetry/slowdown_point.h"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,8 @@
 
 #include "base/text.h"
 
-namespace gputriage::diagnose {
+namespace gputriage::telemetry {
 namespace {
-
-using telemetry::Metric;
 
 // Highest operating temperatures, where the driver starts to slow the GPU. The hardware does so a little higher.
 constexpr std::array<std::pair<std::string_view, double>, 9> kByModel = {{{"h100", 87},
@@ -48,7 +46,7 @@ std::string SlowdownPoint::Describe() const {
   return fmt::format("Slowdown starts at {:.0f} °C, {}.", temp_c, origin);
 }
 
-std::optional<SlowdownPoint> SlowdownPointOf(const telemetry::DeviceDigest& gpu) {
+std::optional<SlowdownPoint> SlowdownPointOf(const DeviceDigest& gpu) {
   using Source = SlowdownPoint::Source;
   const auto temp_c = gpu[Metric::kTempC].Mean();
   const auto margin_c = gpu[Metric::kTempMarginC].Mean();
@@ -64,4 +62,4 @@ std::optional<SlowdownPoint> SlowdownPointOf(const telemetry::DeviceDigest& gpu)
   return SlowdownPoint{kGenericC, Source::kGeneric};
 }
 
-}  // namespace gputriage::diagnose
+}  // namespace gputriage::telemetry
