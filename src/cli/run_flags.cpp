@@ -26,9 +26,11 @@ std::vector<ingest::ListedRun> ListRuns(const Arguments& arguments, Provenance& 
   if (!table) return ingest::MatchRuns(arguments.Text("--label-pattern").value_or(""), arguments.operands, provenance);
   if (arguments.Has("--label-pattern") || !arguments.operands.empty())
     throw UsageError("--runs lists the runs and their labels, so give neither paths nor --label-pattern with it.");
-  std::error_code absent;
-  if (std::filesystem::equivalent(arguments.Text("--html").value_or(""), *table, absent))
-    throw UsageError(fmt::format("--html {} is an input, and inputs are never changed. Write to another file.", *table));
+  for (const std::string flag : {"--html", "--save-model"}) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(arguments.Text(flag).value_or(""), *table, absent)) continue;
+    throw UsageError(fmt::format("{} {} is an input, and inputs are never changed. Write to another file.", flag, *table));
+  }
   return ingest::ReadRunList(*table, arguments.Has("--strict"), MetricNames(), provenance);
 }
 
@@ -41,6 +43,7 @@ std::vector<ingest::RunFiles> FindRunFiles(const Arguments& arguments, Provenanc
     try {
       std::vector<ingest::InputFile> files;
       if (!listed.path.empty()) files = FindInputs(one_run, {ingest::InputKind::kTelemetry}, provenance);
+      for (ingest::InputFile& file : files) file.named &= arguments.Has("--runs");
       runs.push_back({std::move(listed), std::move(files)});
     } catch (const InputError& error) {
       if (arguments.Has("--runs")) throw InputError(fmt::format("{}: {}", listed.origin, error.what()));
@@ -54,18 +57,21 @@ std::vector<ingest::RunFiles> FindRunFiles(const Arguments& arguments, Provenanc
 telemetry::RunTable LoadListed(const Arguments& arguments, Provenance& provenance) {
   auto runs = ingest::DistinctRuns(FindRunFiles(arguments, provenance), provenance);
   telemetry::RunTable table;
+  ingest::ReadAccount account;
   for (auto& [listed, files] : runs) {
     if (!files.empty()) {
-      telemetry::Fleet fleet = ingest::LoadFleet(files, provenance);
-      if (fleet.empty()) {
+      telemetry::Run run = ingest::LoadRun(files, account);
+      run.name = listed.row.name;
+      if (run.Empty()) {
         provenance.warnings.push_back(listed.path + " adds no samples, so it is not a run.");
         continue;
       }
       listed.row.run = table.runs.size();
-      table.runs.push_back({listed.row.name, std::move(fleet)});
+      table.runs.push_back(std::move(run));
     }
     table.rows.push_back(std::move(listed.row));
   }
+  std::move(account).WriteTo(provenance);
   if (table.rows.empty()) ingest::FailNoTelemetry(provenance);
   return table;
 }

@@ -77,8 +77,7 @@ class HostRegister {
 };
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files,
-                                                             telemetry::RunFacts& facts, Provenance& provenance) {
-  ReadAccount account;
+                                                             telemetry::RunFacts& facts, ReadAccount& account) {
   TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
   HostRegister hosts;
   for (std::size_t first = 0; first < files.size(); first += kFilesPerBatch) {
@@ -111,15 +110,21 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
       account.Assume("Taken to be another name of a host in the other logs.", fmt::format("{} ({})", name, united));
   }
   assembly.Unite(names);
-  std::move(account).WriteTo(provenance);
   return std::move(assembly.Tracks());
 }
 
 }  // namespace
 
 telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenance) {
+  ReadAccount account;
+  telemetry::Run run = LoadRun(files, account);
+  std::move(account).WriteTo(provenance);
+  return run;
+}
+
+telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account) {
   telemetry::Run run;
-  auto tracks = AssembleTracks(files, run.facts, provenance);
+  auto tracks = AssembleTracks(files, run.facts, account);
   DigestUnsorted(files, tracks);
   telemetry::Fleet& fleet = run.hosts;
   for (auto& [key, assembled] : tracks) {
@@ -155,7 +160,9 @@ std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, c
 std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::function<void(std::string_view)>& write,
                            Provenance& provenance) {
   telemetry::RunFacts facts;
-  auto tracks = AssembleTracks(files, facts, provenance);
+  ReadAccount account;
+  auto tracks = AssembleTracks(files, facts, account);
+  std::move(account).WriteTo(provenance);
   if (tracks.empty() && !facts.Empty())
     throw InputError("these files hold only a run's totals, and no samples to convert.");
   if (!facts.Empty())

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ingest/input_files.h"
+#include "ingest/read_account.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::ingest {
@@ -11,6 +12,8 @@ namespace gputriage::ingest {
 // Reads telemetry files in parallel into a digest for each host. Hosts whose samples are out of order, or whose files
 // overlap in time, are read a second time through a sort. The result is empty when no file could be used.
 telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenance);
+// For runs that share an account, so that a note which they have in common is shown once.
+telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account);
 inline telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance) {
   return LoadRun(files, provenance).hosts;
 }
