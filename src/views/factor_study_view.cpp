@@ -31,10 +31,9 @@ bool IsShown(const stats::AnovaTerm& term) {
 std::string TermSentence(const FactorStudy& study, std::size_t index) {
   const stats::Anova& anova = study.response.anova;
   const stats::AnovaTerm& term = anova.terms[index];
-  const std::string claim =
-      index < study.factors.size()
-          ? "spread depends on " + study.factors[index].name
-          : fmt::format("the effect of {} depends on {}", study.factors[1].name, study.factors[0].name);
+  const std::string claim = index < study.factors.size() ? "spread depends on " + study.factors[index].name
+                                                         : fmt::format("the effect of {} depends on {}",
+                                                                       study.factors[1].name, study.factors[0].name);
   if (!term.type2.f || !term.type2.p)
     return fmt::format("Cannot tell whether {}: too few combinations of the factors were run.", claim);
   return fmt::format("The runs {} that {}: F({}, {}) = {:.2f}, p = {}, by permutation {}.",
@@ -46,9 +45,11 @@ std::string InteractionSentence(const FactorStudy& study, const stats::Differenc
   const auto& a = study.factors[0].levels;
   const auto& b = study.factors[1].levels;
   const auto mean = [&](std::size_t cell) { return stats::Mean(study.response.cells[cell].values); };
-  return fmt::format("Going from {} to {} changes the spread by {:+.2f} °C for {} and by {:+.2f} °C for {}: a difference of {:+.2f} °C{}.",
-                     b[0], b[1], mean(3) - mean(2), a[1], mean(1) - mean(0), a[0], interaction.value,
-                     interaction.interval ? fmt::format(" (95% interval {})", RangeText(*interaction.interval)) : "");
+  return fmt::format(
+      "Going from {} to {} changes the spread by {:+.2f} °C for {} and by {:+.2f} °C for {}: a difference of {:+.2f} "
+      "°C{}.",
+      b[0], b[1], mean(3) - mean(2), a[1], mean(1) - mean(0), a[0], interaction.value,
+      interaction.interval ? fmt::format(" (95% interval {})", RangeText(*interaction.interval)) : "");
 }
 
 // With an interaction, a main effect is an average of unlike things, and is left to the table.
@@ -74,7 +75,8 @@ std::vector<std::string> Answer(const FactorStudy& study) {
   for (const thermal::SpreadAnalysis& other : study.sensitivity) {
     for (const std::size_t term : TermsToTell(anova)) {
       if (IsShown(other.anova.terms[term]) == IsShown(anova.terms[term])) continue;
-      answer.push_back(fmt::format("The verdict on {} changes when spread is taken as {}.", TermName(study, term), other.metric));
+      answer.push_back(
+          fmt::format("The verdict on {} changes when spread is taken as {}.", TermName(study, term), other.metric));
     }
   }
   return answer;
@@ -119,12 +121,19 @@ report::ScatterChart InteractionPlot(const FactorStudy& study) {
 
 report::Table AnovaTable(const FactorStudy& study) {
   const stats::Anova& anova = study.response.anova;
-  report::Table table{.columns = {{"Term"}, {"Sum of squares", 2}, {"df", 0}, {"F", 2}, {"p"}, {"Permutation p"},
-                                  {"Partial η²", 3}, {"Type III F", 2}, {"Type III p"}}};
+  report::Table table{.columns = {{"Term"},
+                                  {"Sum of squares", 2},
+                                  {"df", 0},
+                                  {"F", 2},
+                                  {"p"},
+                                  {"Permutation p"},
+                                  {"Partial η²", 3},
+                                  {"Type III F", 2}}};
   for (const stats::AnovaTerm& term : anova.terms) {
     const stats::FTest type3 = term.type3.value_or(stats::FTest());
-    table.rows.push_back({TermName(study, table.rows.size()), term.type2.sum_of_squares, term.type2.degrees, term.type2.f,
-                          PCell(term.type2.p), PCell(term.permutation_p), term.partial_eta_squared, type3.f, PCell(type3.p)});
+    table.rows.push_back({TermName(study, table.rows.size()), term.type2.sum_of_squares, term.type2.degrees,
+                          term.type2.f, PCell(term.type2.p), PCell(term.permutation_p), term.partial_eta_squared,
+                          type3.f});
   }
   table.rows.push_back({"residual", anova.residual_sum_of_squares, anova.residual_degrees});
   table.rows.back().resize(table.columns.size());
@@ -132,11 +141,13 @@ report::Table AnovaTable(const FactorStudy& study) {
 }
 
 report::Table SensitivityTable(const FactorStudy& study) {
-  report::Table table{.columns = {{"Definition"}, {"Mean °C", 2}, {"F", 2}, {"p"}, {"Interaction °C", 2}, {"95% interval"}}};
+  report::Table table{
+      .columns = {{"Definition"}, {"Mean °C", 2}, {"F", 2}, {"p"}, {"Interaction °C", 2}, {"95% interval"}}};
   const auto add = [&](const thermal::SpreadAnalysis& analysis) {
     const stats::FTest& test = analysis.anova.terms.back().type2;
     const auto& interaction = analysis.anova.interaction;
-    table.rows.push_back({analysis.metric, analysis.mean_c, test.f, PCell(test.p), interaction ? interaction->value : Value(),
+    table.rows.push_back({analysis.metric, analysis.mean_c, test.f, PCell(test.p),
+                          interaction ? interaction->value : Value(),
                           interaction ? RangeCell(interaction->interval) : Value()});
   };
   add(study.response);
@@ -148,13 +159,14 @@ std::vector<report::Section> Sections(const FactorStudy& study) {
   std::vector<report::Section> sections = {
       {"study-cells",
        "Spread by " + study.factors[0].name + (study.factors.size() > 1 ? " and " + study.factors[1].name : ""),
-       {CellTable(study, {{"Runs", 0}, {"Mean °C", 2}, {"95% from", 2}, {"to", 2}, {"SD °C", 2}}), InteractionPlot(study)}},
-      {"study-anova", "Analysis of variance, with Type II sums of squares", {AnovaTable(study)}}};
+       {CellTable(study, {{"Runs", 0}, {"Mean °C", 2}, {"95% from", 2}, {"to", 2}, {"SD °C", 2}}),
+        InteractionPlot(study)}},
+      {"study-anova", "ANOVA, Type II", {AnovaTable(study)}}};
   if (!study.sensitivity.empty()) {
-    sections.push_back({"study-sensitivity",
-                        fmt::format("The test of {} under each definition of spread",
-                                    TermName(study, study.response.anova.terms.size() - 1)),
-                        {SensitivityTable(study)}});
+    sections.push_back(
+        {"study-sensitivity",
+         fmt::format("{}, by definition of spread", TermName(study, study.response.anova.terms.size() - 1)),
+         {SensitivityTable(study)}});
   }
   return sections;
 }
