@@ -1,0 +1,181 @@
+#include "devices/nvml.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "devices/nvml_queries.h"
+
+namespace gputriage::devices {
+namespace {
+
+using nvml::Ask;
+using nvml::kSuccess;
+
+std::string Explain(nvml::Status status) {
+  if (nvml::IsLost(status)) return "the GPU has fallen off the bus or needs a reset";
+  switch (status) {
+    case nvml::kDriverNotLoaded:
+      return "the NVIDIA driver is not loaded. Check with nvidia-smi";
+    case nvml::kLibraryMismatch:
+      return "the driver and its library are different versions. Reboot to finish the driver's upgrade";
+    case nvml::kNoPermission:
+      return "permission is denied. This needs access to /dev/nvidia*, and changing clocks needs root";
+    case nvml::kNotSupported:
+      return "this GPU does not support it";
+    case nvml::kFunctionNotFound:
+      return "the driver is too old";
+    case nvml::kInvalidArgument:
+      return "the driver refuses the value";
+    default:
+      return fmt::format("NVML error {}", status);
+  }
+}
+
+void Require(nvml::Status status, const std::string& action) {
+  if (status != kSuccess) throw SystemError(fmt::format("Cannot {}: {}.", action, Explain(status)));
+}
+
+SharedLibrary LoadLibrary() {
+  std::string why_not;
+  if (const auto library = SharedLibrary::Open("libnvidia-ml.so.1", why_not)) return *library;
+  throw SystemError(fmt::format(
+      "No NVIDIA driver was found ({}). Run this on a machine with GPUs; a container must be given them (--gpus all).",
+      Printable(why_not)));
+}
+
+template <typename Call, typename... Arguments>
+std::string AskText(const Call& function, Arguments... arguments) {
+  std::array<char, 128> text{};
+  if (function(arguments..., text.data(), static_cast<unsigned>(text.size() - 1)) != kSuccess) return {};
+  return Printable(text.data());
+}
+
+template <typename Call, typename... Arguments>
+std::vector<unsigned> AskClocks(const Call& function, Arguments... arguments) {
+  unsigned count = 1024;  // a GPU has a few hundred at most
+  std::vector<unsigned> clocks_mhz(count);
+  if (function(arguments..., &count, clocks_mhz.data()) != kSuccess) return {};
+  clocks_mhz.resize(count);
+  std::ranges::sort(clocks_mhz);
+  return clocks_mhz;
+}
+
+GpuIdentity Identify(const nvml::Api& api, nvml::Device device) {
+  GpuIdentity gpu{.uuid = NormalizeUuid(AskText(api.uuid, device)), .model = AskText(api.name, device)};
+  if (const auto pci = Ask<nvml::PciInfo>(api.pci, device)) {
+    gpu.pci = NormalizePci({pci->bus_id.data(), strnlen(pci->bus_id.data(), pci->bus_id.size())});
+  }
+  return gpu;
+}
+
+struct OpenGpu {
+  nvml::Device device = nullptr;  // null for one that was lost before it could be opened
+  telemetry::Sample constants{};
+  bool watches_xids = false;
+};
+
+}  // namespace
+
+struct Nvml::State {
+  State() { Require(api.init(), "read the GPUs"); }
+  ~State() {
+    if (events != nullptr) api.free_events(events);
+    api.shutdown();
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  void Open(unsigned index) {
+    OpenGpu gpu;
+    const nvml::Status status = api.handle(index, &gpu.device);
+    if (status == nvml::kNoPermission) return;  // another job's, behind a cgroup
+    GpuIdentity identity;
+    if (status == kSuccess) {
+      identity = Identify(api, gpu.device);
+      gpu.constants = nvml::ReadConstants(api, gpu.device);
+      gpu.watches_xids = events != nullptr && api.watch_events(gpu.device, nvml::kXidEvents, events) == kSuccess;
+    } else {
+      gpu = {};
+    }
+    identity.index = static_cast<int>(index);
+    identities.push_back(std::move(identity));
+    gpus.push_back(gpu);
+  }
+
+  nvml::Api api{LoadLibrary()};
+  nvml::EventSet events = nullptr;
+  std::vector<GpuIdentity> identities;
+  std::vector<OpenGpu> gpus;
+};
+
+Nvml::Nvml() : state_(std::make_unique<State>()) {
+  const nvml::Api& api = state_->api;
+  unsigned count = 0;
+  Require(api.count(&count), "count the GPUs");
+  if (api.next_event.pointer != nullptr || api.old_next_event.pointer != nullptr) {
+    state_->events = Ask<nvml::EventSet>(api.create_events).value_or(nullptr);
+  }
+  for (unsigned index = 0; index < count; ++index) state_->Open(index);
+  if (state_->gpus.empty()) throw SystemError("The NVIDIA driver shows no GPU that this user may open.");
+}
+
+Nvml::~Nvml() = default;
+
+const std::vector<GpuIdentity>& Nvml::Gpus() const { return state_->identities; }
+
+std::string Nvml::DriverVersion() const { return AskText(state_->api.driver_version); }
+
+GpuReading Nvml::Read(std::size_t gpu) const {
+  const OpenGpu& open = state_->gpus.at(gpu);
+  if (open.device == nullptr) return {.lost = true};
+  return nvml::ReadSensors(state_->api, open.device, open.constants);
+}
+
+GpuHealth Nvml::Health(std::size_t gpu) const {
+  const OpenGpu& open = state_->gpus.at(gpu);
+  if (open.device == nullptr) return {.lost = true};
+  return nvml::ReadHealth(state_->api, open.device);
+}
+
+bool Nvml::WatchesXids(std::size_t gpu) const { return state_->gpus.at(gpu).watches_xids; }
+
+std::vector<XidEvent> Nvml::NewXids() const {
+  constexpr std::size_t kMostAtOnce = 256;  // a storm must not hold the caller for ever
+  const nvml::Api& api = state_->api;
+  const auto& next = api.next_event.pointer != nullptr ? api.next_event : api.old_next_event;
+  std::vector<XidEvent> xids;
+  nvml::Event event{};
+  while (state_->events != nullptr && xids.size() < kMostAtOnce && next(state_->events, &event, 0) == kSuccess) {
+    XidEvent& xid = xids.emplace_back(XidEvent{.code = event.data});
+    for (std::size_t gpu = 0; gpu < state_->gpus.size(); ++gpu) {
+      if (event.device != nullptr && state_->gpus[gpu].device == event.device) xid.gpu = gpu;
+    }
+  }
+  return xids;
+}
+
+std::vector<unsigned> Nvml::SupportedClocksMhz(std::size_t gpu) const {
+  const OpenGpu& open = state_->gpus.at(gpu);
+  if (open.device == nullptr) return {};
+  const std::vector<unsigned> memory_mhz = AskClocks(state_->api.memory_clocks, open.device);
+  if (memory_mhz.empty()) return {};
+  return AskClocks(state_->api.graphics_clocks, open.device, memory_mhz.back());
+}
+
+void Nvml::LockClocks(std::size_t gpu, unsigned lowest_mhz, unsigned highest_mhz) const {
+  const OpenGpu& open = state_->gpus.at(gpu);
+  Require(open.device != nullptr ? state_->api.lock_clocks(open.device, lowest_mhz, highest_mhz) : nvml::kGpuIsLost,
+          "lock the clocks of " + Gpus()[gpu].Label());
+}
+
+void Nvml::ResetClocks(std::size_t gpu) const {
+  const OpenGpu& open = state_->gpus.at(gpu);
+  Require(open.device != nullptr ? state_->api.reset_clocks(open.device) : nvml::kGpuIsLost,
+          "reset the clocks of " + Gpus()[gpu].Label());
+}
+
+}  // namespace gputriage::devices

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "devices/nvml.h"
+#include "devices/nvml_api.h"
+
+namespace gputriage::devices::nvml {
+
+// The value that `function(arguments..., &value)` gives, if it succeeds.
+template <typename Value, typename Call, typename... Arguments>
+std::optional<Value> Ask(const Call& function, Arguments... arguments) {
+  Value value{};
+  return function(arguments..., &value) == kSuccess ? std::optional(value) : std::nullopt;
+}
+
+// The readings that do not change while the driver is loaded, and which reasons the GPU can report.
+telemetry::Sample ReadConstants(const Api& api, Device device);
+GpuReading ReadSensors(const Api& api, Device device, const telemetry::Sample& constants);
+GpuHealth ReadHealth(const Api& api, Device device);
+
+}  // namespace gputriage::devices::nvml

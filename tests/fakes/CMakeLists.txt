@@ -1,0 +1,14 @@
+# fake_library(TARGET FOLDER NAME SOVERSION SOURCE...) builds FOLDER/libNAME.so.SOVERSION under build/tests/fakes, which
+# tests put on LD_LIBRARY_PATH.
+function(fake_library target folder name soversion)
+  add_library(${target} MODULE ${ARGN})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${soversion}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  add_dependencies(test_support ${target})
+endfunction()
+
+fake_library(fake_nvml . nvidia-ml 1 nvml.cpp)
+target_compile_options(fake_nvml PRIVATE -O1) # the recorder's benchmark pays for its time
+fake_library(fake_old_nvml old nvidia-ml 1 nvml.cpp)
+target_compile_definitions(fake_old_nvml PRIVATE FAKE_OLD_DRIVER)
