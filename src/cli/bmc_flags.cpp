@@ -1,0 +1,67 @@
+#include "cli/bmc_flags.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "base/text.h"
+
+namespace gputriage::cli {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void ReadCredentials(const std::string& path, devices::BmcOptions& options) {
+  // Not repeated in a message: it may be the password itself, given by mistake.
+  constexpr std::string_view kRemedy = "--bmc-credentials takes a readable file whose first line is USER:PASSWORD.";
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  if (line.ends_with('\r')) line.pop_back();
+  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+  const std::size_t colon = line.find(':');
+  if (colon == std::string::npos || colon == 0 || Contains(line, {"\0", 1})) throw UsageError(std::string(kRemedy));
+  options.user = line.substr(0, colon);
+  options.password = line.substr(colon + 1);
+}
+
+}  // namespace
+
+FlagGroup BmcFlags() {
+  return {"Node power",
+          {{"--bmc", "ADDRESS", "Read node power and inlet temperature: local, ipmi://HOST or https://HOST (Redfish)"},
+           {"--bmc-credentials", "FILE", "A line USER:PASSWORD (default: $GPUTRIAGE_BMC_USER and $GPUTRIAGE_BMC_PASSWORD)"},
+           {"--bmc-sensor", "NAME", "The IPMI sensor of the node's power (default: DCMI, else told by its name)"},
+           {"--bmc-ca-file", "FILE", "Trust this certificate for Redfish instead of the system's"},
+           {"--bmc-insecure", "", "Accept any certificate for Redfish"}}};
+}
+
+std::optional<devices::BmcOptions> ReadBmcFlags(const Arguments& arguments) {
+  const std::optional<std::string> address = arguments.Text("--bmc");
+  if (!address) {
+    for (const Flag& flag : BmcFlags().flags) {
+      if (arguments.Has(flag.name)) throw UsageError(flag.name + " needs --bmc.");
+    }
+    return std::nullopt;
+  }
+  devices::BmcOptions options{.address = *address,
+                              .user = Variable("GPUTRIAGE_BMC_USER"),
+                              .password = Variable(devices::kBmcPasswordVariable),
+                              .power_sensor = arguments.Text("--bmc-sensor").value_or(""),
+                              .ca_file = arguments.Text("--bmc-ca-file").value_or(""),
+                              .verify_tls = !arguments.Has("--bmc-insecure")};
+  if (!options.verify_tls && !options.ca_file.empty()) throw UsageError("Give --bmc-ca-file or --bmc-insecure, not both.");
+  if (const auto path = arguments.Text("--bmc-credentials")) ReadCredentials(*path, options);
+  try {
+    devices::OpenBmc(options);  // so that a wrong address is refused before anything is started or printed
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--bmc: {}", error.what()));
+  }
+  return options;
+}
+
+}  // namespace gputriage::cli

@@ -1,0 +1,54 @@
+#include "devices/bmc/ipmitool.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "io/subprocess.h"
+
+namespace gputriage::devices {
+namespace {
+
+constexpr std::size_t kMostOutputBytes = std::size_t{1} << 20;
+constexpr int kIpmiPort = 623;
+
+}  // namespace
+
+Ipmitool::Answer Ipmitool::Run(const std::vector<std::string>& command, double timeout_s) {
+  // Left to choose a suite itself, ipmitool waits ten seconds on every call to a BMC that cannot list its suites.
+  for (const std::string& suite : cipher_suites_) {
+    Answer answer = RunWithSuite(suite, command, timeout_s);
+    if (Contains(answer.complaint, "Could not open device")) {
+      throw SystemError("ipmitool cannot open /dev/ipmi0. That needs the ipmi_devintf module and, as a rule, root.");
+    }
+    if (Contains(answer.complaint, "Unable to establish")) continue;
+    cipher_suites_ = std::vector<std::string>{suite};
+    return answer;
+  }
+  throw SystemError(fmt::format("{}: no IPMI session. Check the address, the user and the password.", options_.address));
+}
+
+Ipmitool::Answer Ipmitool::RunWithSuite(const std::string& cipher_suite, const std::vector<std::string>& command,
+                                        double timeout_s) const {
+  io::ProcessRequest request{.arguments = {"ipmitool"}, .environment = {"LC_ALL=C"}, .timeout_s = timeout_s};
+  std::vector<std::string>& arguments = request.arguments;
+  if (url_) {
+    // Reading needs no more than the USER level, so a read-only account will do.
+    arguments.insert(arguments.end(),
+                     {"-I", "lanplus", "-H", url_->host, "-p", std::to_string(url_->port.value_or(kIpmiPort)), "-C",
+                      cipher_suite, "-L", "USER", "-N", "1", "-R", "2", "-U", options_.user, "-E"});
+    request.environment.push_back("IPMITOOL_PASSWORD=" + options_.password);
+  }
+  arguments.insert(arguments.end(), command.begin(), command.end());
+
+  Answer answer;
+  const io::ProcessResult result = io::RunProcess(request, [&](std::string_view text) {
+    if (answer.output.size() < kMostOutputBytes) answer.output += text;
+  });
+  if (!result.started) throw SystemError("ipmitool is not installed. Install it, or reach the BMC through Redfish.");
+  if (result.timed_out) throw SystemError(fmt::format("{}: the BMC did not answer within {} s.", options_.address, timeout_s));
+  if (result.status != 0) answer.complaint = Trim(result.errors).empty() ? fmt::format("exit status {}", result.status) : Trim(result.errors);
+  return answer;
+}
+
+}  // namespace gputriage::devices
