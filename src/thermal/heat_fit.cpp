@@ -108,15 +108,18 @@ GpuHeatFit FitGpu(const LagGrid& grid, const HostDrive& host, const DeviceDigest
 
   const std::size_t early_count = spans.size() * 2 / 3;
   FoundResponses found = SearchPoles(grid, host, drive, gpu, early_count);
-  const Errors errors = ErrorsOf(Predict(found.whole, host, drive), gpu, spans);
-  fit.response = std::move(found.whole);
-  fit.rmse_c = errors.rms_c;
-  fit.forecast_rmse_c = ErrorsOf(Predict(found.early, host, drive), gpu, spans.subspan(early_count)).rms_c;
+  const Errors errors = ErrorsOf(Predict(found.whole.response, host, drive), gpu, spans);
+  fit.response = std::move(found.whole.response);
+  fit.with_fans = std::move(found.whole.with_fans);
+  fit.rmse_without_fans_c = errors.rms_c;
+  fit.rmse_c = fit.with_fans ? ErrorsOf(Predict(*fit.with_fans, host, drive), gpu, spans).rms_c : errors.rms_c;
+  const HeatResponse early = found.early.with_fans.value_or(found.early.response);
+  fit.forecast_rmse_c = ErrorsOf(Predict(early, host, drive), gpu, spans.subspan(early_count)).rms_c;
   if (fit.response.follows_inlet) fit.inlet_c = stats::Mean(host.inlet_c);
   fit.base_temp_c = fit.response.constant_c + fit.inlet_c.value_or(0);
 
   const Extent power_w = ExtentOf(drive.power_w, spans);
-  fit.status = StatusOf(fit, errors, found.resistance_variance, power_w, host.track->clock);
+  fit.status = StatusOf(fit, errors, found.whole.resistance_variance, power_w, host.track->clock);
   if (fit.HasResistance()) fit.throttle = OutlookOf(fit, gpu, power_w.high);
   return fit;
 }

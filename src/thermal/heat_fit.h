@@ -38,6 +38,10 @@ struct GpuHeatFit {
   std::string gpu_model;
   FitStatus status = FitStatus::kTooFewReadings;
   HeatResponse response;
+  // Follows the log better where the fans answer the node's load, and then gives the errors. Fans have a top speed, so
+  // nothing is extrapolated from it.
+  std::optional<HeatResponse> with_fans;
+  double rmse_without_fans_c = 0;
   std::optional<double> rmse_c;
   std::optional<double> forecast_rmse_c;  // on the last third, when fitted to the rest
   double span_s = 0;                      // a pole faster than this is only known to be so

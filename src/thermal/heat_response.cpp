@@ -13,6 +13,7 @@ using telemetry::Bucket;
 using telemetry::Span;
 using telemetry::Track;
 
+constexpr double kPowerDelayS = 0.5;
 constexpr double kInletLagS = 30;
 constexpr TimeNs kStaleInletNs = 900 * kNsPerSecond;
 constexpr double kLeastInletCover = 0.9;
@@ -43,6 +44,22 @@ std::vector<double> HeldPowerW(const telemetry::DeviceDigest& gpu) {
     power_w[i] = held_w;
   }
   return power_w;
+}
+
+// Interpolates, but not across a pause.
+std::vector<double> Advanced(const std::vector<Pace>& paces, const std::vector<double>& power_w) {
+  std::vector<double> advanced_w(power_w.size());
+  for (std::size_t i = 0; i < power_w.size(); ++i) {
+    double left_s = kPowerDelayS;
+    advanced_w[i] = power_w[i];
+    for (std::size_t next = i + 1; next < power_w.size() && left_s > 0; ++next) {
+      const double length_s = paces[next].LengthS();
+      if (length_s > 4 * kPowerDelayS) break;
+      advanced_w[i] += (power_w[next] - power_w[next - 1]) * (length_s > left_s ? left_s / length_s : 1);
+      left_s -= length_s;
+    }
+  }
+  return advanced_w;
 }
 
 // Adds gain x the lagged input, starting from a steady state.
@@ -116,6 +133,9 @@ GpuDrive::GpuDrive(const HostDrive& host, const telemetry::DeviceDigest& gpu)
   const TimeNs settle_ns = FromSeconds(std::min(kSettleS, kMostSettleShare * host.covered_s));
   std::optional<TimeNs> last_power;
   std::optional<TimeNs> settled;
+  if (host.track->clock != telemetry::Clock::kNone && host.span_s < 3 * kPowerDelayS) {
+    advanced_power_w = Advanced(host.paces, power_w);
+  }
   usable.reserve(power_w.size());
   for (std::size_t i = 0; i < power_w.size(); ++i) {
     if (host.powered_gpus > 1) {
@@ -138,7 +158,8 @@ double HeatResponse::ResistanceCPerW() const {
 std::vector<double> Predict(const HeatResponse& response, const HostDrive& host, const GpuDrive& gpu) {
   std::vector<double> temp_c = response.follows_inlet ? host.inlet_c : std::vector<double>(host.paces.size());
   for (double& value : temp_c) value += response.constant_c;
-  for (const Pole& pole : response.poles) AddLagged(host.paces, gpu.power_w, pole, temp_c);
+  const std::vector<double>& power_w = response.advances_power ? gpu.advanced_power_w : gpu.power_w;
+  for (const Pole& pole : response.poles) AddLagged(host.paces, power_w, pole, temp_c);
   if (response.others) AddLagged(host.paces, gpu.others_power_w, *response.others, temp_c);
   return temp_c;
 }

@@ -42,7 +42,10 @@ struct HostDrive {
 struct GpuDrive {
   GpuDrive(const HostDrive& host, const telemetry::DeviceDigest& gpu);
 
-  std::vector<double> power_w;         // the last known, where it is missing; empty if there is none
+  std::vector<double> power_w;  // the last known, where it is missing; empty if there is none
+  // The same half a second later. NVML's power is often a mean over the past second, which trails the heat. Empty where
+  // spans are too long to show that.
+  std::vector<double> advanced_power_w;
   std::vector<double> others_power_w;  // the mean of the node's other GPUs; 0 without any
   std::vector<std::size_t> usable;     // the spans with temperature and power that do not just follow a gap
 };
@@ -53,6 +56,7 @@ struct HeatResponse {
   std::optional<Pole> others;  // on their mean power; negative where their load speeds up the fans
   double constant_c = 0;       // above the inlet if it `follows_inlet`
   bool follows_inlet = false;
+  bool advances_power = false;
 
   // With every GPU of the node at the same power.
   double ResistanceCPerW() const;

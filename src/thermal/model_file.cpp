@@ -73,7 +73,7 @@ std::string ModelFileText(const HeatFits& fits) {
       fmt::format("# Heat model: the GPU with the median resistance of {}{}.\n", Count(comparable.size(), "GPU"),
                   typical.gpu_model.empty() ? "" : " named " + Quoted(typical.gpu_model));
   text += fmt::format("# RMS error {:.2f} C. The reference flow is the one during the log.\nversion = {}\n",
-                      typical.rmse_c.value_or(0), kVersion);
+                      typical.rmse_without_fans_c, kVersion);
   text += fmt::format("offset_c = {:.2f}  # fitted, above {} inlet of {:.1f} C\n", model.offset_c,
                       typical.inlet_c ? "a measured" : "an assumed", inlet_c);
   text += SpreadText(comparable);

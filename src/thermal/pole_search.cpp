@@ -19,7 +19,7 @@ constexpr int kMostTerms = kMostPoles + 1;
 
 constexpr double kSlowestS = 1800;  // anything slower is the room, not the GPU
 // A term must leave at most this share of the squared error. Errors are too correlated for a test by their number.
-constexpr double kPoleMustLeave = 0.95;
+constexpr double kTermMustLeave = 0.9;
 constexpr double kOthersMustLeave = 0.8;
 constexpr double kLeastOthersDeviationW = 10;
 constexpr double kMostFanRelief = 0.5;    // of the GPU's own resistance
@@ -78,19 +78,26 @@ class Search {
 
   Candidate OnePole() const { return Extended(flat_, false); }
 
-  Candidate Best() const {
-    Candidate best = flat_;
-    while (best.count < static_cast<int>(kMostPoles)) {
-      const Candidate longer = Extended(best, false);
-      if (!(longer.error < kPoleMustLeave * best.error)) break;
-      best = longer;
+  FoundResponse Best(const LagGrid& grid) const {
+    Candidate own = flat_;
+    while (own.count < static_cast<int>(kMostPoles)) {
+      const Candidate longer = Extended(own, false);
+      if (!(longer.error < kTermMustLeave * own.error)) break;
+      own = longer;
     }
+    FoundResponse found{Response(own, grid), std::nullopt, own.error, own.sum_variance};
     constexpr int kMiddle = kLags + kLags / 2;
-    if (best.count == 0 || centred_(kMiddle, kMiddle) < count_ * std::pow(kLeastOthersDeviationW, 2)) return best;
-    const Candidate shared = Pruned(Extended(best, true));
-    return shared.error < kOthersMustLeave * best.error ? shared : best;
+    if (own.count == 0 || centred_(kMiddle, kMiddle) < count_ * std::pow(kLeastOthersDeviationW, 2)) return found;
+    const Candidate shared = Pruned(Extended(own, true));
+    if (!(shared.error < kOthersMustLeave * own.error)) return found;
+    if (shared.gains[shared.count - 1] > 0)
+      return {Response(shared, grid), std::nullopt, shared.error, shared.sum_variance};
+    found.with_fans = Response(shared, grid);
+    found.squared_error = shared.error;
+    return found;
   }
 
+ private:
   HeatResponse Response(const Candidate& found, const LagGrid& grid) const {
     HeatResponse response{.constant_c = target_mean_, .follows_inlet = follows_inlet_};
     for (int i = 0; i < found.count; ++i) {
@@ -106,7 +113,6 @@ class Search {
     return response;
   }
 
- private:
   static bool IsSpaced(const Candidate& trial) {
     for (int i = 0; i < trial.count; ++i) {
       const Term term = trial.terms[i];
@@ -201,7 +207,7 @@ class Search {
       Improve(best, shorter);
     }
     best = Refined(best);
-    return full.error < kPoleMustLeave * best.error ? full : best;
+    return full.error < kTermMustLeave * best.error ? full : best;
   }
 
   double count_;
@@ -218,7 +224,7 @@ Search SearchOf(const Products& sums, bool has_inlet) {
   Search plain(sums, false);
   if (!has_inlet) return plain;
   const Search with_inlet(sums, true);
-  return plain.OnePole().error < kPoleMustLeave * with_inlet.OnePole().error ? plain : with_inlet;
+  return plain.OnePole().error < kTermMustLeave * with_inlet.OnePole().error ? plain : with_inlet;
 }
 
 // Sums the products of the columns, a batch of spans at a time.
@@ -246,6 +252,41 @@ class ProductSums {
   int filled_ = 0;
 };
 
+FoundResponses SearchOn(const std::vector<double>& power_w, const LagGrid& grid, const HostDrive& host,
+                        const GpuDrive& drive, const telemetry::DeviceDigest& gpu, std::size_t early_count) {
+  const bool has_inlet = !host.inlet_c.empty();
+  Lags own = Lags::Constant(power_w.front());
+  Lags others = Lags::Constant(drive.others_power_w.front());
+  ProductSums sums;
+  FoundResponses found;
+  for (std::size_t i = 0, used = 0; used < drive.usable.size(); ++i) {
+    own -= power_w[i];
+    others -= drive.others_power_w[i];
+    if (i == drive.usable[used]) {
+      const Eigen::Map<const Lags> mean(grid.mean[i].data());
+      auto column = sums.NextColumn();
+      column.head<kLags>() = power_w[i] + mean * own;
+      column.segment<kLags>(kLags) = drive.others_power_w[i] + mean * others;
+      column[kInlet] = has_inlet ? host.inlet_c[i] : 0;
+      column[kTemp] = gpu.buckets[i].temp_c;
+      column[kOne] = 1;
+      if (++used == early_count) found.early = SearchOf(sums.Total(), has_inlet).Best(grid);
+    }
+    const Eigen::Map<const Lags> at_end(grid.at_end[i].data());
+    own = power_w[i] + at_end * own;
+    others = drive.others_power_w[i] + at_end * others;
+  }
+  found.whole = SearchOf(sums.Total(), has_inlet).Best(grid);
+  return found;
+}
+
+void TakeIfBetter(const FoundResponse& advanced, FoundResponse& found) {
+  if (!(advanced.squared_error < kTermMustLeave * found.squared_error)) return;
+  found = advanced;
+  found.response.advances_power = true;
+  if (found.with_fans) found.with_fans->advances_power = true;
+}
+
 }  // namespace
 
 LagGrid::LagGrid(const HostDrive& host)
@@ -270,35 +311,11 @@ double LagGrid::TimeConstantS(double position) const {
 
 FoundResponses SearchPoles(const LagGrid& grid, const HostDrive& host, const GpuDrive& drive,
                            const telemetry::DeviceDigest& gpu, std::size_t early_count) {
-  const bool has_inlet = !host.inlet_c.empty();
-  Lags own = Lags::Constant(drive.power_w.front());
-  Lags others = Lags::Constant(drive.others_power_w.front());
-  ProductSums sums;
-  FoundResponses found;
-  for (std::size_t i = 0, used = 0; used < drive.usable.size(); ++i) {
-    own -= drive.power_w[i];
-    others -= drive.others_power_w[i];
-    if (i == drive.usable[used]) {
-      const Eigen::Map<const Lags> mean(grid.mean[i].data());
-      auto column = sums.NextColumn();
-      column.head<kLags>() = drive.power_w[i] + mean * own;
-      column.segment<kLags>(kLags) = drive.others_power_w[i] + mean * others;
-      column[kInlet] = has_inlet ? host.inlet_c[i] : 0;
-      column[kTemp] = gpu.buckets[i].temp_c;
-      column[kOne] = 1;
-      if (++used == early_count) {
-        const Search early = SearchOf(sums.Total(), has_inlet);
-        found.early = early.Response(early.Best(), grid);
-      }
-    }
-    const Eigen::Map<const Lags> at_end(grid.at_end[i].data());
-    own = drive.power_w[i] + at_end * own;
-    others = drive.others_power_w[i] + at_end * others;
-  }
-  const Search whole = SearchOf(sums.Total(), has_inlet);
-  const Candidate best = whole.Best();
-  found.whole = whole.Response(best, grid);
-  found.resistance_variance = best.sum_variance;
+  FoundResponses found = SearchOn(drive.power_w, grid, host, drive, gpu, early_count);
+  if (drive.advanced_power_w.empty()) return found;
+  const FoundResponses advanced = SearchOn(drive.advanced_power_w, grid, host, drive, gpu, early_count);
+  TakeIfBetter(advanced.whole, found.whole);
+  TakeIfBetter(advanced.early, found.early);
   return found;
 }
 

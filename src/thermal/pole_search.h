@@ -20,11 +20,17 @@ struct LagGrid {
   std::vector<Values> at_end, mean;  // each span's Decay
 };
 
-struct FoundResponses {
-  HeatResponse whole;
-  HeatResponse early;  // everything about it, its choice of terms too, comes from the early spans alone
-  // The variance of the whole's resistance for each unit of the errors' variance, were the errors independent.
+struct FoundResponse {
+  HeatResponse response;
+  std::optional<HeatResponse> with_fans;  // where a term that cools as the node's load rises fits much better
+  double squared_error = 0;               // of the better of the two
+  // The variance of `response`'s resistance for each unit of the errors' variance, were the errors independent.
   double resistance_variance = 0;
+};
+
+struct FoundResponses {
+  FoundResponse whole;
+  FoundResponse early;  // its choice of terms, too, comes from the early spans alone
 };
 
 // Least squares on the usable spans, and on the first `early_count` of them. For given time constants the fit is

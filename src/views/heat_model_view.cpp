@@ -68,6 +68,7 @@ Object GpuData(Hosts hosts, const GpuHeatFit& fit) {
           {"status", Name(fit.status)},
           {"rmse_c", fit.rmse_c},
           {"forecast_rmse_c", fit.forecast_rmse_c},
+          {"rmse_without_fans_c", fit.with_fans ? Value(fit.rmse_without_fans_c) : Value()},
           {"resistance_c_per_w", IfKnown(fit, fit.response.ResistanceCPerW())},
           {"base_temp_c", IfKnown(fit, fit.base_temp_c)},
           {"inlet_temp_c", fit.inlet_c},
@@ -81,7 +82,7 @@ std::string Shortfalls(const HeatFits& fits) {
   const std::map<FitStatus, const char*> reasons = {
       {FitStatus::kNoTimeConstants, "the samples are too coarse, or lack the times, to give time constants"},
       {FitStatus::kSteadyLoad, "the load never varied enough to identify a model"},
-      {FitStatus::kPoorFit, "power does not explain the temperature"},
+      {FitStatus::kPoorFit, "power alone does not explain the temperature"},
       {FitStatus::kTooFewReadings, "there are too few readings of both temperature and power"}};
   std::vector<std::string> parts;
   for (const auto& [status, reason] : reasons) {
@@ -169,8 +170,8 @@ report::Section HostSection(Hosts hosts, const HeatFits& fits, std::size_t index
   for (const GpuHeatFit& fit : std::ranges::equal_range(fits.gpus, index, {}, &GpuHeatFit::host)) {
     if (!fit.rmse_c || section.blocks.size() == kMostChartsPerHost) continue;
     const telemetry::DeviceDigest& gpu = GpuOf(hosts, fit);
-    report::LineChart chart =
-        ChartAgainstModel(host.gpus, gpu, thermal::Predict(fit.response, drive, thermal::GpuDrive(drive, gpu)));
+    report::LineChart chart = ChartAgainstModel(
+        host.gpus, gpu, thermal::Predict(fit.with_fans.value_or(fit.response), drive, thermal::GpuDrive(drive, gpu)));
     chart.title =
         fmt::format("{}: {:.2f} °C RMS, {}", gpu.identity.Label(), *fit.rmse_c, report::Spaced(Name(fit.status)));
     section.blocks.emplace_back(std::move(chart));
