@@ -20,6 +20,14 @@ std::vector<std::string> Arguments::Texts(const std::string& flag) const {
   return Has(flag) ? flags.at(flag) : std::vector<std::string>();
 }
 
+std::vector<std::string> Arguments::List(const std::string& flag) const {
+  std::vector<std::string> items;
+  for (const std::string& text : Texts(flag)) {
+    for (const std::string_view item : Split(text, ',')) items.emplace_back(Trim(item));
+  }
+  return items;
+}
+
 std::optional<std::string> Arguments::Text(const std::string& flag) const {
   return Has(flag) && !flags.at(flag).empty() ? std::optional(flags.at(flag).back()) : std::nullopt;
 }

@@ -29,6 +29,7 @@ struct Arguments {
 
   bool Has(const std::string& flag) const { return flags.contains(flag); }
   std::vector<std::string> Texts(const std::string& flag) const;
+  std::vector<std::string> List(const std::string& flag) const;  // a,b,c
   std::optional<std::string> Text(const std::string& flag) const;
   std::optional<std::string> Choice(const std::string& flag, const std::vector<std::string>& choices) const;
   std::optional<double> Number(const std::string& flag, double lowest, double highest) const;

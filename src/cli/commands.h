@@ -9,6 +9,7 @@ namespace gputriage::cli {
 // Each is defined in the file of its name.
 Command DiagnoseCommand();
 Command SummaryCommand();
+Command ThermalCommand();
 Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
@@ -17,7 +18,8 @@ Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), StragglersCommand(), FaultsCommand(), SparesCommand(), ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), StragglersCommand(),
+          FaultsCommand(),   SparesCommand(),  ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

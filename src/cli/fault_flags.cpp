@@ -1,7 +1,6 @@
 #include "cli/fault_flags.h"
 
 #include "base/limits.h"
-#include "base/text.h"
 #include "cli/input_flags.h"
 
 namespace gputriage::cli {
@@ -23,9 +22,7 @@ faults::FaultOptions ReadFaultFlags(const Arguments& arguments) {
                                .planned_pattern = arguments.Text("--planned").value_or(""),
                                .checkpoint_interval_s = arguments.PositiveDurationS("--checkpoint-interval")};
   options.coalesce_s = arguments.DurationS("--coalesce").value_or(options.coalesce_s);
-  if (const auto columns = arguments.Text("--by")) {
-    for (const std::string_view column : Split(*columns, ',')) options.group_by.emplace_back(Trim(column));
-  }
+  options.group_by = arguments.List("--by");
   return options;
 }
 

@@ -52,12 +52,13 @@ FlagGroup FileFlags() {
 
 FlagGroup InputFlags() {
   FlagGroup group = FileFlags();
-  group.flags.insert(group.flags.begin(),
-          {{"--since", "WHEN", "Use only data from this date, or this age (7d), on."},
-           {"--until", "WHEN", "Use only data before this date or age."},
-           {"--timezone", "[GLOB=]ZONE", "The zone of times that give none, for all files or some. Default UTC.", true},
-           {"--date-order", "dmy|mdy", "How to read a date such as 03/04/2026."},
-           {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."}});
+  group.flags.insert(
+      group.flags.begin(),
+      {{"--since", "WHEN", "Use only data from this date, or this age (7d), on."},
+       {"--until", "WHEN", "Use only data before this date or age."},
+       {"--timezone", "[GLOB=]ZONE", "The zone of times that give none, for all files or some. Default UTC.", true},
+       {"--date-order", "dmy|mdy", "How to read a date such as 03/04/2026."},
+       {"--host-pattern", "REGEX", "Finds the host in a file's path, where the data names none."}});
   return group;
 }
 
@@ -77,9 +78,7 @@ ingest::IngestOptions ReadInputFlags(const Arguments& arguments) {
   read.strict = arguments.Has("--strict");
   read.interval_s = arguments.PositiveDurationS("--interval");
   read.gpus_per_host = arguments.Integer("--gpus-per-host", 1, 1024);
-  if (const auto columns = arguments.Text("--columns")) {
-    for (const std::string_view name : Split(*columns, ',')) read.columns.emplace_back(Trim(name));
-  }
+  read.columns = arguments.List("--columns");
   if (const auto order = arguments.Choice("--date-order", {"dmy", "mdy"})) {
     read.date_order = *order == "dmy" ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
   }
@@ -95,7 +94,7 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
   ingest::IngestOptions options = ReadInputFlags(arguments);
   options.paths_are_runs = paths_are_runs;
   auto files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
-  for (const std::string flag : {"--out", "--html", "--timeline"}) {
+  for (const std::string flag : {"--out", "--html", "--timeline", "--save-model"}) {
     const auto written = arguments.Text(flag);
     std::error_code absent;
     if (!written || !std::filesystem::exists(*written, absent)) continue;

@@ -84,6 +84,7 @@ telemetry::RunTable LoadOperands(const Arguments& arguments, Provenance& provena
 
 // A figure that the table states stands: it may be one that no log holds, such as the work done.
 void AddMeasuredFigures(const telemetry::Run& run, telemetry::RunRow& row, std::vector<std::string>& overridden) {
+  row.labels.insert(run.facts.labels.begin(), run.facts.labels.end());
   for (const auto& [key, value] : views::RunFigures(telemetry::Summarize(run))) {
     const auto* real = std::get_if<double>(&value.Get());
     const auto* whole = std::get_if<std::int64_t>(&value.Get());

@@ -100,8 +100,7 @@ void PlantProblems(Scenario& scenario) {
   throttled.resistance_c_per_w = 0.125;
   PlantOnGpu(scenario, 3, 5, "slow_worker", "the other 15 GPUs of job 4109 wait for it in every step");
 
-  Gpu& hot =
-      PlantOnGpu(scenario, 2, 6, "low_thermal_margin", "a dusty heat sink, which leaves it just short of slowing");
+  Gpu& hot = PlantOnGpu(scenario, 2, 6, "hot_gpu", "a dusty heat sink, which leaves it just short of slowing");
   hot.resistance_c_per_w = 0.079;
 
   Gpu& slow = PlantOnGpu(scenario, 5, 2, "clock_deficit", "a chip that runs slower than its peers at the same power");

@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "diagnose/checks.h"
+#include "diagnose/cooling_findings.h"
 #include "diagnose/fault_findings.h"
 #include "diagnose/straggler_findings.h"
 #include "diagnose/wording.h"
@@ -131,6 +132,10 @@ void RunGpuChecks(const telemetry::Fleet& fleet, Diagnosis& diagnosis) {
 Diagnosis Diagnose(const Evidence& evidence) {
   Diagnosis diagnosis;
   RunGpuChecks(evidence.fleet, diagnosis);
+  std::vector<const telemetry::HostDigest*> hosts;
+  for (const telemetry::HostDigest& host : evidence.fleet) hosts.push_back(&host);
+  diagnosis.cooling = thermal::AssessCooling(hosts);
+  std::ranges::move(CheckCooling(diagnosis.cooling, diagnosis.findings), std::back_inserter(diagnosis.checks));
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckStragglers(evidence.traced_jobs, diagnosis.findings));

@@ -6,6 +6,7 @@
 #include "faults/analysis/study.h"
 #include "stragglers/job_analysis.h"
 #include "telemetry/digest.h"
+#include "thermal/assessment.h"
 
 namespace gputriage::diagnose {
 
@@ -23,7 +24,8 @@ struct Evidence {
 struct Diagnosis {
   std::vector<Finding> findings;  // worst first
   std::vector<Check> checks;
-  bool conclusive = false;  // some check ran, and no large part of a log is missing
+  std::vector<thermal::NodeAssessment> cooling;  // for each of the fleet's hosts
+  bool conclusive = false;                       // some check ran, and no large part of a log is missing
 };
 
 // Runs every check that the evidence allows.

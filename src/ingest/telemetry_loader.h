@@ -14,9 +14,6 @@ namespace gputriage::ingest {
 telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenance);
 // For runs that share an account, so that a note which they have in common is shown once.
 telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account);
-inline telemetry::Fleet LoadFleet(const std::vector<InputFile>& files, Provenance& provenance) {
-  return LoadRun(files, provenance).hosts;
-}
 
 // A run for each of the operands that `files` came from. Throws InputError when there is none.
 std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, const std::vector<InputFile>& files,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "report/render.h"
 #include "telemetry/summary.h"
+#include "views/cooling_sections.h"
 #include "views/fault_sections.h"
 #include "views/fleet_sections.h"
 #include "views/straggler_data.h"
@@ -51,7 +52,8 @@ std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunS
   std::vector<std::string> parts;
   if (!evidence.fleet.empty()) parts.push_back(Scope(summary));
   if (!evidence.traced_jobs.empty()) parts.push_back(Count(evidence.traced_jobs.size(), "traced job"));
-  if (!evidence.records.log.hosts.empty()) parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
+  if (!evidence.records.log.hosts.empty())
+    parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
   if (evidence.faults.jobs.count > 0) parts.push_back(Count(evidence.faults.jobs.count, "job"));
   return parts.empty() ? "these files" : ListSome(parts);
 }
@@ -90,7 +92,8 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::View view;
   view.command = "diagnose";
   view.title = "GPU diagnosis";
-  view.answer = {Verdict(diagnosis, WholeScope(evidence, summary)), evidence.fleet.empty() ? "" : PowerAndHeat(summary), Limits(diagnosis)};
+  view.answer = {Verdict(diagnosis, WholeScope(evidence, summary)), evidence.fleet.empty() ? "" : PowerAndHeat(summary),
+                 Limits(diagnosis)};
   std::erase(view.answer, "");
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;
@@ -108,7 +111,10 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.data.push_back({"traced_jobs", std::move(traced_jobs)});
   if (!with_page) return view;
   if (!evidence.fleet.empty()) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
-  if (auto incidents = IncidentSection(evidence.records, evidence.faults)) view.sections.push_back(std::move(*incidents));
+  if (report::Section maps = CoolingMaps(diagnosis.cooling); !maps.blocks.empty())
+    view.sections.insert(view.sections.begin(), std::move(maps));
+  if (auto incidents = IncidentSection(evidence.records, evidence.faults))
+    view.sections.push_back(std::move(*incidents));
   for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
   return view;
 }

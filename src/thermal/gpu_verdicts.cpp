@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <cmath>
+
+#include "stats/distributions.h"
+#include "thermal/node_state.h"
+
+// From a GPU's expected resistance to its excess, and whether that is large, lasting or growing.
+
+namespace gputriage::thermal {
+namespace {
+
+constexpr double kLeastExcessByPeersC = 2;
+constexpr double kLeastExcessByGroupsC = 4;
+constexpr double kLeastExcessInScrapeC = 8;
+constexpr double kLeastCreepDays = 7;
+constexpr double kLeastCreep = 0.06;
+constexpr std::size_t kLeastBlocks = 6;
+
+// How a GPU's log resistance moved from its own mean, beyond what its neighbours' did, in each block that has it.
+struct Course {
+  std::vector<double> days;
+  std::vector<double> moves;
+  std::vector<double> weights_s;
+};
+
+Course CourseOf(const NodeState& node, std::size_t gpu) {
+  const auto move = [&](std::size_t i, std::size_t block) -> std::optional<double> {
+    const OperatingPoint& point = node.profile.gpus[i].blocks[block];
+    if (point.spans == 0 || node.RiseC(point) <= 0) return std::nullopt;
+    return std::log(node.RiseC(point) / point.power_w) - *node.log_resistance[i];
+  };
+  Course course;
+  for (std::size_t block = 0; block < kBlockCount; ++block) {
+    std::vector<double> neighbours;
+    for (std::size_t i = 0; i < node.profile.gpus.size(); ++i) {
+      const bool alike = i != gpu && node.log_resistance[i] && node.IsComparable(i) == node.IsComparable(gpu);
+      if (alike && move(i, block)) neighbours.push_back(*move(i, block));
+    }
+    if (neighbours.empty() || !move(gpu, block)) continue;
+    course.days.push_back(node.profile.block_day[block]);
+    course.moves.push_back(*move(gpu, block) - stats::Median(neighbours));
+    course.weights_s.push_back(node.profile.gpus[gpu].blocks[block].weight_s);
+  }
+  return course;
+}
+
+// The standard error of the mean of the blocks, widened by their remaining autocorrelation.
+double BlockError(const std::vector<double>& moves) {
+  const auto count = static_cast<double>(moves.size());
+  const std::span<const double> all(moves);
+  const double lag_one =
+      std::clamp(stats::Correlation(all.first(all.size() - 1), all.subspan(1)).value_or(0), 0.0, 0.8);
+  return stats::StandardDeviation(moves) * std::sqrt((1 + lag_one) / (1 - lag_one) / count);
+}
+
+std::optional<Creep> FindCreep(const Course& course, double rise_c) {
+  if (course.moves.size() < kLeastBlocks || course.days.back() - course.days.front() < kLeastCreepDays)
+    return std::nullopt;
+  constexpr double kSteadyCorrelation = 0.9;  // one step up in the middle gives 0.87
+  const double r = stats::Correlation(course.days, course.moves).value_or(0);
+  const double days = course.days.back() - course.days.front();
+  const double gain = r * stats::StandardDeviation(course.moves) / stats::StandardDeviation(course.days) * days;
+  if (r < kSteadyCorrelation || gain < kLeastCreep) return std::nullopt;
+  return Creep{std::expm1(gain), gain * rise_c, days};
+}
+
+// Whether the last quarter of the log is over the limit by itself, for a fault that began part-way.
+std::optional<double> RecentResidual(const Course& course, double residual, double limit) {
+  constexpr std::size_t kRecentBlocks = kBlockCount / 4;
+  constexpr double kLastingS = 600;
+  if (course.moves.size() < kLeastBlocks) return std::nullopt;
+  const auto recent = std::span(course.moves).last(kRecentBlocks);
+  const double recent_s = stats::Mean(std::span(course.weights_s).last(kRecentBlocks)) * kRecentBlocks;
+  const bool changed = stats::Mean(recent) - course.moves.front() > limit / 2;
+  if (recent_s < kLastingS || !changed || residual + std::ranges::min(recent) < limit) return std::nullopt;
+  return residual + stats::Mean(recent);
+}
+
+void JudgeGpu(const NodeState& node, std::size_t i, GpuAssessment& gpu) {
+  const Expectation& expected = node.expected[i];
+  const OperatingPoint& whole = node.profile.gpus[i].whole;
+  const double predicted_c = std::exp(*expected.log_resistance) * whole.power_w;
+  const double residual = *node.log_resistance[i] - *expected.log_resistance;
+  gpu.excess_share = std::expm1(residual);
+  gpu.excess_c = predicted_c * *gpu.excess_share;
+
+  // An error in the base temperature cancels only between GPUs at equal power.
+  const double base_error_c = node.base_error_c * std::abs(1 - whole.power_w / expected.peer_power_w);
+  const Course course = CourseOf(node, i);
+  if (course.moves.size() >= 3) {
+    const double error_c = std::hypot(predicted_c * std::hypot(BlockError(course.moves), expected.error), base_error_c);
+    const double reach_c = stats::StudentQuantile(0.975, static_cast<double>(course.moves.size() - 1)) * error_c;
+    gpu.excess_interval_c = stats::Interval{*gpu.excess_c - reach_c, *gpu.excess_c + reach_c};
+  }
+  if (!node.IsComparable(i) || !expected.limit) return;
+
+  const double least_c = node.result.basis == SlotBasis::kPeers ? kLeastExcessByPeersC : kLeastExcessByGroupsC;
+  const double limit_c = std::max(least_c, predicted_c * std::expm1(*expected.limit)) + 2 * base_error_c;
+  if (!node.IsLasting(i)) {
+    if (*gpu.excess_c >= std::max(limit_c, kLeastExcessInScrapeC)) gpu.cooling = Rating::kSuspect;
+    return;
+  }
+  const double limit = std::log1p(limit_c / predicted_c);
+  const auto hot_blocks = std::ranges::count_if(course.moves, [&](double move) { return residual + move > limit / 2; });
+  const bool throughout = residual >= limit && 4 * static_cast<std::size_t>(hot_blocks) >= 3 * course.moves.size();
+  const std::optional<double> recent = RecentResidual(course, residual, limit);
+  if (recent) gpu.recent_excess_c = predicted_c * std::expm1(*recent);
+  gpu.cooling = throughout || recent ? Rating::kHot : residual >= limit ? Rating::kSuspect : Rating::kNormal;
+  gpu.creep = FindCreep(course, predicted_c);
+}
+
+}  // namespace
+
+void JudgeGpus(NodeState& node) {
+  for (std::size_t i = 0; i < node.profile.gpus.size(); ++i) {
+    const GpuProfile& profile = node.profile.gpus[i];
+    GpuAssessment& gpu = node.result.gpus.emplace_back();
+    gpu.device = &node.profile.host->gpus.devices[i];
+    if (profile.whole.spans == 0) continue;
+    gpu.loaded = node.IsComparable(i);
+    gpu.observed_s = profile.whole.weight_s;
+    gpu.temp_c = profile.whole.temp_c;
+    gpu.power_w = profile.whole.power_w;
+    gpu.slot_factor = std::exp(node.slot_effect[i]);
+    if (!node.log_resistance[i]) continue;
+    gpu.resistance_c_per_w = std::exp(*node.log_resistance[i]);
+    if (node.expected[i].log_resistance) JudgeGpu(node, i, gpu);
+  }
+}
+
+}  // namespace gputriage::thermal
