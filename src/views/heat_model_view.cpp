@@ -167,8 +167,8 @@ report::Section HostSection(Hosts hosts, const HeatFits& fits, std::size_t index
                           .page_only = true,
                           .group = "Model against measurement"};
   const thermal::HostDrive drive(host);
-  for (const GpuHeatFit& fit : std::ranges::equal_range(fits.gpus, index, {}, &GpuHeatFit::host)) {
-    if (!fit.rmse_c || section.blocks.size() == kMostChartsPerHost) continue;
+  for (const GpuHeatFit& fit : fits.gpus) {
+    if (fit.host != index || !fit.rmse_c || section.blocks.size() == kMostChartsPerHost) continue;
     const telemetry::DeviceDigest& gpu = GpuOf(hosts, fit);
     report::LineChart chart = ChartAgainstModel(
         host.gpus, gpu, thermal::Predict(fit.with_fans.value_or(fit.response), drive, thermal::GpuDrive(drive, gpu)));
