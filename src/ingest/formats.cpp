@@ -48,6 +48,15 @@ const std::vector<KnownFormat>& Formats() {
       Entry(telemetry::kDcgmiDmon),       //
       Entry(telemetry::kNvidiaSmiDmon),   //
       Entry(telemetry::kSeriesCsv),       //
+      Entry(telemetry::kNvidiaSmiXml),  //
+      Entry(telemetry::kRocmSmiJson),  //
+      Entry(telemetry::kAmdSmiJson),  //
+      Entry(telemetry::kAmdCsv),  //
+      Entry(telemetry::kWandbEvents),  //
+      Entry(telemetry::kWandbCsv),  //
+      Entry(telemetry::kCodeCarbon),  //
+      Entry(telemetry::kDeepSpeedProfile),  //
+      Entry(telemetry::kHfTrainer),  //
       {kSacctFormat, InputKind::kFaults, faults::IsSacct},
       {kNodeEventsFormat, InputKind::kFaults, faults::IsNodeEvents},
       {kHistoryJsonFormat, InputKind::kFaults, faults::IsHistoryJson},

@@ -21,7 +21,7 @@ std::string MachinePart(std::string name) {
       "(nvidia|nvml|smi|dmon|dcgmi?|exporter|bmc|ipmi|ipmitool|dcmi|sdr|sensors?|redfish|rocm|amd|gpus?|power|temps?|"
       "temperatures?|thermal|telemetry|metrics|scrapes?|prom|prometheus|logs?|kern|kernel|syslog|dmesg|journal|"
       "messages|"
-      "samples|data)";
+      "samples|data|wandb|events)";
   const std::string date = R"(20\d\d[-_]?[01]\d[-_]?[0-3]\d([-_T]?\d\d([-_:]?\d\d){0,2}Z?)?)";
   static const std::regex ending(R"(\.(gz|zst|zstd|csv|tsv|txt|log|out|json|jsonl|xml|prom|dat|parquet)(\.\d{1,4})?$)",
                                  std::regex::icase);
