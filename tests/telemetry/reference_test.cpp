@@ -119,7 +119,7 @@ TEST_P(ReferenceFolder, GivesTheExpectedValues) {
 
 INSTANTIATE_TEST_SUITE_P(Telemetry, ReferenceFolder,
                          testing::Values("nvidia-smi-csv", "nvidia-smi-dmon", "dcgmi-dmon", "prometheus",
-                                         "multi-gpu-series"));
+                                         "multi-gpu-series", "nvidia-smi-xml", "wandb"));
 
 }  // namespace
 }  // namespace gputriage

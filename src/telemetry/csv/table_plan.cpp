@@ -122,6 +122,29 @@ void PlanTime(io::Input& input, TablePlan& plan, const std::vector<Row>& rows) {
   }
 }
 
+// AMD's junction sensor is the hottest point of the chip, so an edge above it is some other sensor.
+void CheckEdgeAndJunction(io::Input& input, const TablePlan& plan, const std::vector<Row>& rows) {
+  std::optional<std::size_t> edge;
+  std::optional<std::size_t> junction;
+  const auto& header = plan.layout.header;
+  for (std::size_t i = header.size(); i-- > 0;) {
+    const std::string name = ToLower(header[i]);
+    if (!Contains(name, "temp")) continue;
+    if (Contains(name, "edge")) edge = i;
+    if (Contains(name, "junction") || Contains(name, "hotspot")) junction = i;
+  }
+  if (!edge || !junction) return;
+  const auto edge_is_hotter = [&](const Row& row) {
+    const auto edge_c = io::ParseNumber(row[*edge], plan.layout.dialect.decimal_comma);
+    const auto junction_c = io::ParseNumber(row[*junction], plan.layout.dialect.decimal_comma);
+    return edge_c && junction_c && *edge_c > *junction_c;
+  };
+  if (2 * static_cast<std::size_t>(std::ranges::count_if(rows, edge_is_hotter)) <= rows.size()) return;
+  input.Warn(fmt::format("{} is hotter than {} in the first rows, which an edge never is: the columns may be mislabelled. "
+                         "The junction column is used. To use the other, pass --columns {}.",
+                         Quoted(header[*edge]), Quoted(header[*junction]), Printable(ShellQuote(header[*edge] + "=temp_c"))));
+}
+
 void CheckTidyVersion(io::Input& input, const TablePlan& plan, const std::vector<Row>& rows) {
   if (!plan.roles.tidy_version || rows.empty()) return;
   const std::string& version = rows.front()[plan.roles.tidy_version->position];
@@ -166,6 +189,7 @@ TablePlan PlanTable(io::Input& input, std::string_view head) {
   std::erase_if(rows, [&](const Row& row) { return row.size() < plan.width; });
 
   CheckTidyVersion(input, plan, rows);
+  CheckEdgeAndJunction(input, plan, rows);
   DropRowNumbers(input, plan, rows);
   PlanTime(input, plan, rows);
   for (const Row& row : rows) plan.ending.Learn(row.back());
