@@ -1,1 +1,3 @@
-gputriage_module(devices USES telemetry LINKS ${CMAKE_DL_LIBS})
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+
+gputriage_module(devices USES telemetry LINKS ${CMAKE_DL_LIBS} PkgConfig::HTTPLIB)
