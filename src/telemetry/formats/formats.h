@@ -5,6 +5,9 @@
 namespace gputriage::telemetry {
 
 extern const Format kDcgmiDmon;
+extern const Format kIpmitool;
+extern const Format kMlperfPower;
+extern const Format kRedfish;
 extern const Format kNvidiaSmiDmon;
 extern const Format kPrometheusJson;
 extern const Format kPrometheusText;

@@ -10,7 +10,8 @@ namespace {
 constexpr std::uint64_t kSurveyLines = 200'000;
 constexpr std::uint64_t kSurveyRounds = 50;
 
-// Without the decoration that scripts put around a time: "# ...", "=== ... ===", "[...]", "...:".
+}  // namespace
+
 std::string_view BareTime(std::string_view text) {
   constexpr std::string_view kDecoration = "#=-*[]|:,; \t";
   text.remove_prefix(std::min(text.find_first_not_of(kDecoration), text.size()));
@@ -18,8 +19,6 @@ std::string_view BareTime(std::string_view text) {
 }
 
 bool LooksLikeTime(std::string_view text) { return !text.empty() && (ParseTime(text) || HasAmbiguousDate(text)); }
-
-}  // namespace
 
 io::Input UncountedCopy(const io::Input& input) {
   io::ReadOptions options = input.Options();

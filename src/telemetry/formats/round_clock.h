@@ -16,6 +16,11 @@ namespace gputriage::telemetry {
 // The same file with an account of its own, for looking ahead.
 io::Input UncountedCopy(const io::Input& input);
 
+// Without the decoration that scripts put around a time: "# ...", "=== ... ===", "[...]", "...:".
+std::string_view BareTime(std::string_view text);
+// Also for a date whose day and month could be swapped.
+bool LooksLikeTime(std::string_view text);
+
 // Gives the sample `time`, or the number of its round where there is none.
 void SetTime(Sample& sample, std::optional<ParsedTime> time, TimeNs round);
 
