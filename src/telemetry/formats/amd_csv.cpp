@@ -51,7 +51,7 @@ class TableScanner {
       } else if (!time && clock.Timed()) {
         input_.Skip("unreadable time", number, line);
       } else {
-        AddRow(row, time);
+        AddRow(row, time, number);
       }
     }
     writer_.Flush();
@@ -86,12 +86,12 @@ class TableScanner {
     }
   }
 
-  void AddRow(const io::RowScanner& cells, std::optional<ParsedTime> time) {
+  void AddRow(const io::RowScanner& cells, std::optional<ParsedTime> time, std::uint64_t line) {
     AmdRow row;
     row.gpu.index = GpuOf(cells);
     row.time = time;
     for (std::size_t i = 0; i < names_.size(); ++i) row.Put(names_[i], cells.Cells()[i], dialect_.decimal_comma);
-    writer_.Add(std::move(row));
+    writer_.Add(std::move(row), line);
   }
 
   io::Input& input_;

@@ -74,7 +74,7 @@ class RocmSmiScanner {
     row.time = time_;
     if (!row.gpu.index) return;
     card.ForEachMember([&](std::string_view key, io::JsonValue value) { row.Put(io::NormalizeName(key), TextOf(value)); });
-    writer_.Add(std::move(row));
+    writer_.Add(std::move(row), first_line_);
   }
 
   io::Input& input_;
@@ -115,7 +115,8 @@ void ReadAmdSmi(io::Input& input, SampleSink& sink) {
     while (documents.Next(batch)) {
       for (const std::string_view element : batch.elements) {
         if (AmdRow row = AmdSmiRow(parser.Parse(element)); row.gpu.index) {
-          writer.Add(std::move(row));
+          const std::uint64_t line = row.unreadable.empty() ? 0 : batch.LineOf(element);
+          writer.Add(std::move(row), line);
         } else {
           input.Skip("not a GPU's readings", batch.LineOf(element), element.substr(0, 80));
         }

@@ -64,13 +64,16 @@ void AmdRow::Put(std::string_view name, std::string_view text, bool decimal_comm
   if (name == "card_series") gpu.model = text;
   if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);  // (300Mhz)
   const auto quantity = io::ParseQuantity(text, decimal_comma);
-  if (!quantity) return;
+  const auto value = [&] {
+    if (!quantity) unreadable = text;
+    return quantity ? std::optional(quantity->value) : std::nullopt;
+  };
   if (name == "temperature_sensor_edge_c" || name == "edge") {
-    edge_c = quantity->value;
+    edge_c = value();
   } else if (name == "temperature_sensor_junction_c" || name == "hotspot" || name == "hotspot_temperature") {
-    junction_c = quantity->value;
+    junction_c = value();
   } else if (const Field* field = FieldNamed(name)) {
-    sample.Set(field->metric, quantity->value * field->scale);
+    if (const auto number = value()) sample.Set(field->metric, *number * field->scale);
   }
 }
 
@@ -81,7 +84,11 @@ std::optional<int> AmdGpuIndex(std::string_view text) {
   return index && *index >= 0 && *index < kMostGpus ? std::optional(static_cast<int>(*index)) : std::nullopt;
 }
 
-void AmdRowWriter::Add(AmdRow row) {
+void AmdRowWriter::Add(AmdRow row, std::uint64_t line) {
+  if (!row.unreadable.empty()) {
+    input_.Skip("not a number", line, row.unreadable);
+    return;
+  }
   input_.CountRecords();
   rows_.push_back(std::move(row));
   if (rows_.size() >= kRowsPerFlush) Flush();

@@ -17,6 +17,7 @@ struct AmdRow {
   Sample sample{};
   std::optional<double> edge_c;
   std::optional<double> junction_c;
+  std::string unreadable;  // a reading that is neither a number nor marked as missing
 
   // `name` comes from io::NormalizeName. Unknown names are passed over.
   void Put(std::string_view name, std::string_view text, bool decimal_comma = false);
@@ -30,7 +31,7 @@ class AmdRowWriter {
  public:
   AmdRowWriter(io::Input& input, SampleSink& sink) : input_(input), sink_(sink) {}
 
-  void Add(AmdRow row);
+  void Add(AmdRow row, std::uint64_t line);
   void Flush();
 
  private:

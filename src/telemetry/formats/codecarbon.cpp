@@ -5,8 +5,10 @@
 #include <map>
 
 #include "base/text.h"
+#include "io/number.h"
 #include "telemetry/formats/formats.h"
 #include "telemetry/formats/required_table.h"
+#include "telemetry/formats/round_clock.h"
 
 namespace gputriage::telemetry {
 namespace {
@@ -31,31 +33,67 @@ bool IsHeader(const std::vector<std::string>& names) {
 
 Number Positive(Number value) { return value && *value > 0 ? value : std::nullopt; }
 
+// The cells of a row by their column's name.
+class NamedCells {
+ public:
+  explicit NamedCells(const io::TableLayout& layout) : decimal_comma_(layout.dialect.decimal_comma) {
+    for (std::size_t i = 0; i < layout.header.size(); ++i) columns_.emplace(io::NormalizeName(layout.header[i]), i);
+  }
+
+  bool Has(const std::string& name) const { return columns_.contains(name); }
+  std::string_view Text(const io::RowScanner& row, const std::string& name) const {
+    const auto column = columns_.find(name);
+    return column == columns_.end() || column->second >= row.Cells().size() ? "" : row.Cells()[column->second];
+  }
+
+  std::optional<Totals> TotalsOf(const io::RowScanner& row, DateOrder order) const {
+    const auto number = [&](const char* name) { return io::ParseNumber(Text(row, name), decimal_comma_); };
+    const auto end = ParseTime(Text(row, "timestamp"), order);
+    const Number duration_s = Positive(number("duration"));
+    const Number energy_kwh = number("energy_consumed");
+    if (!end || !duration_s || !energy_kwh || *energy_kwh < 0) return std::nullopt;
+    return Totals{*end,
+                  *duration_s,
+                  *energy_kwh,
+                  Positive(number("pue")).value_or(1),
+                  Positive(number("gpu_energy")),
+                  number("emissions"),
+                  Positive(number("gpu_count")),
+                  std::string(Text(row, "cpu_model"))};
+  }
+
+ private:
+  std::map<std::string, std::size_t> columns_;
+  bool decimal_comma_;
+};
+
+// Not io::TableReader, which would quote a damaged row, and with it perhaps the coordinates.
 std::vector<Totals> ReadRuns(io::Input& input) {
   const io::TableLayout layout = RequireTable(input, IsHeader, "CodeCarbon");
-  std::map<std::string_view, std::size_t> at;
-  for (const std::string_view name : SplitWords("timestamp run_id duration energy_consumed gpu_energy emissions pue gpu_count cpu_model"))
-    at[name] = io::FindColumn(layout.header, {name}).value_or(std::string::npos);
-  const DateOrder order = io::ResolveDateOrder(input, layout, at["timestamp"]);
+  const NamedCells cells(layout);
+  io::Input uncounted = UncountedCopy(input);
+  const DateOrder order =
+      io::ResolveDateOrder(uncounted, layout, io::FindColumn(layout.header, {"timestamp"}).value_or(0));
   std::map<std::string, Totals> named;
   std::vector<Totals> runs;
-  for (io::TableReader rows(input, layout); rows.Next();) {
-    const auto end = ParseTime(rows.Cell(at["timestamp"]), order);
-    const Number duration_s = Positive(rows.Number(at["duration"]));
-    const Number energy_kwh = rows.Number(at["energy_consumed"]);
-    if (!end || !duration_s || !energy_kwh || *energy_kwh < 0) {
-      rows.Skip("no time, duration or energy");
+  io::LineReader lines(input);
+  for (std::string_view line; lines.Next(line);) {
+    io::RowScanner row(line, layout.dialect);
+    if (lines.LineNumber() <= layout.header_line || !row.Next() || io::IsCommentRow(row)) continue;
+    if (EqualsIgnoreCase(cells.Text(row, "duration"), "duration")) continue;
+    const bool fits = row.Cells().size() == layout.header.size() && !io::IsTornRow(row);
+    const auto totals = fits ? cells.TotalsOf(row, order) : std::nullopt;
+    if (!totals) {
+      input.Skip(fits ? "no time, duration or energy" : "wrong number of cells", lines.LineNumber(), "(not shown)");
       continue;
     }
     input.CountRecords();
-    const std::string id(rows.Cell(at["run_id"]));
-    if (id.empty() && at["run_id"] != std::string::npos)
-      input.Warn("Rows without a run_id count as a run each. If they are one run's running totals, keep only the last.");
+    const std::string id(cells.Text(row, "run_id"));
+    if (id.empty() && cells.Has("run_id"))
+      input.Warn(
+          "Rows without a run_id count as a run each. If they are one run's running totals, keep only the last.");
     Totals& run = id.empty() ? runs.emplace_back() : named[id];
-    if (*duration_s < run.duration_s) continue;
-    run = {*end, *duration_s, *energy_kwh, Positive(rows.Number(at["pue"])).value_or(1),
-           Positive(rows.Number(at["gpu_energy"])), rows.Number(at["emissions"]),
-           Positive(rows.Number(at["gpu_count"])), std::string(rows.Cell(at["cpu_model"]))};
+    if (totals->duration_s >= run.duration_s) run = *totals;
   }
   for (auto& [id, run] : named) runs.push_back(std::move(run));
   return runs;
@@ -70,7 +108,9 @@ void KeepWindow(io::Input& input, std::vector<Totals>& runs) {
 }
 
 // A sum with an unknown part is unknown.
-void Add(Number& sum, Number part, double divisor = 1) { sum = sum && part ? Number(*sum + *part / divisor) : std::nullopt; }
+void Add(Number& sum, Number part, double divisor = 1) {
+  sum = sum && part ? Number(*sum + *part / divisor) : std::nullopt;
+}
 
 void Read(io::Input& input, SampleSink& sink) {
   std::vector<Totals> runs = ReadRuns(input);
@@ -87,14 +127,19 @@ void Read(io::Input& input, SampleSink& sink) {
     Add(facts.co2_kg, run.co2_kg);
     if (run.gpu_count != facts.gpu_count) facts.gpu_count.reset();
     if (run.cpu != cpu) cpu.clear();
-    if (run.pue != 1) input.Assume("CodeCarbon's energies were divided by its pue. Its CO2 still includes that overhead.");
+    if (run.pue != 1)
+      input.Assume("CodeCarbon's energies were divided by its pue. Its CO2 still includes that overhead.");
     if (run.gpu_count && !run.gpu_energy_kwh)
-      input.Warn("CodeCarbon gives a GPU energy of 0, as it does for GPUs without a counter. It is taken as unknown, and the total leaves the GPUs out.");
+      input.Warn(
+          "CodeCarbon gives a GPU energy of 0, as it does for GPUs without a counter. It is taken as unknown, and the "
+          "total leaves the GPUs out.");
   }
   if (!cpu.empty()) facts.setup["cpu"] = cpu;
   if (runs.size() > 1) {
-    input.Warn(fmt::format("The file holds {} of CodeCarbon, and the figures are their sums, durations included. "
-                           "Choose by when they ended with --since and --until.", Count(runs.size(), "run")));
+    input.Warn(
+        fmt::format("The file holds {} of CodeCarbon, and the figures are their sums, durations included. "
+                    "Choose by when they ended with --since and --until.",
+                    Count(runs.size(), "run")));
   }
 }
 
