@@ -6,6 +6,7 @@
 #include "support/locations.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"
+#include "telemetry/summary_facts.h"
 
 namespace gputriage {
 namespace {
@@ -17,15 +18,15 @@ using testing::Not;
 class ToolLogs : public testing::Test {
  protected:
   json ReadPath(const std::string& path) {
-    result_ = test::RunJson({"summary", path});
-    return result_.at("runs").at(0);
+    result = test::RunJson({"summary", path});
+    return result.at("runs").at(0);
   }
-  json Read(const std::string& text) { return ReadPath(dir_.Write("log.txt", text)); }
-  std::string Warnings() const { return result_.at("warnings").dump(); }
-  int Skipped() const { return result_.at("inputs").at(0).at("skipped"); }
+  json Read(const std::string& text) { return ReadPath(dir.Write("log.txt", text)); }
+  std::string Warnings() const { return result.at("warnings").dump(); }
+  int Skipped() const { return result.at("inputs").at(0).at("skipped"); }
 
-  test::ScratchDir dir_;
-  json result_;
+  test::ScratchDir dir;
+  json result;
 };
 
 void ExpectFigures(const json& run, const std::map<std::string, double>& figures) {
@@ -122,8 +123,8 @@ TEST_F(ToolLogs, CodeCarbonTakesTheLastTotalsWithoutOverhead) {
                       {"mean_gpu_power_w", 400}});
   EXPECT_EQ(run["gpu_energy_method"], "stated");
   EXPECT_EQ(run["gpu_power_method"], "derived");
-  EXPECT_THAT(result_.dump(), Not(HasSubstr("48.85")));
-  EXPECT_THAT(test::RunProgram({"summary", dir_.Path("log.txt"), "--html", dir_.Path("page.html")}).out,
+  EXPECT_THAT(result.dump(), Not(HasSubstr("48.85")));
+  EXPECT_THAT(test::RunProgram({"summary", dir.Path("log.txt"), "--html", dir.Path("page.html")}).out,
               HasSubstr("2 GPUs over"));
   EXPECT_TRUE(
       Read(std::string(kEmissions) + "2025-01-02T11:00:00,b,60,0.1,0,0.1,2,48.8566,1\n")["gpu_energy_kwh"].is_null());
@@ -134,7 +135,7 @@ TEST_F(ToolLogs, DeepSpeedGivesTheTrainingRateOnly) {
   const std::string forward =
       "--- DeepSpeed Flops Profiler ---\nworld size:   4\n"
       "fwd FLOPS per GPU = fwd flops per GPU / fwd latency:  9 TFLOPS\n";
-  EXPECT_THAT(test::RunProgram({"summary", dir_.Write("forward.txt", forward)}).err, HasSubstr("no training rate"));
+  EXPECT_THAT(test::RunProgram({"summary", dir.Write("forward.txt", forward)}).err, HasSubstr("no training rate"));
   ExpectFigures(
       Read(forward +
            "[rank0]: FLOPS per GPU = 3 * fwd flops per GPU / iter latency:  750 GFLOPS\nsamples/second: 12.5\n"),
@@ -142,16 +143,16 @@ TEST_F(ToolLogs, DeepSpeedGivesTheTrainingRateOnly) {
 }
 
 TEST_F(ToolLogs, AFolderMergesIntoOneRun) {
-  dir_.Write("run/emissions.csv", kEmissions);
-  dir_.Write("run/checkpoint-5/trainer_state.json", R"({"log_history": [{"loss": 1}], "total_flos": 5})");
-  dir_.Write("run/trainer_state.json", R"({"log_history": [{"train_loss": NaN, "train_runtime": 3600,
+  dir.Write("run/emissions.csv", kEmissions);
+  dir.Write("run/checkpoint-5/trainer_state.json", R"({"log_history": [{"loss": 1}], "total_flos": 5})");
+  dir.Write("run/trainer_state.json", R"({"log_history": [{"train_loss": NaN, "train_runtime": 3600,
       "train_samples_per_second": 8, "train_steps_per_second": 1}], "total_flos": 7.2e17})");
-  dir_.Write("run/wandb-events.jsonl",
-             R"({"system.gpu.0.temp": 60, "system.gpu.process.0.temp": 1, "_timestamp": 1735725600})"
-             "\n"
-             R"({"system.gpu.0.temp": 70, "system.cpu": NaN, "_timestamp": 1735725610})"
-             "\n");
-  const json run = ReadPath(dir_.Path("run"));
+  dir.Write("run/wandb-events.jsonl",
+            R"({"system.gpu.0.temp": 60, "system.gpu.process.0.temp": 1, "_timestamp": 1735725600})"
+            "\n"
+            R"({"system.gpu.0.temp": 70, "system.cpu": NaN, "_timestamp": 1735725610})"
+            "\n");
+  const json run = ReadPath(dir.Path("run"));
   ExpectFigures(run, {{"tflops_per_gpu", 100},
                       {"samples_per_s", 8},
                       {"mean_gpu_temp_c", 65},
@@ -159,6 +160,29 @@ TEST_F(ToolLogs, AFolderMergesIntoOneRun) {
                       {"mean_gpu_power_w", 400}});
   EXPECT_EQ(run["tflops_method"], "derived");
   EXPECT_TRUE(Read(R"({"train_runtime": 363.7, "train_samples_per_second": 1.905})")["samples_per_s"].is_null());
+}
+
+TEST_F(ToolLogs, NodePowerAloneSaysNothingOfGpus) {
+  const json run = Read("timestamp,node_power_w\n1754585900,5000\n1754585910,5000\n");
+  ExpectFigures(run, {{"mean_node_power_w", 5000}, {"duration_s", 10}});
+  EXPECT_TRUE(run["gpu_count"].is_null());
+  EXPECT_THAT(test::RunProgram({"summary", dir.Path("log.txt")}).out, Not(HasSubstr("GPU")));
+}
+
+TEST(SummaryFacts, RatesReachTheirGpusAndGiveTheMean) {
+  telemetry::RunFacts facts;
+  facts.gpus.resize(2);
+  facts.gpus[0].gpu.index = 0;
+  facts.gpus[0].tflops = 10;
+  facts.gpus[1].gpu.index = 1;
+  facts.gpus[1].tflops = 20;
+  telemetry::RunSummary summary;
+  summary.hosts.emplace_back().gpus.emplace_back().identity.index = 1;
+  CompleteFromFacts(facts, summary);
+  EXPECT_EQ(summary.tflops_per_gpu, 15);
+  EXPECT_EQ(summary.hosts[0].gpus[0].tflops, 20);
+  ASSERT_EQ(summary.unsampled_gpus.size(), 1U);
+  EXPECT_EQ(summary.unsampled_gpus[0].tflops, 10);
 }
 
 TEST_F(ToolLogs, RealFilesGiveTheExpectedValues) {
