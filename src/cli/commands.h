@@ -13,13 +13,14 @@ Command ThermalCommand();
 Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
+Command RecordCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), StragglersCommand(),
-          FaultsCommand(),   SparesCommand(),  ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), StragglersCommand(), FaultsCommand(),
+          SparesCommand(),   RecordCommand(),  ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

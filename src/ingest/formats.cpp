@@ -39,6 +39,7 @@ std::string_view Name(InputKind kind) {
 const std::vector<KnownFormat>& Formats() {
   // The strictest first. Home-made CSV accepts the most, so it stays last.
   static const std::vector<KnownFormat> formats = {
+      Entry(telemetry::kRecording),  // first: its labels are free text
       {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
       {kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord},
       {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},

@@ -11,6 +11,7 @@ extern const Format kRedfish;
 extern const Format kNvidiaSmiDmon;
 extern const Format kPrometheusJson;
 extern const Format kPrometheusText;
+extern const Format kRecording;
 extern const Format kSeriesCsv;
 extern const Format kNvidiaSmiXml;
 extern const Format kRocmSmiJson;
