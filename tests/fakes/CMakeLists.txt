@@ -10,5 +10,6 @@ endfunction()
 
 fake_library(fake_nvml . nvidia-ml 1 nvml.cpp)
 target_compile_options(fake_nvml PRIVATE -O1) # the recorder's benchmark pays for its time
+target_link_options(fake_nvml PRIVATE -Wl,-soname,libnvidia-ml.so.1) # for tests that load it by its path
 fake_library(fake_old_nvml old nvidia-ml 1 nvml.cpp)
 target_compile_definitions(fake_old_nvml PRIVATE FAKE_OLD_DRIVER)
