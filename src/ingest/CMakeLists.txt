@@ -1,1 +1,1 @@
-gputriage_module(ingest USES telemetry stragglers faults)
+gputriage_module(ingest USES telemetry stragglers faults serving)

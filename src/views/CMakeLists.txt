@@ -1,1 +1,1 @@
-gputriage_module(views USES report diagnose)
+gputriage_module(views USES report diagnose simulation)

@@ -1,0 +1,1 @@
+gputriage_module(control USES serving plant)

@@ -1,0 +1,1 @@
+gputriage_module(plant USES thermal)

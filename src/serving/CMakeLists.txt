@@ -1,0 +1,1 @@
+gputriage_module(serving USES io stats)

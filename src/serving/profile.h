@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gputriage::serving {
+
+// What one iteration of the engine works on.
+struct Batch {
+  double tokens = 0;          // decoded and prefilled, with a prompt's attention counted as extra tokens
+  double context_tokens = 0;  // summed over the running sequences
+  double sequences = 0;       // that are decoding
+};
+
+struct Cost {
+  double time_s = 0;
+  double energy_j = 0;  // of all the instance's GPUs
+};
+
+// Latency and power against clock, for one model on one kind of GPU. With phi = clock / reference and x = 1 / phi:
+//   T = ((weights / tp)^4 + (x * token * n / tp)^4)^(1/4) + link * n * (tp - 1) / tp + x * (context * C / tp + launch)
+//       + fixed + sequence * sequences
+//   E = T * tp * (static + (clocked + busy) * phi * v^2) + iteration + v^2 * token_j * n,  v = 1 + slope * max(0, phi -
+//   knee)
+struct Profile {
+  std::string name = "h100-llama70b";
+  std::vector<int> sizes = {2, 4, 8};  // GPUs that an instance may have
+  double reference_mhz = 1830;
+  double lowest_mhz = 780;
+  double highest_mhz = 1830;
+  double power_limit_w = 700;
+
+  double weights_ms = 36.1;
+  double token_ms = 0.170;
+  double link_ms = 0.0267;
+  double context_ms = 0.13e-3;
+  double launch_ms = 5.91;
+  double fixed_ms = 0.807;
+  double sequence_ms = 0.07;
+
+  double static_w = 68.9;
+  double clocked_w = 46.2;
+  double busy_w = 38.5;
+  double voltage_slope = 0.823;
+  double knee = 0.578;
+  double iteration_j = 13.0;
+  double token_j = 0.0903;
+
+  double attention_tokens = 53400;  // the context at which a prompt token's attention costs as much as the rest of it
+  double usable_bytes_per_gpu = 0.9 * 85.9e9 - 2e9;
+  double model_bytes = 141e9;
+  double kv_bytes_per_token = 327680;
+
+  // The clock is lowered as far as the power limit demands. This is the simulator's inner loop.
+  Cost Iteration(int gpus, double clock_mhz, const Batch& batch) const;
+  double IdlePowerW(int gpus, double clock_mhz) const;
+  // Below this clock, slowing down saves no energy.
+  double KneeMhz() const { return knee * reference_mhz; }
+  double KvCapacityTokens(int gpus) const { return (gpus * usable_bytes_per_gpu - model_bytes) / kv_bytes_per_token; }
+};
+
+}  // namespace gputriage::serving

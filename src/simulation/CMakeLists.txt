@@ -1,0 +1,1 @@
+gputriage_module(simulation USES control)
