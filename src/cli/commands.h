@@ -10,6 +10,7 @@ namespace gputriage::cli {
 Command DiagnoseCommand();
 Command SummaryCommand();
 Command ThermalCommand();
+Command CompareCommand();
 Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
@@ -19,8 +20,8 @@ Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), StragglersCommand(), FaultsCommand(),
-          SparesCommand(),   RecordCommand(),  ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), CompareCommand(), StragglersCommand(),
+          FaultsCommand(),   SparesCommand(),  RecordCommand(),  ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli
