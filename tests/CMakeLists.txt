@@ -25,3 +25,8 @@ foreach(module IN LISTS modules)
     gtest_discover_tests(${module}_test TEST_PREFIX ${module}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
   endif()
 endforeach()
+
+find_path(CUDA_HEADERS cublas_v2.h PATHS /usr/local/cuda/include)
+if(CUDA_HEADERS)
+  target_include_directories(devices_test SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()

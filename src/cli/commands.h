@@ -15,13 +15,14 @@ Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
 Command RecordCommand();
+Command BurnCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), CompareCommand(), StragglersCommand(),
-          FaultsCommand(),   SparesCommand(),  RecordCommand(),  ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), CompareCommand(), StragglersCommand(), FaultsCommand(),
+          SparesCommand(),   RecordCommand(),  BurnCommand(),    ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

@@ -46,6 +46,7 @@ const std::vector<KnownFormat>& Formats() {
       {kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription},
       Entry(telemetry::kPrometheusJson),    //
       Entry(telemetry::kPrometheusText),    //
+      Entry(telemetry::kGpuBurn),           //
       Entry(telemetry::kDcgmiDmon),         //
       Entry(telemetry::kNvidiaSmiDmon),     //
       Entry(telemetry::kRedfish),           //

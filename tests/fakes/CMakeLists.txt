@@ -13,3 +13,10 @@ target_compile_options(fake_nvml PRIVATE -O1) # the recorder's benchmark pays fo
 target_link_options(fake_nvml PRIVATE -Wl,-soname,libnvidia-ml.so.1) # for tests that load it by its path
 fake_library(fake_old_nvml old nvidia-ml 1 nvml.cpp)
 target_compile_definitions(fake_old_nvml PRIVATE FAKE_OLD_DRIVER)
+
+fake_library(fake_cuda . cuda 1 cuda/driver.cpp)
+fake_library(fake_cublas . cublas 13 cuda/blas.cpp)
+# The driver is loaded first, and cuBLAS finds it under its name.
+target_link_options(fake_cuda PRIVATE -Wl,-soname,libcuda.so.1)
+target_link_libraries(fake_cublas PRIVATE $<TARGET_FILE:fake_cuda>)
+add_dependencies(fake_cublas fake_cuda)

@@ -8,6 +8,7 @@ extern const Format kDcgmiDmon;
 extern const Format kIpmitool;
 extern const Format kMlperfPower;
 extern const Format kRedfish;
+extern const Format kGpuBurn;
 extern const Format kNvidiaSmiDmon;
 extern const Format kPrometheusJson;
 extern const Format kPrometheusText;

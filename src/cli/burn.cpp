@@ -1,0 +1,89 @@
+#include "live/burn.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/limits.h"
+#include "cli/bmc_flags.h"
+#include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "cli/output.h"
+#include "cli/record_flags.h"
+#include "views/burn_view.h"
+
+namespace gputriage::cli {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+// A second signal of the same kind ends the program at once.
+void StopOnSignals() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
+devices::Precision ReadPrecision(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const devices::Precision& precision : devices::kPrecisions) names.emplace_back(precision.name);
+  const std::string name = arguments.Choice("--precision", names).value_or("bf16");
+  return *std::ranges::find(devices::kPrecisions, name, &devices::Precision::name);
+}
+
+live::BurnOptions ReadOptions(const Arguments& arguments, Provenance& provenance) {
+  live::BurnOptions options{.precision = ReadPrecision(arguments),
+                            .expected_gpus = arguments.Integer("--expect-gpus", 1, kMaxGpus)};
+  options.duration_s = arguments.PositiveDurationS("--duration").value_or(options.duration_s);
+  options.temp_limit_c = arguments.Number("--max-temp", 30, 110).value_or(options.temp_limit_c);
+  options.labels = ReadLabels(arguments);
+  options.recorder = ReadRecorderOptions(arguments);
+  options.recorder.on_warning = nullptr;  // they are printed with the result
+  for (const char* flag : {"--label", "--bmc"}) {
+    if (arguments.Has(flag) && options.recorder.folder.empty())
+      throw UsageError(std::string(flag) + " only adds to a recording. Give --out DIR too.");
+  }
+  if (const auto path = arguments.Text("--baseline"))
+    options.baseline = LoadRuns({.operands = {*path}}, provenance).front().facts;
+  return options;
+}
+
+ExitStatus StatusOf(telemetry::BurnOutcome outcome) {
+  if (outcome == telemetry::BurnOutcome::kIncomplete) return ExitStatus::kCannotTell;
+  return outcome == telemetry::BurnOutcome::kPassed ? ExitStatus::kDone : ExitStatus::kCheckFailed;
+}
+
+int RunBurn(const Arguments& arguments) {
+  const Output output(arguments);
+  Provenance provenance;
+  const live::BurnOptions options = ReadOptions(arguments, provenance);
+  StopOnSignals();
+  const live::BurnResult result = live::Burn(options, interrupted);
+  report::View view = views::BurnView(result.test, result.verdict);
+  view.provenance = provenance;
+  view.provenance.warnings.insert(view.provenance.warnings.end(), result.warnings.begin(), result.warnings.end());
+  output.Present(view);
+  const auto status = static_cast<int>(StatusOf(result.verdict.outcome));
+  if (result.stuck) std::_Exit(status);
+  return status;
+}
+
+}  // namespace
+
+Command BurnCommand() {
+  FlagGroup load{"Load",
+                 {{"--duration", "DURATION", "How long to load the GPUs. Default: 10m."},
+                  {"--precision", "fp64|fp32|tf32|bf16", "Of the matrix multiplications. Default: bf16."},
+                  {"--max-temp", "CELSIUS", "Stop, and fail, when a GPU reaches this. Default: 90."},
+                  {"--expect-gpus", "N", "Fail if the driver sees fewer."},
+                  {"--baseline", "RECORDING", "Fail if this node is over 10% slower than that burn."}}};
+  return {"burn",
+          "Load every GPU with checked matrix multiplications, and pass or fail the node.",
+          "",
+          {"gputriage burn --expect-gpus 8 --out good-node", "gputriage burn --duration 30m --baseline good-node"},
+          {std::move(load), RecordingFlags(), BmcFlags(), OutputFlags(false)},
+          RunBurn};
+}
+
+}  // namespace gputriage::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/gpu_identity.h"
+#include "devices/cuda_api.h"
+
+namespace gputriage::devices {
+
+struct CudaDevice {
+  cuda::Device handle = 0;
+  GpuIdentity identity;  // never with an index: CUDA numbers GPUs differently from NVML
+  int capability_major = 0;
+};
+
+// The CUDA driver and cuBLAS, loaded at run time. Failures throw SystemError.
+class Cuda {
+ public:
+  // The libraries stay loaded until the program ends, since a thread may be stuck inside one for ever.
+  static const Cuda& Load();
+
+  const cuda::Api& Api() const { return api_; }
+  const std::string& BlasName() const { return blas_name_; }
+  std::vector<CudaDevice> Devices() const;
+
+  void Require(cuda::Status status, std::string_view doing) const;
+  static void RequireBlas(cuda::Status status, std::string_view doing);
+
+ private:
+  Cuda();
+
+  cuda::Api api_;
+  std::string blas_name_;
+};
+
+}  // namespace gputriage::devices

@@ -1,0 +1,213 @@
+#include "live/burn.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+#include <thread>
+
+#include "base/text.h"
+#include "live/burn_watch.h"
+#include "live/burn_worker.h"
+
+namespace gputriage::live {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using telemetry::BurnGpu;
+using telemetry::BurnTest;
+
+constexpr double kWarmUpShare = 0.2;
+constexpr double kLongestWarmUpS = 120;
+// One fp64 step takes about 20 s on the smallest GPUs, and cuBLAS may compile its kernels before the first.
+constexpr double kLongestStepS = 60;
+constexpr double kLongestPreparationS = 600;
+constexpr const char* kLoadKey = "burn_load";
+constexpr const char* kVerdictKey = "burn_verdict";
+
+double SecondsSince(Clock::time_point then) { return std::chrono::duration<double>(Clock::now() - then).count(); }
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
+
+// Two burns' rates compare only when this is the same.
+std::string LoadName(const devices::Nvml& nvml, const devices::Precision& precision) {
+  std::set<std::string> models;
+  for (const GpuIdentity& gpu : nvml.Gpus()) models.insert(gpu.model);
+  models.erase("");
+  return fmt::format("{} on {}", precision.name, Join({models.begin(), models.end()}, " and "));
+}
+
+std::optional<double> BaselineTflops(telemetry::RunFacts baseline, const std::string& load) {
+  if (baseline.setup[kVerdictKey] != Name(telemetry::BurnOutcome::kPassed) || !baseline.tflops_per_gpu) {
+    throw UsageError("--baseline must be the recording of a burn that passed. Make one with: gputriage burn --out DIR");
+  }
+  if (baseline.setup[kLoadKey] != load) {
+    throw UsageError(fmt::format("--baseline ran {}, but this burn would run {}. Their rates do not compare.",
+                                 Printable(baseline.setup[kLoadKey]), load));
+  }
+  return baseline.tflops_per_gpu;
+}
+
+// The CUDA device to load, or nothing with the reason noted in `gpu`.
+std::optional<devices::cuda::Device> Choose(const std::vector<devices::CudaDevice>& visible,
+                                            const devices::GpuHealth& health, const devices::Precision& precision,
+                                            BurnGpu& gpu) {
+  const auto device =
+      std::ranges::find_if(visible, [&](const auto& candidate) { return candidate.identity.SameGpu(gpu.gpu); });
+  if (health.lost) {
+    gpu.death = "the driver lost it";
+  } else if (health.mig_enabled.value_or(false)) {
+    gpu.left_out = "MIG is enabled";
+  } else if (device == visible.end()) {
+    const bool hidden = std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
+    gpu.left_out = hidden ? "CUDA_VISIBLE_DEVICES hides it" : "CUDA does not offer it";
+  } else if (device->capability_major < precision.least_capability_major) {
+    throw UsageError(
+        fmt::format("{} ({}) has no {}. Use --precision fp32.", gpu.gpu.Label(), gpu.gpu.model, precision.name));
+  } else if (health.process_ids && !health.process_ids->empty()) {
+    throw UsageError(fmt::format("{} is in use by process {}, so nothing was started. Drain the node first.",
+                                 gpu.gpu.Label(), health.process_ids->front()));
+  } else {
+    return device->handle;
+  }
+  return std::nullopt;
+}
+
+class Session {
+ public:
+  Session(BurnOptions options, const std::atomic<bool>& interrupted)
+      : options_(std::move(options)), interrupted_(interrupted) {}
+
+  BurnResult Run() {
+    const std::string load = LoadName(*nvml_, options_.precision);
+    if (options_.baseline) test_.baseline_tflops = BaselineTflops(*options_.baseline, load);
+    const auto chosen = ChooseDevices();
+    // The temperature limit needs a reading every second, and a short burn needs several.
+    options_.recorder.interval_s =
+        std::min(options_.recorder.interval_s, std::clamp(options_.duration_s / 20, 0.05, 1.0));
+    options_.recorder.on_reading = [watch = watch_](std::size_t gpu, const devices::GpuReading& reading) {
+      watch->Add(gpu, reading);
+    };
+    Recorder recorder(nvml_, options_.recorder);
+    recorder.Note([&](telemetry::RunFacts& facts) {
+      facts.labels = options_.labels;
+      facts.setup["precision"] = options_.precision.name;
+      facts.setup["cublas"] = devices::Cuda::Load().BlasName();
+      facts.setup[kLoadKey] = load;
+    });
+    recorder.Start();
+    for (const auto& [gpu, device] : chosen) workers_[gpu] = BurnWorker::Start(nvml_, gpu, device, options_.precision);
+    Drive();
+    BurnResult result = Judge(recorder.Finish());
+    recorder.Note([&](telemetry::RunFacts& facts) { Save(result, facts); });
+    return result;
+  }
+
+ private:
+  std::map<std::size_t, devices::cuda::Device> ChooseDevices() {
+    const auto visible = devices::Cuda::Load().Devices();
+    std::map<std::size_t, devices::cuda::Device> chosen;
+    for (const GpuIdentity& identity : nvml_->Gpus()) {
+      const std::size_t at = test_.gpus.size();
+      BurnGpu& gpu = test_.gpus.emplace_back(BurnGpu{.gpu = identity});
+      if (const auto device = Choose(visible, nvml_->Health(at), options_.precision, gpu)) chosen[at] = *device;
+    }
+    return chosen;
+  }
+
+  bool Waiting(std::size_t gpu, const BurnWorker::Progress& progress) const {
+    return !progress.finished && !watch_->Lost(gpu) &&
+           SecondsSince(progress.updated) < (progress.prepared ? kLongestStepS : kLongestPreparationS);
+  }
+
+  bool AnyWorking(bool still_preparing = false) const {
+    return std::ranges::any_of(workers_, [&](const auto& entry) {
+      const auto progress = entry.second->Snapshot();
+      return Waiting(entry.first, progress) && !(still_preparing && progress.prepared);
+    });
+  }
+
+  bool MustStop() const {
+    return interrupted_ || std::ranges::any_of(workers_, [&](const auto& entry) {
+             return watch_->Reached(entry.first, options_.temp_limit_c);
+           });
+  }
+
+  template <typename Condition>
+  void Hold(BurnPhase phase, Condition go_on) {
+    watch_->Measure(phase == BurnPhase::kMeasuring);
+    for (const auto& [gpu, worker] : workers_) worker->Enter(phase);
+    while (go_on()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+
+  void Drive() {
+    Hold(BurnPhase::kPreparing, [&] { return !MustStop() && AnyWorking(true); });
+    const auto start = Clock::now();
+    const auto load_until = [&](BurnPhase phase, double end_s) {
+      if (!MustStop()) Hold(phase, [&] { return !MustStop() && AnyWorking() && SecondsSince(start) < end_s; });
+    };
+    load_until(BurnPhase::kWarmingUp, std::min(kWarmUpShare * options_.duration_s, kLongestWarmUpS));
+    load_until(BurnPhase::kMeasuring, options_.duration_s);
+    test_.duration_s = SecondsSince(start);
+    test_.completed = test_.duration_s >= options_.duration_s;
+    Hold(BurnPhase::kStopping, [&] { return AnyWorking(); });
+  }
+
+  BurnResult Judge(const RecordingResult& recording) {
+    BurnResult result{.warnings = recording.warnings, .stuck = recording.health_at_end.empty()};
+    std::vector<std::optional<devices::GpuHealth>> under_load(test_.gpus.size());
+    for (const auto& [at, worker] : workers_) {
+      BurnWorker::Progress progress = worker->Snapshot();
+      BurnGpu& gpu = test_.gpus[at];
+      progress.seen.gpu = gpu.gpu;
+      gpu = progress.seen;
+      gpu.temp_limit_c = options_.temp_limit_c;
+      if (!progress.finished) gpu.death = "a CUDA call never returned";
+      if (nvml_->WatchesXids(at)) gpu.new_xids.emplace();
+      watch_->Describe(at, gpu);
+      under_load[at] = progress.under_load;
+      flops_ += progress.flops;
+      result.stuck |= !progress.finished;
+    }
+    AddHealth(recording, under_load, test_);
+    for (BurnGpu& gpu : test_.gpus) {
+      if (!gpu.death.empty()) gpu.tflops.reset();
+    }
+    test_.completed = test_.completed && !recording.health_at_end.empty();
+    result.test = test_;
+    result.verdict = JudgeBurn(test_);
+    return result;
+  }
+
+  void Save(const BurnResult& result, telemetry::RunFacts& facts) const {
+    facts.setup[kVerdictKey] = Name(result.verdict.outcome);
+    facts.findings = result.verdict.findings;
+    facts.flops = flops_;
+    facts.tflops_per_gpu = test_.TflopsPerGpu();
+    for (const BurnGpu& gpu : test_.gpus) {
+      if (gpu.tflops) facts.gpus.push_back({test_.host, gpu.gpu, *gpu.tflops});
+    }
+  }
+
+  BurnOptions options_;
+  const std::atomic<bool>& interrupted_;
+  std::shared_ptr<const devices::Nvml> nvml_ = std::make_shared<devices::Nvml>();
+  std::shared_ptr<BurnWatch> watch_ = std::make_shared<BurnWatch>(nvml_->Gpus().size());
+  std::map<std::size_t, std::shared_ptr<BurnWorker>> workers_;  // by position in Nvml::Gpus()
+  BurnTest test_{
+      .host = HostName(), .precision = std::string(options_.precision.name), .expected_gpus = options_.expected_gpus};
+  double flops_ = 0;
+};
+
+}  // namespace
+
+BurnResult Burn(BurnOptions options, const std::atomic<bool>& interrupted) {
+  return Session(std::move(options), interrupted).Run();
+}
+
+}  // namespace gputriage::live

@@ -1,0 +1,136 @@
+#include "live/burn_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace gputriage::live {
+namespace {
+
+using devices::GpuHealth;
+using telemetry::Metric;
+using telemetry::Sample;
+
+void AddReason(const Sample& before, const Sample& now, std::uint16_t bits, std::optional<double>& total_s) {
+  if ((now.reasons_known & bits) == 0) return;
+  total_s = total_s.value_or(0) + ((now.reasons & bits) != 0 ? ToSeconds(now.time - before.time) : 0);
+}
+
+void AddCounters(const Sample& before, const Sample& now, std::initializer_list<Metric> counters,
+                 std::optional<double>& total_s) {
+  std::optional<double> most_s;
+  for (const Metric counter : counters) {
+    if (before.Has(counter) && now.Has(counter))
+      most_s = std::max(most_s.value_or(0), now.Get(counter) - before.Get(counter));
+  }
+  if (most_s) total_s = total_s.value_or(0) + *most_s;
+}
+
+std::optional<std::string> PcieFault(const GpuHealth& health) {
+  if (health.pcie_width && health.pcie_width < health.pcie_max_width) {
+    return fmt::format("has a PCIe link of x{} instead of x{}", *health.pcie_width, health.pcie_max_width.value_or(0));
+  }
+  if (health.pcie_generation && health.pcie_generation < health.pcie_max_generation) {
+    return fmt::format("ran PCIe generation {} instead of {} under load", *health.pcie_generation,
+                       health.pcie_max_generation.value_or(0));
+  }
+  if (health.pcie_width && health.pcie_max_width && health.pcie_generation && health.pcie_max_generation) return "";
+  return std::nullopt;
+}
+
+// Many boards leave links unused, so an inactive link is a fault only if it was up before or is up on most peers.
+std::optional<std::string> NvLinkFault(const RecordingResult& recording, const telemetry::BurnTest& test,
+                                       std::size_t gpu) {
+  const GpuHealth& end = recording.health_at_end[gpu];
+  if (!end.nvlinks_active) return std::nullopt;
+  std::vector<unsigned> usual;
+  for (std::size_t peer = 0; peer < test.gpus.size(); ++peer) {
+    const auto& active = recording.health_at_start[peer].nvlinks_active;
+    if (active && test.gpus[peer].gpu.model == test.gpus[gpu].gpu.model) usual.push_back(*active);
+  }
+  std::ranges::sort(usual);
+  const unsigned expected =
+      std::max(usual.empty() ? 0 : usual[usual.size() / 2], recording.health_at_start[gpu].nvlinks_active.value_or(0));
+  if (*end.nvlinks_active < expected)
+    return fmt::format("has {} NVLinks up instead of {}", *end.nvlinks_active, expected);
+  if (*end.nvlinks_active > 0 && end.nvlinks_active == end.nvlinks) return "";
+  return std::nullopt;
+}
+
+void AddXid(std::uint64_t code, std::vector<int>& codes) {
+  if (std::ranges::count(codes, static_cast<int>(code)) == 0) codes.push_back(static_cast<int>(code));
+}
+
+}  // namespace
+
+void BurnWatch::Add(std::size_t gpu, const devices::GpuReading& reading) {
+  const std::lock_guard lock(mutex_);
+  Totals& totals = totals_[gpu];
+  const Sample& now = reading.sample;
+  totals.lost |= reading.lost;
+  if (now.Has(Metric::kTempC)) totals.max_temp_c = std::max(totals.max_temp_c, std::optional(now.Get(Metric::kTempC)));
+  for (const auto& [metric, mean] :
+       {std::pair(Metric::kTempC, &totals.temp_c), std::pair(Metric::kPowerW, &totals.power_w)}) {
+    if (measuring_ && now.Has(metric)) *mean = {mean->sum + now.Get(metric), mean->count + 1};
+  }
+  if (totals.last) {
+    AddReason(*totals.last, now, telemetry::reason::kThermal, totals.thermal.by_reason_s);
+    AddReason(*totals.last, now, telemetry::reason::kPowerBrake, totals.brake.by_reason_s);
+    AddCounters(*totals.last, now, {Metric::kSwThermalS, Metric::kHwThermalS}, totals.thermal.by_counter_s);
+    AddCounters(*totals.last, now, {Metric::kPowerBrakeS}, totals.brake.by_counter_s);
+  }
+  totals.last = now;
+}
+
+void BurnWatch::Measure(bool on) {
+  const std::lock_guard lock(mutex_);
+  measuring_ = on;
+}
+
+bool BurnWatch::Lost(std::size_t gpu) const {
+  const std::lock_guard lock(mutex_);
+  return totals_[gpu].lost;
+}
+
+bool BurnWatch::Reached(std::size_t gpu, double temp_c) const {
+  const std::lock_guard lock(mutex_);
+  return totals_[gpu].max_temp_c >= temp_c;
+}
+
+void BurnWatch::Describe(std::size_t gpu, telemetry::BurnGpu& seen) const {
+  const std::lock_guard lock(mutex_);
+  const Totals& totals = totals_[gpu];
+  const auto value = [](const Mean& mean) {
+    return mean.count > 0 ? std::optional(mean.sum / mean.count) : std::nullopt;
+  };
+  if (totals.lost) seen.death = "the driver lost it";
+  seen.max_temp_c = totals.max_temp_c;
+  seen.mean_temp_c = value(totals.temp_c);
+  seen.mean_power_w = value(totals.power_w);
+  seen.thermal_throttle_s = std::max(totals.thermal.by_reason_s, totals.thermal.by_counter_s);
+  seen.hardware_slowdown_s = std::max(totals.brake.by_reason_s, totals.brake.by_counter_s);
+}
+
+void AddHealth(const RecordingResult& recording, const std::vector<std::optional<GpuHealth>>& under_load,
+               telemetry::BurnTest& test) {
+  for (const devices::XidEvent& xid : recording.xids) {
+    if (!xid.gpu) {
+      AddXid(xid.code, test.unplaced_xids);
+      continue;
+    }
+    auto& codes = test.gpus[*xid.gpu].new_xids;
+    AddXid(xid.code, codes ? *codes : codes.emplace());
+  }
+  for (std::size_t at = 0; at < recording.health_at_end.size(); ++at) {
+    const GpuHealth& end = recording.health_at_end[at];
+    telemetry::BurnGpu& gpu = test.gpus[at];
+    if (end.lost) gpu.death = "the driver lost it";
+    gpu.uncorrectable_ecc = end.ecc_uncorrected;
+    gpu.remap_pending = end.remap_pending;
+    gpu.remap_failed = end.remap_failed;
+    gpu.nvlink_fault = NvLinkFault(recording, test, at);
+    if (const auto& loaded = under_load[at]) gpu.pcie_fault = PcieFault(*loaded);
+  }
+}
+
+}  // namespace gputriage::live
