@@ -27,6 +27,7 @@ void StopOnSignals() {
 
 devices::Precision ReadPrecision(const Arguments& arguments) {
   std::vector<std::string> names;
+  names.reserve(devices::kPrecisions.size());
   for (const devices::Precision& precision : devices::kPrecisions) names.emplace_back(precision.name);
   const std::string name = arguments.Choice("--precision", names).value_or("bf16");
   return *std::ranges::find(devices::kPrecisions, name, &devices::Precision::name);

@@ -21,6 +21,11 @@ struct Worker {
   bool died = false;
 };
 
+std::optional<double> FirstNumber(std::string_view text) {
+  const auto* const first = std::ranges::find_if(text, IsDigit);
+  return io::ParseNumber({first, std::find_if_not(first, text.end(), IsDigit)});
+}
+
 std::optional<double> SecondOfDay(std::string_view date) {
   for (const std::string_view word : SplitWords(date)) {
     const auto parts = Split(word, ':');
@@ -91,7 +96,8 @@ class GpuBurnReader {
     if (Contains(text, "using DOUBLES")) precision_ = "fp64";
     if (Contains(text, "using FLOATS")) precision_ = Contains(text, "using Tensor Cores") ? "fp32-tensor" : "fp32";
     if (text.starts_with("Summary at:")) ReadSummaryTime(text);
-    if (text.starts_with("Burning for ")) stated_duration_s_ = io::ParseNumber(SplitWords(text)[2]);
+    if (const std::size_t at = text.find("Burning"); at != std::string_view::npos)
+      stated_duration_s_ = FirstNumber(text.substr(at));
     const std::size_t colon = text.find(": ");
     if (!text.starts_with("GPU ") || colon == std::string_view::npos) return;
     const auto index = io::ParseInteger(text.substr(4, colon - 4));
