@@ -1,39 +1,70 @@
 #include "serving/profile.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
+
+#include "base/text.h"
 
 namespace gputriage::serving {
 namespace {
 
+double Square(double value) { return value * value; }
+
 double VoltageSquared(const Profile& profile, double phi) {
-  const double voltage = 1 + profile.voltage_slope * std::max(0.0, phi - profile.knee);
-  return voltage * voltage;
+  return Square(1 + profile.voltage_slope * std::max(0.0, phi - profile.knee));
 }
 
-Cost Uncapped(const Profile& profile, double gpus, double clock_mhz, const Batch& batch) {
-  const double phi = clock_mhz / profile.reference_mhz;
-  const double x = profile.reference_mhz / clock_mhz;
-  const double memory = profile.weights_ms * profile.weights_ms;
-  const double compute = std::pow(x * profile.token_ms * batch.tokens, 2);
-  const double time_ms = (std::sqrt(std::sqrt(memory * memory + compute * compute)) +
-                          profile.link_ms * batch.tokens * (gpus - 1) + x * profile.context_ms * batch.context_tokens) /
-                             gpus +
-                         x * profile.launch_ms + profile.fixed_ms + profile.sequence_ms * batch.sequences;
+Correction CorrectionAt(const std::vector<Correction>& table, double tokens) {
+  if (table.empty()) return {};
+  const auto above = std::ranges::lower_bound(table, tokens, {}, &Correction::tokens);
+  if (above == table.begin()) return table.front();
+  if (above == table.end()) return table.back();
+  const Correction& below = above[-1];
+  const double share = (tokens - below.tokens) / (above->tokens - below.tokens);
+  return {tokens, below.time_factor + share * (above->time_factor - below.time_factor),
+          below.energy_factor + share * (above->energy_factor - below.energy_factor)};
+}
+
+// `phi` is the clock over the reference clock.
+Cost Uncapped(const Profile& profile, double gpus, double phi, const Batch& batch, const Correction& correction) {
+  const double x = 1 / phi;
+  const double memory = Square(profile.weights_ms);
+  const double compute = Square(x * profile.token_ms * batch.tokens);
+  const double shared_ms = std::sqrt(std::sqrt(Square(memory) + Square(compute))) +
+                           profile.link_ms * batch.tokens * (gpus - 1) + x * profile.context_ms * batch.context_tokens;
+  const double time_s =
+      1e-3 * (shared_ms / gpus + x * profile.launch_ms + profile.fixed_ms + profile.sequence_ms * batch.sequences);
   const double v2 = VoltageSquared(profile, phi);
-  const double base_w = gpus * (profile.static_w + (profile.clocked_w + profile.busy_w) * phi * v2);
-  return {time_ms * 1e-3, time_ms * 1e-3 * base_w + profile.iteration_j + v2 * profile.token_j * batch.tokens};
+  const double base_w =
+      gpus * (profile.static_w + profile.busy_static_w + (profile.clocked_w + profile.busy_clocked_w) * phi * v2);
+  const double energy_j = time_s * base_w + profile.iteration_j + v2 * profile.token_j * batch.tokens;
+  return {time_s * correction.time_factor, energy_j * correction.energy_factor};
 }
 
 }  // namespace
 
 Cost Profile::Iteration(int gpus, double clock_mhz, const Batch& batch) const {
+  const Correction correction = CorrectionAt(corrections, batch.tokens);
   const double limit_w = power_limit_w * gpus;
-  Cost cost = Uncapped(*this, gpus, clock_mhz, batch);
-  // Power is close to the square of the clock here, so a few steps settle on the limit.
-  for (int step = 0; step < 6 && cost.energy_j > 1.0005 * limit_w * cost.time_s; ++step) {
-    clock_mhz *= std::sqrt(limit_w * cost.time_s / cost.energy_j);
-    cost = Uncapped(*this, gpus, clock_mhz, batch);
+  double phi = clock_mhz / reference_mhz;
+  Cost cost = Uncapped(*this, gpus, phi, batch, correction);
+  if (cost.energy_j <= limit_w * cost.time_s) return cost;
+
+  // Secant steps, so that every clock above the limit settles on the same one. Power is close to the clock's square.
+  const double fastest = phi;
+  const double slowest = std::min(phi, 0.1);
+  double excess = cost.energy_j / (limit_w * cost.time_s) - 1;
+  double slope = 2 * (1 + excess) / phi;
+  for (int step = 0; step < 12 && std::abs(excess) > 1e-6 && slope > 0; ++step) {
+    const double next = std::clamp(phi - excess / slope, slowest, fastest);
+    if (next == phi) break;
+    cost = Uncapped(*this, gpus, next, batch, correction);
+    const double next_excess = cost.energy_j / (limit_w * cost.time_s) - 1;
+    slope = (next_excess - excess) / (next - phi);
+    phi = next;
+    excess = next_excess;
   }
   return cost;
 }
@@ -41,6 +72,34 @@ Cost Profile::Iteration(int gpus, double clock_mhz, const Batch& batch) const {
 double Profile::IdlePowerW(int gpus, double clock_mhz) const {
   const double phi = clock_mhz / reference_mhz;
   return gpus * (static_w + clocked_w * phi * VoltageSquared(*this, phi));
+}
+
+std::optional<std::string> Profile::LeavesMeasuredRange(double lowest_clock_mhz, const Batch& largest) const {
+  std::vector<std::string> parts;
+  if (lowest_clock_mhz < lowest_mhz - 0.5)
+    parts.push_back(fmt::format("a clock of {:.0f} MHz (measured from {:.0f})", lowest_clock_mhz, lowest_mhz));
+  const auto compare = [&](double used, double measured, std::string_view what) {
+    constexpr double kSlack = 1.25;  // cost is close to a straight line at the far end
+    if (used > kSlack * measured)
+      parts.push_back(fmt::format("{} {} (measured up to {})", WithThousands(used), what, WithThousands(measured)));
+  };
+  compare(largest.tokens, largest_measured.tokens, "tokens in an iteration");
+  compare(largest.sequences, largest_measured.sequences, "sequences at once");
+  compare(largest.context_tokens, largest_measured.context_tokens, "tokens of context");
+  if (parts.empty()) return std::nullopt;
+  return fmt::format("The profile {} is extrapolated to {}.", name, Join(parts, ", "));
+}
+
+Profile Profile::SlowerBy(double time_factor, double energy_factor) const {
+  Profile slower = *this;
+  for (double* time_ms : {&slower.weights_ms, &slower.token_ms, &slower.link_ms, &slower.context_ms, &slower.launch_ms,
+                          &slower.fixed_ms, &slower.sequence_ms})
+    *time_ms *= time_factor;
+  for (double* power_w : {&slower.static_w, &slower.clocked_w, &slower.busy_static_w, &slower.busy_clocked_w})
+    *power_w *= energy_factor / time_factor;
+  slower.iteration_j *= energy_factor;
+  slower.token_j *= energy_factor;
+  return slower;
 }
 
 }  // namespace gputriage::serving

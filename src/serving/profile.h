@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,18 +18,22 @@ struct Cost {
   double energy_j = 0;  // of all the instance's GPUs
 };
 
-// Latency and power against clock, for one model on one kind of GPU. With phi = clock / reference and x = 1 / phi:
-//   T = ((weights / tp)^4 + (x * token * n / tp)^4)^(1/4) + link * n * (tp - 1) / tp + x * (context * C / tp + launch)
-//       + fixed + sequence * sequences
-//   E = T * tp * (static + (clocked + busy) * phi * v^2) + iteration + v^2 * token_j * n,  v = 1 + slope * max(0, phi -
-//   knee)
+// Measured over computed at one batch size. Matrix kernels work in tiles, so cost climbs in steps that no formula has.
+struct Correction {
+  double tokens = 0;
+  double time_factor = 1;
+  double energy_factor = 1;
+};
+
+// Latency and power against clock, for one whole model on one kind of GPU. docs/calibrate.md gives the formula.
 struct Profile {
   std::string name = "h100-llama70b";
   std::vector<int> sizes = {2, 4, 8};  // GPUs that an instance may have
   double reference_mhz = 1830;
-  double lowest_mhz = 780;
+  double lowest_mhz = 780;  // the range in which latency was measured
   double highest_mhz = 1830;
   double power_limit_w = 700;
+  Batch largest_measured = {2048, 64000, 64};
 
   double weights_ms = 36.1;
   double token_ms = 0.170;
@@ -40,11 +45,14 @@ struct Profile {
 
   double static_w = 68.9;
   double clocked_w = 46.2;
-  double busy_w = 38.5;
+  double busy_static_w = 5;
+  double busy_clocked_w = 38.5;
   double voltage_slope = 0.823;
   double knee = 0.578;
   double iteration_j = 13.0;
   double token_j = 0.0903;
+
+  std::vector<Correction> corrections;  // by rising tokens; straight between them and level beyond
 
   double attention_tokens = 53400;  // the context at which a prompt token's attention costs as much as the rest of it
   double usable_bytes_per_gpu = 0.9 * 85.9e9 - 2e9;
@@ -57,6 +65,12 @@ struct Profile {
   // Below this clock, slowing down saves no energy.
   double KneeMhz() const { return knee * reference_mhz; }
   double KvCapacityTokens(int gpus) const { return (gpus * usable_bytes_per_gpu - model_bytes) / kv_bytes_per_token; }
+
+  // A sentence for the user, when a run went where the profile is an extrapolation.
+  std::optional<std::string> LeavesMeasuredRange(double lowest_clock_mhz, const Batch& largest) const;
+  // Every iteration's time and energy times these, so that all power, idle too, changes by their ratio. The power limit
+  // stays.
+  Profile SlowerBy(double time_factor, double energy_factor) const;
 };
 
 }  // namespace gputriage::serving
