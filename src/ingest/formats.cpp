@@ -10,6 +10,7 @@
 #include "faults/tables/fault_history.h"
 #include "faults/tables/inventory.h"
 #include "faults/tables/lifetimes.h"
+#include "serving/traces/trace_files.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
 #include "stragglers/profiler/rank_trace.h"
@@ -32,6 +33,8 @@ std::string_view Name(InputKind kind) {
       return "training traces";
     case InputKind::kFaults:
       return "kernel logs, job records or fault histories";
+    case InputKind::kRequests:
+      return "inference requests";
   }
   return "";
 }
@@ -71,6 +74,9 @@ const std::vector<KnownFormat>& Formats() {
       {kInventoryFormat, InputKind::kFaults, faults::IsInventory},
       Entry(telemetry::kNvidiaSmiCsv),  //
       Entry(telemetry::kTidyCsv),       //
+      {kRequestLinesFormat, InputKind::kRequests, serving::IsRequestLines},
+      {kRequestTableFormat, InputKind::kRequests, serving::IsRequestTable},
+      {kRateSeriesFormat, InputKind::kRequests, serving::IsRateSeries},
       // After the tables, whose reasons may quote an Xid.
       {kKernelLogFormat, InputKind::kFaults, faults::IsKernelLog},
       Entry(telemetry::kGenericCsv),
