@@ -30,3 +30,5 @@ find_path(CUDA_HEADERS cublas_v2.h PATHS /usr/local/cuda/include)
 if(CUDA_HEADERS)
   target_include_directories(devices_test SYSTEM PRIVATE ${CUDA_HEADERS})
 endif()
+
+target_link_libraries(devices_test PRIVATE PkgConfig::HTTPLIB) # for its mock servers

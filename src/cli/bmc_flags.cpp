@@ -32,12 +32,13 @@ void ReadCredentials(const std::string& path, devices::BmcOptions& options) {
 }  // namespace
 
 FlagGroup BmcFlags() {
-  return {"Node power",
-          {{"--bmc", "ADDRESS", "Read node power and inlet temperature: local, ipmi://HOST or https://HOST (Redfish)"},
-           {"--bmc-credentials", "FILE", "A line USER:PASSWORD (default: $GPUTRIAGE_BMC_USER and $GPUTRIAGE_BMC_PASSWORD)"},
-           {"--bmc-sensor", "NAME", "The IPMI sensor of the node's power (default: DCMI, else told by its name)"},
-           {"--bmc-ca-file", "FILE", "Trust this certificate for Redfish instead of the system's"},
-           {"--bmc-insecure", "", "Accept any certificate for Redfish"}}};
+  return {
+      "Node power",
+      {{"--bmc", "ADDRESS", "Read node power and inlet temperature: local, ipmi://HOST or https://HOST (Redfish)"},
+       {"--bmc-credentials", "FILE", "A line USER:PASSWORD (default: $GPUTRIAGE_BMC_USER and $GPUTRIAGE_BMC_PASSWORD)"},
+       {"--bmc-sensor", "NAME", "The IPMI sensor of the node's power (default: DCMI, else told by its name)"},
+       {"--bmc-ca-file", "FILE", "Trust this certificate for Redfish instead of the system's"},
+       {"--bmc-insecure", "", "Accept any certificate for Redfish"}}};
 }
 
 std::optional<devices::BmcOptions> ReadBmcFlags(const Arguments& arguments) {
@@ -54,7 +55,8 @@ std::optional<devices::BmcOptions> ReadBmcFlags(const Arguments& arguments) {
                               .power_sensor = arguments.Text("--bmc-sensor").value_or(""),
                               .ca_file = arguments.Text("--bmc-ca-file").value_or(""),
                               .verify_tls = !arguments.Has("--bmc-insecure")};
-  if (!options.verify_tls && !options.ca_file.empty()) throw UsageError("Give --bmc-ca-file or --bmc-insecure, not both.");
+  if (!options.verify_tls && !options.ca_file.empty())
+    throw UsageError("Give --bmc-ca-file or --bmc-insecure, not both.");
   if (const auto path = arguments.Text("--bmc-credentials")) ReadCredentials(*path, options);
   try {
     devices::OpenBmc(options);  // so that a wrong address is refused before anything is started or printed

@@ -23,7 +23,8 @@ bool HasControlCharacter(std::string_view text) {
 }
 
 void CheckOptions(const Url& server, const HttpOptions& options) {
-  if (server.scheme != "http" && server.scheme != "https") throw UsageError("the address must start with https:// or http://.");
+  if (server.scheme != "http" && server.scheme != "https")
+    throw UsageError("the address must start with https:// or http://.");
   if (!options.ca_file.empty() && access(options.ca_file.c_str(), R_OK) != 0) {
     throw UsageError(fmt::format("{}: {}", Printable(options.ca_file), std::strerror(errno)));
   }
@@ -108,7 +109,8 @@ class HttpClient::Connection {
         Fail("it redirects to another address, which is not followed");
       }
       // The library decodes the header.
-      for (std::size_t at = 0; (at = request.path.find(' ', at)) != std::string::npos;) request.path.replace(at, 1, "%20");
+      for (std::size_t at = 0; (at = request.path.find(' ', at)) != std::string::npos;)
+        request.path.replace(at, 1, "%20");
     }
     Fail("it redirects too many times");
   }
@@ -116,7 +118,9 @@ class HttpClient::Connection {
  private:
   using Clock = std::chrono::steady_clock;
 
-  [[noreturn]] void Fail(std::string_view problem) const { throw SystemError(fmt::format("{}: {}.", origin_, problem)); }
+  [[noreturn]] void Fail(std::string_view problem) const {
+    throw SystemError(fmt::format("{}: {}.", origin_, problem));
+  }
 
   httplib::Response SendOnce(httplib::Request request, Clock::time_point deadline) {
     if (!request.path.starts_with('/') || Contains(request.path, " ") || HasControlCharacter(request.path)) {

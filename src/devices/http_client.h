@@ -17,7 +17,7 @@ struct HttpOptions {
   std::vector<std::pair<std::string, std::string>> headers;
   std::string ca_file;  // trusted instead of the system's certificates
   bool verify_tls = true;
-  double timeout_s = 30;                                // for a whole request, looking up the host's name aside
+  double timeout_s = 30;                               // for a whole request, looking up the host's name aside
   std::size_t max_body_bytes = std::size_t{16} << 20;  // after decompression
 };
 

@@ -30,7 +30,8 @@ std::string Url::Origin() const {
 
 Url ParseUrl(std::string_view text) {
   if (Contains(text, "@")) {
-    throw UsageError("the address holds a user or password, which anyone on this machine can read in the process list.");
+    throw UsageError(
+        "the address holds a user or password, which anyone on this machine can read in the process list.");
   }
   const std::size_t scheme_end = text.find("://");
   if (scheme_end == std::string_view::npos) FailMalformed();

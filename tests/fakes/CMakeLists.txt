@@ -20,3 +20,5 @@ fake_library(fake_cublas . cublas 13 cuda/blas.cpp)
 target_link_options(fake_cuda PRIVATE -Wl,-soname,libcuda.so.1)
 target_link_libraries(fake_cublas PRIVATE $<TARGET_FILE:fake_cuda>)
 add_dependencies(fake_cublas fake_cuda)
+
+fake_library(fake_dcmi . ipmi-sim-dcmi 1 dcmi.cpp)

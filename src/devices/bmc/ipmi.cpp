@@ -74,8 +74,8 @@ class IpmiBmc final : public Bmc {
 
   // Keeps a copy of the BMC's list of sensors, which ipmitool would otherwise fetch again for each reading.
   void FindSensors() {
-    constexpr double kListingTimeouts = 4;  // a few hundred sensors take a request each
-    tool_.Run({"mc", "info"}, options_.timeout_s);
+    constexpr double kListingTimeouts = 4;          // a few hundred sensors take a request each
+    tool_.Run({"mc", "info"}, options_.timeout_s);  // a BMC that cannot be reached uses up no try
     --listings_left_;
     const double timeout_s = options_.timeout_s * kListingTimeouts;
     if (!tool_.Run({"sdr", "dump", sensor_list_.Path()}, timeout_s).complaint.empty()) return;
@@ -111,8 +111,9 @@ class IpmiBmc final : public Bmc {
     const std::string problem = options_.power_sensor.empty()
                                     ? "neither DCMI nor one sensor clearly gives the node's power"
                                     : fmt::format("no sensor {} gives watts", Quoted(options_.power_sensor));
-    const std::string remedy = watt_sensors_.empty() ? "The BMC lists no sensor in watts"
-                                                     : "Name the right one with --bmc-sensor: " + ListSome(watt_sensors_, kNamesShown);
+    const std::string remedy = watt_sensors_.empty()
+                                   ? "The BMC lists no sensor in watts"
+                                   : "Name the right one with --bmc-sensor: " + ListSome(watt_sensors_, kNamesShown);
     throw SystemError(fmt::format("{}: {}. {}.", options_.address, problem, Printable(remedy)));
   }
 
@@ -131,8 +132,10 @@ class IpmiBmc final : public Bmc {
 
 std::unique_ptr<Bmc> OpenIpmi(const std::optional<Url>& url, const BmcOptions& options) {
   constexpr std::size_t kLongestPasswordBytes = 20;
-  if (url && options.user.empty()) throw UsageError("IPMI over the network needs a user and a password (--bmc-credentials).");
-  if (url && options.password.size() > kLongestPasswordBytes) throw UsageError("an IPMI password has at most 20 bytes.");
+  if (url && options.user.empty())
+    throw UsageError("IPMI over the network needs a user and a password (--bmc-credentials).");
+  if (url && options.password.size() > kLongestPasswordBytes)
+    throw UsageError("an IPMI password has at most 20 bytes.");
   return std::make_unique<IpmiBmc>(url, options);
 }
 

@@ -25,7 +25,8 @@ Ipmitool::Answer Ipmitool::Run(const std::vector<std::string>& command, double t
     cipher_suites_ = std::vector<std::string>{suite};
     return answer;
   }
-  throw SystemError(fmt::format("{}: no IPMI session. Check the address, the user and the password.", options_.address));
+  throw SystemError(
+      fmt::format("{}: no IPMI session. Check the address, the user and the password.", options_.address));
 }
 
 Ipmitool::Answer Ipmitool::RunWithSuite(const std::string& cipher_suite, const std::vector<std::string>& command,
@@ -46,8 +47,10 @@ Ipmitool::Answer Ipmitool::RunWithSuite(const std::string& cipher_suite, const s
     if (answer.output.size() < kMostOutputBytes) answer.output += text;
   });
   if (!result.started) throw SystemError("ipmitool is not installed. Install it, or reach the BMC through Redfish.");
-  if (result.timed_out) throw SystemError(fmt::format("{}: the BMC did not answer within {} s.", options_.address, timeout_s));
-  if (result.status != 0) answer.complaint = Trim(result.errors).empty() ? fmt::format("exit status {}", result.status) : Trim(result.errors);
+  if (result.timed_out)
+    throw SystemError(fmt::format("{}: the BMC did not answer within {} s.", options_.address, timeout_s));
+  if (result.status != 0)
+    answer.complaint = Trim(result.errors).empty() ? fmt::format("exit status {}", result.status) : Trim(result.errors);
   return answer;
 }
 

@@ -49,7 +49,8 @@ std::unique_ptr<Bmc> OpenProtocol(const BmcOptions& options) {
     throw UsageError("only an https:// address has a certificate to check.");
   }
   if (is_ipmi) return OpenIpmi(url, options);
-  if (!options.power_sensor.empty()) throw UsageError("a sensor can be named for IPMI only. For Redfish, add the chassis's path to the address.");
+  if (!options.power_sensor.empty())
+    throw UsageError("a sensor can be named for IPMI only. For Redfish, add the chassis's path to the address.");
   return OpenRedfish(*url, options);
 }
 

@@ -41,8 +41,11 @@ class RedfishBmc final : public Bmc {
   RedfishBmc(Url url, const BmcOptions& options) : url_(std::move(url)), http_(url_, HttpOptionsOf(options)) {}
 
   BmcReading Read() override {
-    if (sources_.power.empty() && sources_.inlet.empty()) {
+    // After a few searches in vain, the inlet temperature alone is better than nothing.
+    constexpr int kMostSearches = 2;
+    if (sources_.power.empty() && (sources_.inlet.empty() || searches_ < kMostSearches)) {
       sources_ = FindSources();
+      ++searches_;
       if (sources_.power.empty()) Fail("no chassis reports the node's power. Try IPMI");
     }
     BmcReading reading;
@@ -56,7 +59,9 @@ class RedfishBmc final : public Bmc {
     return reading;
   }
 
-  std::string PowerSource() const override { return sources_.power.empty() ? "" : "Redfish " + Printable(sources_.power); }
+  std::string PowerSource() const override {
+    return sources_.power.empty() ? "" : "Redfish " + Printable(sources_.power);
+  }
 
  private:
   [[noreturn]] void Fail(std::string_view problem) const {
@@ -150,12 +155,15 @@ class RedfishBmc final : public Bmc {
   HttpClient http_;
   io::JsonParser parser_;
   Sources sources_;
+  int searches_ = 0;
   bool accepted_ = false;
   bool refused_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Bmc> OpenRedfish(const Url& url, const BmcOptions& options) { return std::make_unique<RedfishBmc>(url, options); }
+std::unique_ptr<Bmc> OpenRedfish(const Url& url, const BmcOptions& options) {
+  return std::make_unique<RedfishBmc>(url, options);
+}
 
 }  // namespace gputriage::devices
