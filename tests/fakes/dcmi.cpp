@@ -22,10 +22,11 @@ void Answer(void* /*controller*/, void* /*request*/, unsigned char* reply, unsig
 
 // NOLINTBEGIN(readability-identifier-naming): ipmi_sim's names
 extern "C" {
-int ipmi_emu_register_group_extension_handler(unsigned char group, decltype(&Answer) handler, void* context);
+void ipmi_emu_register_group_extension_handler(unsigned char group, decltype(&Answer) handler, void* context);
 int ipmi_sim_module_print_version(void* /*system*/, char* /*options*/) { return 0; }
 int ipmi_sim_module_init(void* /*system*/, const char* /*options*/) {
-  return ipmi_emu_register_group_extension_handler(kDcmiGroup, Answer, nullptr);
+  ipmi_emu_register_group_extension_handler(kDcmiGroup, Answer, nullptr);
+  return 0;
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 FAKES = Path(__file__).resolve().parents[2] / "build/tests/fakes"
 USER = "reader"
-PASSWORD = "s3cret: of-the-bmc"
+PASSWORD = "s3cret:of-bmc"  # ipmi_sim takes no spaces
 WATTS, DEGREES = 6, 1  # IPMI's unit codes
 
 

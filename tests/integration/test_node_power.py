@@ -61,7 +61,8 @@ class NodePowerTest(unittest.TestCase):
         return self.summary(self.out), printed.decode()
 
     def summary(self, path):
-        return json.loads(subprocess.check_output([PROGRAM, "summary", path, "--json"]))["runs"][0]
+        command = [PROGRAM, "summary", path, "--json", "--strict"]
+        return json.loads(subprocess.check_output(command, stderr=subprocess.PIPE))["runs"][0]
 
     def assert_node(self, run, power_w, inlet_c):
         self.assertAlmostEqual(run["mean_node_power_w"], power_w)
@@ -105,12 +106,13 @@ class NodePowerTest(unittest.TestCase):
     def test_every_layout_of_real_ipmitool_is_read(self):
         port = self.ipmi(SENSORS).rpartition(":")[2]
         tool = ["ipmitool", "-I", "lanplus", "-C", "3", "-L", "USER", "-H", "127.0.0.1", "-p", port, "-U", USER, "-E"]
-        layouts = [text.split() for text in ("sdr", "sdr elist", "sensor", "-c sdr", "-c sensor", "-v sdr", "-v sensor")]
+        layouts = list(map(str.split, ("sdr", "sdr elist", "sensor", "-c sdr", "-c sensor", "-v sdr", "-v sensor")))
         layouts += [[command, "get", "Total Power", "Inlet Temp"] for command in ("sdr", "sensor")]
+        environment = {**os.environ, "IPMITOOL_PASSWORD": PASSWORD}
         for layout in layouts:
             with self.subTest(layout=layout):
                 saved = self.folder / "saved.txt"
-                saved.write_bytes(subprocess.check_output(tool + layout, env={**os.environ, "IPMI_PASSWORD": PASSWORD}))
+                saved.write_bytes(subprocess.check_output(tool + layout, env=environment, stderr=subprocess.PIPE))
                 self.assert_node(self.summary(saved), 7000, 22)
 
     def test_redfish_with_a_trusted_certificate_and_a_job_that_prints_its_environment(self):
@@ -131,7 +133,7 @@ class NodePowerTest(unittest.TestCase):
         self.assertIn("certificate is not trusted", self.record(address, "--bmc-ca-file", self.certificate[0])[1])
 
     def test_gpus_are_sampled_while_the_bmc_hangs(self):
-        """The BMC answers its first request only once 20 rounds of GPU samples are on disk."""
+        # The BMC answers its first request only once 20 rounds of GPU samples are on disk.
         waited = threading.Event()
 
         def hang_until_gpus_are_sampled(path):

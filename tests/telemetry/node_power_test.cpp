@@ -63,6 +63,7 @@ TEST(Ipmitool, ReadsEverySensorLayout) {
            "Sys Power | 1750,000 | Watts | ok | na | na\nInlet | 25.000 | degrees C | nc | na | na\nX | 0x0 | discrete "
            "| 0x0080| na\n",
            "Sys Power,1750,Watts,ok\r\nInlet,25,degrees C,ok\r\nFan,,,ns",
+           "\"Sys Power\";1750;Watts;ok\nInlet;25,0;\"degrees C\";ok\n",
            "Sensor ID : Sys Power (0x1)\n Sensor Reading : 1750 (+/- 9) Watts\n Status : ok\n\n"
            "Sensor ID : Inlet (0x2)\n Sensor Reading : 25 (+/- 0) degrees C\n",
        }) {
@@ -77,6 +78,11 @@ TEST(Ipmitool, AsksWhichOfTwoMetersIsMeant) {
   const std::string text = "Total Power | 900 Watts | ok\nSys Power | 700 Watts | ok\n";
   EXPECT_THAT(Refusal(text), HasSubstr("\"Sys Power\" and \"Total Power\""));
   EXPECT_EQ(RunOf(text, {"--columns", "Sys Power=node_power_w"})["mean_node_power_w"], 700);
+}
+
+TEST(Ipmitool, SaysWhenTheMeterGivesNothing) {
+  EXPECT_THAT(Refusal(Dcmi(0, "Unspecified")), HasSubstr("only 0 or 65535"));
+  EXPECT_THAT(Summarise("Total Power,x,Watts,ok\nInlet,20,degrees C,ok\n")["warnings"].dump(), HasSubstr("no number"));
 }
 
 TEST(Ipmitool, KeepsToOneMeterWhenAReadingFails) {

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "devices/bmc/ipmitool.h"
 #include "devices/bmc/protocols.h"
-#include "io/temporary_file.h"
 #include "telemetry/bmc/ipmi_text.h"
 #include "telemetry/bmc/sensor_names.h"
 
@@ -72,14 +71,13 @@ class IpmiBmc final : public Bmc {
  private:
   enum class Meter { kUndecided, kDcmi, kSensor };
 
-  // Keeps a copy of the BMC's list of sensors, which ipmitool would otherwise fetch again for each reading.
   void FindSensors() {
     constexpr double kListingTimeouts = 4;          // a few hundred sensors take a request each
     tool_.Run({"mc", "info"}, options_.timeout_s);  // a BMC that cannot be reached uses up no try
     --listings_left_;
     const double timeout_s = options_.timeout_s * kListingTimeouts;
-    if (!tool_.Run({"sdr", "dump", sensor_list_.Path()}, timeout_s).complaint.empty()) return;
-    const Listing listing = ParseListing(tool_.Run({"-S", sensor_list_.Path(), "-c", "sdr", "list"}, timeout_s).output);
+    if (!tool_.LoadSensorList(timeout_s)) return;
+    const Listing listing = ParseListing(tool_.Sdr({"list"}, timeout_s));
     watt_sensors_ = Names(listing.watts);
     const std::vector<std::string> best = telemetry::NodePowerSensors(watt_sensors_);
     if (listing.watts.contains(options_.power_sensor)) power_sensor_ = options_.power_sensor;
@@ -93,9 +91,8 @@ class IpmiBmc final : public Bmc {
     if (!inlet_sensor_.empty()) names.push_back(inlet_sensor_);
     if (!power_sensor_.empty() && meter_ != Meter::kDcmi) names.push_back(power_sensor_);
     if (names.empty()) return {};
-    std::vector<std::string> command = {"-S", sensor_list_.Path(), "-c", "--", "sdr", "get"};
-    command.insert(command.end(), names.begin(), names.end());
-    const Listing listing = ParseListing(tool_.Run(command, options_.timeout_s).output);
+    names.insert(names.begin(), "get");
+    const Listing listing = ParseListing(tool_.Sdr(names, options_.timeout_s));
     return {RealValue(listing.watts, power_sensor_, telemetry::IsRealNodePower),
             RealValue(listing.celsius, inlet_sensor_, telemetry::IsRealInlet)};
   }
@@ -119,7 +116,6 @@ class IpmiBmc final : public Bmc {
 
   Ipmitool tool_;
   BmcOptions options_;
-  io::TemporaryFile sensor_list_;
   int listings_left_ = 2;
   std::vector<std::string> watt_sensors_;
   std::string power_sensor_;

@@ -1,9 +1,16 @@
 #include "devices/bmc/ipmitool.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/descriptor.h"
 #include "io/subprocess.h"
 
 namespace gputriage::devices {
@@ -12,7 +19,44 @@ namespace {
 constexpr std::size_t kMostOutputBytes = std::size_t{1} << 20;
 constexpr int kIpmiPort = 623;
 
+// ipmitool refuses a link, so an io::TemporaryFile will not do. This one lasts for one call, so that a killed recorder
+// seldom leaves it behind.
+class NamedFile {
+ public:
+  explicit NamedFile(std::string_view content) {
+    const char* folder = secure_getenv("TMPDIR");
+    path_ = fmt::format("{}/gputriage-sdr-XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
+    const io::Descriptor file(mkostemp(path_.data(), O_CLOEXEC));
+    if (file.Get() >= 0 && io::WriteAll(file.Get(), content)) return;
+    if (file.Get() >= 0) unlink(path_.c_str());
+    throw SystemError("cannot write ipmitool's list of sensors. Set TMPDIR to a writable folder with free space.");
+  }
+  NamedFile(const NamedFile&) = delete;
+  NamedFile& operator=(const NamedFile&) = delete;
+  ~NamedFile() { unlink(path_.c_str()); }
+
+  const std::string& Path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
 }  // namespace
+
+bool Ipmitool::LoadSensorList(double timeout_s) {
+  const NamedFile file("");
+  if (!Run({"sdr", "dump", file.Path()}, timeout_s).complaint.empty()) return false;
+  std::ifstream dump(file.Path(), std::ios::binary);
+  sensor_list_.assign(std::istreambuf_iterator<char>(dump), {});
+  return true;
+}
+
+std::string Ipmitool::Sdr(const std::vector<std::string>& command, double timeout_s) {
+  const NamedFile file(sensor_list_);
+  std::vector<std::string> whole = {"-S", file.Path(), "-c", "--", "sdr"};
+  whole.insert(whole.end(), command.begin(), command.end());
+  return Run(whole, timeout_s).output;
+}
 
 Ipmitool::Answer Ipmitool::Run(const std::vector<std::string>& command, double timeout_s) {
   // Left to choose a suite itself, ipmitool waits ten seconds on every call to a BMC that cannot list its suites.

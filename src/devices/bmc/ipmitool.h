@@ -23,11 +23,17 @@ class Ipmitool {
   // refuses is an answer.
   Answer Run(const std::vector<std::string>& command, double timeout_s);
 
+  // Fetches the BMC's list of sensors, which ipmitool would otherwise do again for each reading. False if refused.
+  bool LoadSensorList(double timeout_s);
+  // The CSV output of `sdr COMMAND`, using that list.
+  std::string Sdr(const std::vector<std::string>& command, double timeout_s);
+
  private:
   Answer RunWithSuite(const std::string& cipher_suite, const std::vector<std::string>& command, double timeout_s) const;
 
   std::optional<Url> url_;
   BmcOptions options_;
+  std::string sensor_list_;
   std::vector<std::string> cipher_suites_ = {"17", "3"};  // the stronger first; only one, once it has worked
 };
 

@@ -47,7 +47,7 @@ IpmiLogLine IpmiLogParser::Parse(std::string_view line) {
   result.host = TakeHost(result.text);
   if (result.stamp.empty() && !result.host.empty()) result.stamp = TakeStamp(result.text);
   const std::string_view text = result.text;
-  if (text.empty()) {
+  if (text.empty() || text.starts_with("Locating sensor") || text.starts_with("Sensor Threshold")) {
     result.kind = Kind::kDetail;
   } else if (const auto row = ParseSensorRow(text)) {
     result.kind = Kind::kSensor;

@@ -14,12 +14,24 @@ namespace gputriage::telemetry {
 namespace {
 
 bool IsStatus(std::string_view cell) {
-  constexpr auto kStatuses = std::to_array<std::string_view>(
-      {"ok", "ns", "na", "nc", "cr", "nr", "lnc", "lcr", "lnr", "unc", "ucr", "unr"});
+  constexpr auto kStatuses =
+      std::to_array<std::string_view>({"ok", "ns", "na", "nc", "cr", "nr", "lnc", "lcr", "lnr", "unc", "ucr", "unr"});
   return std::ranges::find(kStatuses, cell) != kStatuses.end();
 }
 
 bool IsSensorNumber(std::string_view cell) { return cell.size() == 3 && cell.back() == 'h'; }
+
+// A spreadsheet may have saved the output of -c again.
+char SeparatorOf(std::string_view line) {
+  for (const char separator : {'|', ';', '\t'}) {
+    if (line.find(separator) != std::string_view::npos) return separator;
+  }
+  return ',';
+}
+
+std::string_view Unquoted(std::string_view cell) {
+  return cell.size() >= 2 && cell.front() == '"' && cell.back() == '"' ? cell.substr(1, cell.size() - 2) : cell;
+}
 
 // "110 Watts, Presence detected"
 void SetFromPhrase(std::string_view phrase, SensorRow& row) {
@@ -43,12 +55,12 @@ void SetSensorReading(std::string_view value, std::string_view unit, SensorRow& 
 }
 
 std::optional<SensorRow> ParseSensorRow(std::string_view line) {
-  const char separator = Contains(line, "|") ? '|' : ',';
+  const char separator = SeparatorOf(line);
   std::array<std::string_view, 5> cells;
   std::size_t count = 0;
   for (std::size_t start = 0; start <= line.size() && count < cells.size(); ++count) {
     const std::size_t end = std::min(line.find(separator, start), line.size());
-    cells[count] = Trim(line.substr(start, end - start));
+    cells[count] = Unquoted(Trim(line.substr(start, end - start)));
     start = end + 1;
   }
   SensorRow row{.name = cells[0]};

@@ -29,6 +29,7 @@ struct Node {
 
   Names watt_sensors;  // those that ever give a real value
   Names temp_sensors;
+  bool lists_watts = false;
   BmcClock bmc_clock;
   std::string power_sensor;
   std::string inlet_sensor;
@@ -59,9 +60,8 @@ class IpmitoolReader {
     Survey();
     for (auto& [host, node] : nodes_) Plan(host, node);
     if (!any_sensor_) {
-      input_.Fail(
-          0, "no reading of the node's power or inlet temperature was found", "",
-          power_problem_.empty() ? "The BMC gave no watts, or only 0 or 65535, which mean unknown." : power_problem_);
+      input_.Fail(0, "no reading of the node's power or inlet temperature was found", "",
+                  power_problem_.empty() ? "Name the inlet with --columns 'SENSOR=inlet_temp_c'." : power_problem_);
     }
     if (!power_problem_.empty()) input_.Warn(power_problem_);
 
@@ -93,6 +93,7 @@ class IpmitoolReader {
       if (line.kind == Kind::kDcmiTime && !lines.Unterminated()) NodeOf(line.host).bmc_clock.Survey(line.text);
       if (!line.IsReading()) continue;
       Node& node = NodeOf(line.host);
+      node.lists_watts = node.lists_watts || line.sensor.unit == SensorUnit::kWatts;
       Names& names = line.sensor.unit == SensorUnit::kWatts ? node.watt_sensors : node.temp_sensors;
       if (HasRealValue(line.sensor) && names.size() < kMostSensors && !names.contains(line.sensor.name))
         names.emplace(line.sensor.name);
@@ -124,6 +125,9 @@ class IpmitoolReader {
 
   void Plan(const std::string& host, Node& node) {
     node.power_sensor = ChoosePowerSensor(node.watt_sensors);
+    if (node.lists_watts && node.watt_sensors.empty()) {
+      power_problem_ = "Node power is unknown: the sensors in watts give no number, or only 0 or 65535.";
+    }
     node.inlet_sensor = NamedByUser(node.temp_sensors, "inlet_temp_c");
     if (node.inlet_sensor.empty())
       node.inlet_sensor = InletSensor({node.temp_sensors.begin(), node.temp_sensors.end()});
