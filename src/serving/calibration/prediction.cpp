@@ -1,0 +1,73 @@
+#include "serving/calibration/prediction.h"
+
+#include <algorithm>
+
+#include "serving/pool_trial.h"
+
+namespace gputriage::serving {
+namespace {
+
+void Widen(Batch& largest, const Batch& batch) {
+  largest = {std::max(largest.tokens, batch.tokens), std::max(largest.context_tokens, batch.context_tokens),
+             std::max(largest.sequences, batch.sequences)};
+}
+
+// A pipeline is modelled with one stage at work at a time.
+double WithIdling(const Profile& profile, const Measurement& point, double working_w) {
+  const double idle_w = profile.IdlePowerW(point.tp, point.clock_mhz);
+  return point.pp * idle_w + (1 - point.load.idle_share) * (working_w - idle_w);
+}
+
+void PredictIteration(const Profile& profile, const Measurement& point, Prediction& prediction) {
+  const Cost cost = profile.Iteration(point.tp, point.clock_mhz, point.batch);
+  for (const Reading& reading : point.readings)
+    prediction.values.push_back((IsTime(reading.figure) ? cost.time_s : cost.energy_j) / point.pp);
+  Widen(prediction.largest, point.batch);
+}
+
+double PrefillPowerW(const Profile& profile, const Measurement& point) {
+  const double tokens = point.batch.tokens;
+  if (tokens == 0) return profile.IdlePowerW(point.tp, point.clock_mhz);
+  const Cost cost = profile.Iteration(point.tp, point.clock_mhz, {tokens * (1 + tokens / 2 / profile.attention_tokens)});
+  return cost.energy_j / cost.time_s;
+}
+
+void PredictServing(const Profile& profile, const Measurement& point, TrialSize size, Prediction& prediction) {
+  PoolTrial trial{.gpus = point.tp,
+                  .clock_mhz = point.clock_mhz,
+                  .requests_per_s = point.load.requests_per_s,
+                  .prompt_tokens = point.load.prompt_tokens,
+                  .output_tokens = point.load.output_tokens,
+                  .requests = size.requests,
+                  .seed = size.seed + prediction.values.size()};
+  if (point.load.concurrency > 0) trial.limits.sequences = std::min(trial.limits.sequences, point.load.concurrency);
+  const TrialResult result = RunTrial(profile, trial);
+  const ServiceLog& log = result.log;
+  for (const Reading& reading : point.readings) {
+    const auto& latencies = reading.figure == Figure::kTtft ? log.ttft : reading.figure == Figure::kTpot ? log.tpot : log.itl;
+    prediction.values.push_back(IsTime(reading.figure) ? latencies.Quantile(reading.quantile)
+                                                       : WithIdling(profile, point, result.power_w));
+  }
+  Widen(prediction.largest, log.largest);
+}
+
+}  // namespace
+
+Prediction Predict(const Profile& profile, std::span<const Measurement> points, TrialSize size) {
+  Prediction prediction;
+  for (const Measurement& point : points) {
+    switch (point.experiment) {
+      case Experiment::kIteration:
+        PredictIteration(profile, point, prediction);
+        break;
+      case Experiment::kPrefill:
+        prediction.values.push_back(WithIdling(profile, point, PrefillPowerW(profile, point)));
+        break;
+      case Experiment::kServing:
+        PredictServing(profile, point, size, prediction);
+    }
+  }
+  return prediction;
+}
+
+}  // namespace gputriage::serving

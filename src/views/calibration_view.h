@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/view.h"
+#include "serving/calibration/calibration.h"
+
+namespace gputriage::views {
+
+report::View CalibrationView(const serving::Calibration& calibration);
+
+}  // namespace gputriage::views
