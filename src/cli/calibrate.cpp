@@ -11,7 +11,8 @@
 namespace gputriage::cli {
 namespace {
 
-std::vector<ingest::InputFile> FindMeasurements(Arguments arguments, std::vector<std::string> paths, Provenance& provenance) {
+std::vector<ingest::InputFile> FindMeasurements(Arguments arguments, std::vector<std::string> paths,
+                                                Provenance& provenance) {
   if (paths.empty()) return {};
   arguments.operands = std::move(paths);
   return FindInputs(arguments, {ingest::InputKind::kServing, ingest::InputKind::kTelemetry}, provenance);
@@ -31,7 +32,8 @@ std::optional<serving::Profile> ReadBase(const Arguments& arguments) {
 void WarnOfOverlap(const std::vector<ingest::InputFile>& fitted, const std::vector<ingest::InputFile>& checked,
                    Provenance& provenance) {
   std::set<std::size_t> contents;
-  for (const ingest::InputFile& file : ingest::OfKind(fitted, ingest::InputKind::kServing)) contents.insert(HashContent(file));
+  for (const ingest::InputFile& file : ingest::OfKind(fitted, ingest::InputKind::kServing))
+    contents.insert(HashContent(file));
   for (const ingest::InputFile& file : checked) {
     if (contents.contains(HashContent(file)))
       provenance.warnings.push_back(file.name + " is also fitted, so it is no independent check.");
@@ -71,19 +73,20 @@ int RunCalibrate(const Arguments& arguments) {
 }  // namespace
 
 Command CalibrateCommand() {
-  return {"calibrate",
-          "Fits a model's latency and power against GPU clock, as a profile for simulate.",
-          "FILE...",
-          {"gputriage calibrate sweep.csv --tp 4 --out profile.toml", "gputriage calibrate benchmarks/ --check others/"},
-          {{"Fit",
-            {{"--tp", "N", "GPUs in tensor parallel, where the files do not say. Default 1."},
-             {"--pp", "N", "Pipeline stages, of which a sweep measured one. Default 1."},
-             {"--check", "FILE", "Measurements to predict but not to fit.", true},
-             {"--base", "PROFILE", "Gives what is not fitted: memory and power limit. Default h100-llama70b."},
-             {"--out", "FILE", "Write the profile as TOML."}}},
-           OutputFlags(false),
-           FileFlags()},
-          RunCalibrate};
+  return {
+      "calibrate",
+      "Fits a model's latency and power against GPU clock, as a profile for simulate.",
+      "FILE...",
+      {"gputriage calibrate sweep.csv --tp 4 --out profile.toml", "gputriage calibrate benchmarks/ --check others/"},
+      {{"Fit",
+        {{"--tp", "N", "GPUs in tensor parallel, where the files do not say. Default 1."},
+         {"--pp", "N", "Pipeline stages, of which a sweep measured one. Default 1."},
+         {"--check", "FILE", "Measurements to predict but not to fit.", true},
+         {"--base", "PROFILE", "Gives what is not fitted: memory and power limit. Default h100-llama70b."},
+         {"--out", "FILE", "Write the profile as TOML."}}},
+       OutputFlags(false),
+       FileFlags()},
+      RunCalibrate};
 }
 
 }  // namespace gputriage::cli

@@ -16,13 +16,15 @@ Command FaultsCommand();
 Command SparesCommand();
 Command RecordCommand();
 Command BurnCommand();
+Command CalibrateCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(), CompareCommand(), StragglersCommand(), FaultsCommand(),
-          SparesCommand(),   RecordCommand(),  BurnCommand(),    ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(),   SummaryCommand(),   ThermalCommand(), CompareCommand(),
+          StragglersCommand(), FaultsCommand(),    SparesCommand(),  RecordCommand(),
+          BurnCommand(),       CalibrateCommand(), ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

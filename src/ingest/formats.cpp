@@ -10,6 +10,8 @@
 #include "faults/tables/fault_history.h"
 #include "faults/tables/inventory.h"
 #include "faults/tables/lifetimes.h"
+#include "serving/calibration/measurement_table.h"
+#include "serving/calibration/vllm_bench.h"
 #include "serving/traces/trace_files.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
@@ -29,6 +31,8 @@ std::string_view Name(InputKind kind) {
   switch (kind) {
     case InputKind::kTelemetry:
       return "GPU telemetry";
+    case InputKind::kServing:
+      return "serving measurements";
     case InputKind::kTrace:
       return "training traces";
     case InputKind::kFaults:
@@ -43,6 +47,8 @@ const std::vector<KnownFormat>& Formats() {
   // The strictest first. Home-made CSV accepts the most, so it stays last.
   static const std::vector<KnownFormat> formats = {
       Entry(telemetry::kRecording),  // first: its labels are free text
+      {kBenchResultFormat, InputKind::kServing, serving::IsBenchResult},
+      {kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable},
       {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
       {kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord},
       {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},

@@ -9,7 +9,7 @@
 
 namespace gputriage::ingest {
 
-enum class InputKind { kTelemetry, kTrace, kFaults, kRequests };
+enum class InputKind { kTelemetry, kTrace, kFaults, kRequests, kServing };
 
 inline constexpr std::string_view kOperationTraceFormat = "operation-trace";
 inline constexpr std::string_view kJobDescriptionFormat = "job-description";
@@ -22,6 +22,8 @@ inline constexpr std::string_view kHistoryJsonFormat = "fault-history-json";
 inline constexpr std::string_view kHistoryCsvFormat = "fault-history-csv";
 inline constexpr std::string_view kLifetimesFormat = "lifetimes";
 inline constexpr std::string_view kInventoryFormat = "inventory";
+inline constexpr std::string_view kMeasurementTableFormat = "serving-measurements";
+inline constexpr std::string_view kBenchResultFormat = "vllm-bench";
 inline constexpr std::string_view kRequestTableFormat = "requests-csv";
 inline constexpr std::string_view kRequestLinesFormat = "requests-jsonl";
 inline constexpr std::string_view kRateSeriesFormat = "request-rates";

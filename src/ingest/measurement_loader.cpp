@@ -48,8 +48,9 @@ class Loader {
   std::vector<Measurement> Load(Provenance& provenance) && {
     std::vector<FileContent> contents(files_.size());
     account_.ReadAll(files_, [&](std::size_t i, io::Input& input) {
-      contents[i] = files_[i].format->name == kBenchResultFormat ? FileContent{.results = serving::ReadBenchResults(input)}
-                                                                 : FileContent{.rows = serving::ReadMeasurementTable(input)};
+      contents[i] = files_[i].format->name == kBenchResultFormat
+                        ? FileContent{.results = serving::ReadBenchResults(input)}
+                        : FileContent{.rows = serving::ReadMeasurementTable(input)};
       RequireRecords(input);
     });
     for (std::size_t i = 0; i < files_.size(); ++i) results_in_[FolderOf(files_[i])] += contents[i].results.size();
@@ -58,11 +59,13 @@ class Loader {
       for (BenchResult& result : contents[i].results) AddResult(files_[i], std::move(result));
     }
     if (points_.empty()) {
-      throw InputError("no serving measurement can be read. Give a sweep, a serving table, or results of vllm bench serve.");
+      throw InputError(
+          "no serving measurement can be read. Give a sweep, a serving table, or results of vllm bench serve.");
     }
     for (const InputFile& log : logs_) {
       if (results_in_[FolderOf(log)] != 1)
-        account_.LeaveOut(log, log.name + ": a recording is used only in a folder with exactly one benchmark result.", true);
+        account_.LeaveOut(log, log.name + ": a recording is used only in a folder with exactly one benchmark result.",
+                          true);
     }
     std::move(account_).WriteTo(provenance);
     return std::move(points_);
@@ -70,7 +73,8 @@ class Loader {
 
  private:
   int Settle(const InputFile& file, int in_file, std::optional<int> flag, std::string_view name) {
-    if (in_file > 0 && flag && *flag != in_file) Note(file, fmt::format("The file's own {0} is used in place of --{0}.", name));
+    if (in_file > 0 && flag && *flag != in_file)
+      Note(file, fmt::format("The file's own {0} is used in place of --{0}.", name));
     return in_file > 0 ? in_file : flag.value_or(0);
   }
 
@@ -91,7 +95,8 @@ class Loader {
 
   void AddResult(const InputFile& file, BenchResult result) {
     std::vector<InputFile> logs;
-    std::ranges::copy_if(logs_, std::back_inserter(logs), [&](const InputFile& log) { return FolderOf(log) == FolderOf(file); });
+    std::ranges::copy_if(logs_, std::back_inserter(logs),
+                         [&](const InputFile& log) { return FolderOf(log) == FolderOf(file); });
     if (!logs.empty() && results_in_[FolderOf(file)] == 1) {
       AddPower(file, PoweredGpus(telemetry::Summarize(LoadRun(logs, account_))), result);
     } else {
@@ -120,7 +125,8 @@ class Loader {
     gpus.resize(used);
     double power_w = 0;
     for (const telemetry::GpuFigures& gpu : gpus)
-      power_w += gpu.energy && gpu.energy->covered_s > 0 ? gpu.energy->joules / gpu.energy->covered_s : *gpu.mean_power_w;
+      power_w +=
+          gpu.energy && gpu.energy->covered_s > 0 ? gpu.energy->joules / gpu.energy->covered_s : *gpu.mean_power_w;
     if (power_w > 0) point.readings.push_back({serving::Figure::kPower, power_w});
     if (point.clock_mhz == 0) {
       point.clock_mhz = std::round(gpus[0].mean_sm_clock_mhz.value_or(0));
@@ -143,7 +149,8 @@ class Loader {
 
 }  // namespace
 
-std::vector<Measurement> LoadMeasurements(const std::vector<InputFile>& files, Parallelism stated, Provenance& provenance) {
+std::vector<Measurement> LoadMeasurements(const std::vector<InputFile>& files, Parallelism stated,
+                                          Provenance& provenance) {
   return Loader(files, stated).Load(provenance);
 }
 

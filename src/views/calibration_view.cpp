@@ -36,7 +36,8 @@ constexpr std::array kQuantities = std::to_array<Quantity>({
 std::string ErrorText(const Accuracy& accuracy) {
   std::vector<std::string> parts;
   if (const auto time_pct = accuracy.Time().mean_pct) parts.push_back(fmt::format("{:.1f}% in time", *time_pct));
-  if (const auto energy_pct = accuracy.Energy().mean_pct) parts.push_back(fmt::format("{:.1f}% in energy", *energy_pct));
+  if (const auto energy_pct = accuracy.Energy().mean_pct)
+    parts.push_back(fmt::format("{:.1f}% in energy", *energy_pct));
   return Join(parts, " and ");
 }
 
@@ -46,11 +47,13 @@ std::vector<std::string> Answer(const Calibration& calibration) {
                                                  Count(calibration.points, "measurement"),
                                                  Count(calibration.clocks, "clock"), ErrorText(calibration.fit))};
   if (!calibration.cross_validation.comparisons.empty())
-    answer.push_back(fmt::format("At clocks left out of the fit, the error is {}.", ErrorText(calibration.cross_validation)));
+    answer.push_back(
+        fmt::format("At clocks left out of the fit, the error is {}.", ErrorText(calibration.cross_validation)));
   if (!calibration.check.comparisons.empty())
     answer.push_back(fmt::format("On the measurements given with --check, it is {}.", ErrorText(calibration.check)));
-  answer.push_back(fmt::format("It covers {:.0f} to {:.0f} MHz and up to {} tokens in an iteration.", profile.lowest_mhz,
-                               profile.highest_mhz, WithThousands(profile.largest_measured.tokens)));
+  answer.push_back(fmt::format("It covers {:.0f} to {:.0f} MHz and up to {} tokens in an iteration.",
+                               profile.lowest_mhz, profile.highest_mhz,
+                               WithThousands(profile.largest_measured.tokens)));
   return answer;
 }
 
@@ -59,8 +62,10 @@ report::Value AccuracyData(const Accuracy& accuracy) {
   report::Array quantities;
   for (const Quantity& quantity : kQuantities) {
     if (const auto size = accuracy.Of(quantity.experiment, quantity.figure); size.readings > 0) {
-      quantities.emplace_back(report::Object{
-          {"name", quantity.key}, {"readings", size.readings}, {"error_pct", size.mean_pct}, {"p95_error_pct", size.p95_pct}});
+      quantities.emplace_back(report::Object{{"name", quantity.key},
+                                             {"readings", size.readings},
+                                             {"error_pct", size.mean_pct},
+                                             {"p95_error_pct", size.p95_pct}});
     }
   }
   return report::Object{{"time_error_pct", accuracy.Time().mean_pct},
@@ -71,7 +76,8 @@ report::Value AccuracyData(const Accuracy& accuracy) {
 report::Table ErrorTable(const Calibration& calibration, bool for_csv) {
   report::Table table;
   table.columns = {{"Quantity"}, {"Readings", 0}, {"Fitted %"}, {"Clock left out %"}, {"Check %"}};
-  if (for_csv) table.columns = {{"name"}, {"readings"}, {"fit_error_pct"}, {"cross_validation_error_pct"}, {"check_error_pct"}};
+  if (for_csv)
+    table.columns = {{"name"}, {"readings"}, {"fit_error_pct"}, {"cross_validation_error_pct"}, {"check_error_pct"}};
   for (const auto& [experiment, figure, key, title] : kQuantities) {
     const auto fit = calibration.fit.Of(experiment, figure);
     const auto check = calibration.check.Of(experiment, figure);
@@ -136,7 +142,10 @@ report::Object ProfileData(const serving::FittedProfile& fitted) {
 report::View CalibrationView(const Calibration& calibration) {
   report::View view{.command = "calibrate", .title = "Latency and power against clock", .answer = Answer(calibration)};
   view.sections.push_back({.id = "errors", .title = "Mean absolute error", .blocks = {ErrorTable(calibration, false)}});
-  report::Section charts{.id = "clock", .title = "Against the clock", .blocks = {ClockChart(calibration.fitted.profile)}, .page_only = true};
+  report::Section charts{.id = "clock",
+                         .title = "Against the clock",
+                         .blocks = {ClockChart(calibration.fitted.profile)},
+                         .page_only = true};
   for (const auto& [accuracy, title] : {std::pair{&calibration.fit, "Errors of the fit"},
                                         {&calibration.cross_validation, "Errors at clocks left out"},
                                         {&calibration.check, "Errors on the check"}}) {

@@ -55,11 +55,13 @@ Accuracy CrossValidate(std::span<const Measurement> points, const std::optional<
   ParallelFor(folds, [&](std::size_t fold) {
     std::vector<Measurement> given;
     std::vector<Measurement> hidden;
-    for (const Measurement& point : points) (ranks.at(point.clock_mhz) % folds == fold ? hidden : given).push_back(point);
+    for (const Measurement& point : points)
+      (ranks.at(point.clock_mhz) % folds == fold ? hidden : given).push_back(point);
     parts[fold] = Assess(FitProfile(given, base).profile, hidden);
   });
   Accuracy all;
-  for (const Accuracy& part : parts) all.comparisons.insert(all.comparisons.end(), part.comparisons.begin(), part.comparisons.end());
+  for (const Accuracy& part : parts)
+    all.comparisons.insert(all.comparisons.end(), part.comparisons.begin(), part.comparisons.end());
   return all;
 }
 
@@ -74,17 +76,21 @@ std::vector<std::string> Warnings(const Calibration& result, std::span<const Mea
   warn_if(result.fit.comparisons.size() < 2 * result.fitted.fitted_keys.size(),
           "There are few readings for so many parameters, so the fitted error flatters the profile.");
   warn_if(!result.fit.Time().mean_pct, fmt::format("No latency was measured, so the times are those of {}.", base));
-  warn_if(!result.fit.Energy().mean_pct,
-          fmt::format("No energy was measured, so the power is that of {}. Do not trust savings from this profile.", base));
+  warn_if(
+      !result.fit.Energy().mean_pct,
+      fmt::format("No energy was measured, so the power is that of {}. Do not trust savings from this profile.", base));
   warn_if(std::ranges::any_of(std::array{&result.fit, &result.cross_validation, &result.check},
                               [](const Accuracy* accuracy) {
                                 return std::max(accuracy->Time().mean_pct, accuracy->Energy().mean_pct) > kPoorErrorPct;
                               }),
-          fmt::format("An error is above {}%. Check the units, and that all files are of one model on one kind of GPU.", kPoorErrorPct));
+          fmt::format("An error is above {}%. Check the units, and that all files are of one model on one kind of GPU.",
+                      kPoorErrorPct));
   warn_if(HighestPowerW(points) > kMostPlausibleGpuW,
           fmt::format("These figures mean {:.0f} W for one GPU. Check --tp and the units.", HighestPowerW(points)));
-  warn_if(std::ranges::any_of(points, [](const Measurement& point) { return point.experiment == Experiment::kServing && point.pp > 1; }),
-          "Pipeline stages are modelled as working one at a time, which holds only under light load.");
+  warn_if(
+      std::ranges::any_of(
+          points, [](const Measurement& point) { return point.experiment == Experiment::kServing && point.pp > 1; }),
+      "Pipeline stages are modelled as working one at a time, which holds only under light load.");
   return warnings;
 }
 
@@ -99,7 +105,9 @@ ErrorSize Accuracy::Energy() const {
 }
 
 ErrorSize Accuracy::Of(Experiment experiment, Figure figure) const {
-  return SizeOf(*this, [&](const Comparison& comparison) { return comparison.experiment == experiment && comparison.figure == figure; });
+  return SizeOf(*this, [&](const Comparison& comparison) {
+    return comparison.experiment == experiment && comparison.figure == figure;
+  });
 }
 
 Accuracy Assess(const Profile& profile, std::span<const Measurement> points) {
@@ -109,7 +117,8 @@ Accuracy Assess(const Profile& profile, std::span<const Measurement> points) {
   for (const Measurement& point : points) {
     for (const Reading& reading : point.readings) {
       const double error_pct = 100 * (*predicted++ / reading.value - 1);
-      accuracy.comparisons.push_back({point.experiment, reading.figure, point.clock_mhz, std::isfinite(error_pct) ? error_pct : 100});
+      accuracy.comparisons.push_back(
+          {point.experiment, reading.figure, point.clock_mhz, std::isfinite(error_pct) ? error_pct : 100});
     }
   }
   return accuracy;
@@ -117,10 +126,12 @@ Accuracy Assess(const Profile& profile, std::span<const Measurement> points) {
 
 Calibration Calibrate(std::span<const Measurement> points, std::span<const Measurement> check,
                       const std::optional<Profile>& base) {
-  Calibration result{.fitted = FitProfile(points, base), .points = points.size(), .clocks = RankClocks(points).rbegin()->second + 1};
+  Calibration result{
+      .fitted = FitProfile(points, base), .points = points.size(), .clocks = RankClocks(points).rbegin()->second + 1};
   result.fit = Assess(result.fitted.profile, points);
   result.check = Assess(result.fitted.profile, check);
-  if (result.clocks >= kFewestClocks) result.cross_validation = CrossValidate(points, base, std::min(kFolds, result.clocks));
+  if (result.clocks >= kFewestClocks)
+    result.cross_validation = CrossValidate(points, base, std::min(kFolds, result.clocks));
   result.warnings = Warnings(result, points);
   return result;
 }

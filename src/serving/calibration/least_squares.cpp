@@ -71,7 +71,8 @@ std::vector<double> Solve(const RobustProblem& problem) {
   for (int step = 0; step < problem.most_steps; ++step) {
     const NormalEquations normal = Linearise(problem, best);
     Point next = Step(problem, best, normal, damping);
-    for (int retry = 0; retry < 8 && !(next.loss < best.loss); ++retry) next = Step(problem, best, normal, damping *= 4);
+    for (int retry = 0; retry < 8 && !(next.loss < best.loss); ++retry)
+      next = Step(problem, best, normal, damping *= 4);
     if (!(next.loss < best.loss)) break;
     const bool settled = next.loss > (1 - 1e-5) * best.loss;
     best = std::move(next);

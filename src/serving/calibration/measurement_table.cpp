@@ -130,7 +130,8 @@ void StateAssumptions(io::Input& input, const Columns& columns) {
   if (columns.Kind() == Experiment::kIteration) {
     if (!columns.context) input.Assume("With no context_tokens column, the batches are taken to have no context.");
     if (!columns.sequences)
-      input.Assume(fmt::format("With no sequences column, up to {} of a batch's tokens are taken to decode.", kMostSequences));
+      input.Assume(
+          fmt::format("With no sequences column, up to {} of a batch's tokens are taken to decode.", kMostSequences));
   }
   if (columns.Kind() != Experiment::kServing) return;
   input.Assume("Requests are taken to arrive at random (Poisson) and to be of equal length.");
@@ -148,7 +149,8 @@ std::vector<Measurement> ReadMeasurementTable(io::Input& input) {
   const auto layout =
       io::DetectTable(io::ReadUpTo(*input.OpenText(), io::kProbeBytes), IsHeader, input.Options().columns);
   if (!layout)
-    input.Fail(1, "no header of a serving measurement", "", "A sweep needs clock_mhz, batch_tokens, time_ms and energy_j.");
+    input.Fail(1, "no header of a serving measurement", "",
+               "A sweep needs clock_mhz, batch_tokens, time_ms and energy_j.");
   if (!layout->number_warning.empty()) input.Warn(layout->number_warning);
   const Columns columns(layout->header);
   const auto readings = FindReadings(layout->header, columns);

@@ -28,7 +28,8 @@ void PredictIteration(const Profile& profile, const Measurement& point, Predicti
 double PrefillPowerW(const Profile& profile, const Measurement& point) {
   const double tokens = point.batch.tokens;
   if (tokens == 0) return profile.IdlePowerW(point.tp, point.clock_mhz);
-  const Cost cost = profile.Iteration(point.tp, point.clock_mhz, {tokens * (1 + tokens / 2 / profile.attention_tokens)});
+  const Cost cost =
+      profile.Iteration(point.tp, point.clock_mhz, {tokens * (1 + tokens / 2 / profile.attention_tokens)});
   return cost.energy_j / cost.time_s;
 }
 
@@ -44,7 +45,9 @@ void PredictServing(const Profile& profile, const Measurement& point, TrialSize 
   const TrialResult result = RunTrial(profile, trial);
   const ServiceLog& log = result.log;
   for (const Reading& reading : point.readings) {
-    const auto& latencies = reading.figure == Figure::kTtft ? log.ttft : reading.figure == Figure::kTpot ? log.tpot : log.itl;
+    const auto& latencies = reading.figure == Figure::kTtft   ? log.ttft
+                            : reading.figure == Figure::kTpot ? log.tpot
+                                                              : log.itl;
     prediction.values.push_back(IsTime(reading.figure) ? latencies.Quantile(reading.quantile)
                                                        : WithIdling(profile, point, result.power_w));
   }

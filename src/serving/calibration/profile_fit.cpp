@@ -136,7 +136,9 @@ FittedProfile FitProfile(std::span<const Measurement> points, const std::optiona
   fit.profile = profile_at(Solve(problem));
 
   const std::vector<double> residuals = LogResiduals(fit.profile, points);
-  const auto factor = [&](const auto& positions) { return std::clamp(std::exp(-Centre(residuals, positions)), 0.01, 100.0); };
+  const auto factor = [&](const auto& positions) {
+    return std::clamp(std::exp(-Centre(residuals, positions)), 0.01, 100.0);
+  };
   for (const auto& [tokens, group] : groups)
     fit.profile.corrections.push_back({tokens, factor(group.times), factor(group.energies)});
   if (start.fits_time) fit.profile.largest_measured = Predict(fit.profile, points, kFittingTrial).largest;

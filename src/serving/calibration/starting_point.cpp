@@ -45,16 +45,19 @@ void SetRange(std::span<const Measurement> points, StartingPoint& start) {
 void SetMemory(std::span<const Measurement> points, StartingPoint& start) {
   Profile& profile = start.profile;
   double longest = 1;
-  for (const Measurement& point : points) longest = std::max(longest, point.load.prompt_tokens + point.load.output_tokens + 1);
+  for (const Measurement& point : points)
+    longest = std::max(longest, point.load.prompt_tokens + point.load.output_tokens + 1);
   const int smallest = profile.sizes.front();
   if (profile.KvCapacityTokens(smallest) < longest) {
     profile.model_bytes = smallest * profile.usable_bytes_per_gpu / 2;
     profile.kv_bytes_per_token = std::min(profile.kv_bytes_per_token, profile.model_bytes / (longest + 1));
   }
-  start.assumptions.push_back(fmt::format(
-      "The model takes {:.0f} GB, a token of KV cache {:.0f} kB, and a GPU offers {:.0f} GB and draws at most {:.0f} W. "
-      "Correct these in the profile, or give them with --base.",
-      profile.model_bytes / 1e9, profile.kv_bytes_per_token / 1e3, profile.usable_bytes_per_gpu / 1e9, profile.power_limit_w));
+  start.assumptions.push_back(
+      fmt::format("The model takes {:.0f} GB, a token of KV cache {:.0f} kB, and a GPU offers {:.0f} GB and draws at "
+                  "most {:.0f} W. "
+                  "Correct these in the profile, or give them with --base.",
+                  profile.model_bytes / 1e9, profile.kv_bytes_per_token / 1e3, profile.usable_bytes_per_gpu / 1e9,
+                  profile.power_limit_w));
 }
 
 // Measured over predicted. TTFT is left out, since it has no bound while the model is too slow for the load.
@@ -65,7 +68,8 @@ double MedianRatio(const Profile& profile, std::span<const Measurement> points, 
   for (const Measurement& point : points) {
     for (const Reading& reading : point.readings) {
       const double ratio = reading.value / *predicted++;
-      if (IsTime(reading.figure) == of_time && reading.figure != Figure::kTtft && std::isfinite(ratio)) ratios.push_back(ratio);
+      if (IsTime(reading.figure) == of_time && reading.figure != Figure::kTtft && std::isfinite(ratio))
+        ratios.push_back(ratio);
     }
   }
   return ratios.empty() ? 1 : stats::Median(ratios);

@@ -47,11 +47,12 @@ BenchResult ReadResult(io::Input& input, io::JsonValue result) {
   const auto rate = NumberOf(result.Member("request_rate"));
   const auto limit = static_cast<std::uint32_t>(Field(input, result, "max_concurrency", {1, 1e9}, 0));
   const double requests_per_s = std::min(rate > 0 ? *rate : 1e9, kOverload * completed / duration_s);
-  Measurement point{.experiment = Experiment::kServing,
-                    .tp = static_cast<int>(Field(input, result, "tp", {1, 1024}, 0)),
-                    .pp = static_cast<int>(Field(input, result, "pp", {1, 1024}, 0)),
-                    .clock_mhz = Field(input, result, "clock_mhz", {50, 10000}, 0),
-                    .load = {requests_per_s, mean_length("total_input_tokens"), mean_length("total_output_tokens"), limit}};
+  Measurement point{
+      .experiment = Experiment::kServing,
+      .tp = static_cast<int>(Field(input, result, "tp", {1, 1024}, 0)),
+      .pp = static_cast<int>(Field(input, result, "pp", {1, 1024}, 0)),
+      .clock_mhz = Field(input, result, "clock_mhz", {50, 10000}, 0),
+      .load = {requests_per_s, mean_length("total_input_tokens"), mean_length("total_output_tokens"), limit}};
   if (rate == requests_per_s && limit == 0) {
     AddLatencies(result, "ttft", Figure::kTtft, point);
   } else {
@@ -61,7 +62,8 @@ BenchResult ReadResult(io::Input& input, io::JsonValue result) {
   if (point.readings.empty())
     input.Fail(0, "the result has no median or p99 latency to fit", "", "Run with --percentile-metrics ttft,tpot.");
   input.Assume("Requests are taken to arrive at random (Poisson) and to be of equal length.");
-  if (result.Member("burstiness").Number().value_or(1) != 1) input.Warn("Arrivals were not Poisson: burstiness is not 1.");
+  if (result.Member("burstiness").Number().value_or(1) != 1)
+    input.Warn("Arrivals were not Poisson: burstiness is not 1.");
   if (result.Member("failed").Number() > 0) input.Warn("Some requests failed, so the load was not what is modelled.");
   input.CountRecords();
   return {std::move(point), duration_s};
