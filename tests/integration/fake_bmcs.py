@@ -43,7 +43,7 @@ def wait_for_udp_port(port, process):
 
 @contextmanager
 def ipmi_bmc(folder, sensors, dcmi_w=None):
-    """Yields the port. `sensors` holds (name, unit, value)."""
+    """Yields the port. `sensors` holds (name, unit, value). The simulator gives DCMI to the admin level only."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -51,7 +51,7 @@ def ipmi_bmc(folder, sensors, dcmi_w=None):
     plugin = "" if dcmi_w is None else f'loadlib "{FAKES}/libipmi-sim-dcmi.so.1" "x"\n'
     (folder / "lan.conf").write_text(
         f'name "sim"\nset_working_mc 0x20\nstartlan 1\naddr 127.0.0.1 {port}\npriv_limit admin\n{auths}'
-        f'guid {"a1" * 16}\nendlan\nuser 2 true "{USER}" "{PASSWORD}" user 10 md5\n{plugin}'
+        f'guid {"a1" * 16}\nendlan\nuser 2 true "{USER}" "{PASSWORD}" admin 10 md5\n{plugin}'
     )
     (folder / "sim.emu").write_text(
         "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\nsel_enable 0x20 100 0x0a\n"

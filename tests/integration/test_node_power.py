@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -10,6 +11,7 @@ import time
 import unittest
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 from fake_bmcs import DEGREES, FAKES, PASSWORD, USER, WATTS, ipmi_bmc, make_certificate, redfish_bmc
 
@@ -89,7 +91,20 @@ class NodePowerTest(unittest.TestCase):
         self.assert_node(self.record(self.ipmi(SENSORS, dcmi_w=0))[0], 7000, 22)
 
     def test_a_named_sensor_wins(self):
-        self.assert_node(self.record(self.ipmi(SENSORS, dcmi_w=6543), "--bmc-sensor", "PSU1 Input")[0], 3600, 22)
+        address = self.ipmi(SENSORS, dcmi_w=6543)
+        self.assert_node(self.record(address, "--bmc-sensor", "PSU1 Input")[0], 3600, 22)
+
+    def test_an_account_that_may_not_use_dcmi_gets_the_sensor(self):
+        # The simulator grants any level to any account, so a wrapper plays the refusal.
+        wrapper, refusals = self.folder / "ipmitool", self.folder / "refusals"
+        wrapper.write_text(
+            f'#!/bin/sh\ncase "$*" in *"-L USER"*) exec {shutil.which("ipmitool")} "$@" ;; esac\n'
+            f'echo "Error: Unable to establish IPMI v2 / RMCP+ session" | tee -a {refusals} >&2\nexit 1\n'
+        )
+        wrapper.chmod(0o755)
+        self.enterContext(mock.patch.dict(os.environ, PATH=f"{self.folder}:{os.environ['PATH']}"))
+        self.assert_node(self.record(self.ipmi(SENSORS, dcmi_w=6543))[0], 7000, 22)
+        self.assertEqual(len(refusals.read_text().splitlines()), 1)
 
     def test_a_supply_is_not_taken_for_the_node(self):
         run, printed = self.record(self.ipmi([SENSORS[0], SENSORS[3]]))

@@ -98,7 +98,7 @@ class IpmiBmc final : public Bmc {
   }
 
   std::optional<double> ReadDcmi() {
-    const auto power_w = telemetry::ParseDcmiPower(tool_.Run({"dcmi", "power", "reading"}, options_.timeout_s).output);
+    const auto power_w = telemetry::ParseDcmiPower(tool_.DcmiPower(options_.timeout_s));
     return power_w && telemetry::IsRealNodePower(*power_w) ? power_w : std::nullopt;
   }
 

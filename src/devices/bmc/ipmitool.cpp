@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::size_t kMostOutputBytes = std::size_t{1} << 20;
 constexpr int kIpmiPort = 623;
+constexpr std::array kLevels = {"USER", "OPERATOR", "ADMINISTRATOR"};
 
 // ipmitool refuses a link, so an io::TemporaryFile will not do. This one lasts for one call, so that a killed recorder
 // seldom leaves it behind.
@@ -43,6 +45,27 @@ class NamedFile {
 
 }  // namespace
 
+std::string Ipmitool::DcmiPower(double timeout_s) {
+  if (dcmi_denied_) return {};
+  const std::vector<std::string> command = {"dcmi", "power", "reading"};
+  const auto ask = [&](std::size_t level) {
+    return level == 0 ? Run(command, timeout_s) : RunOnce(cipher_suites_.front(), level, command, timeout_s);
+  };
+  const auto is_too_low = [](const Answer& answer) {
+    return Contains(answer.complaint, "because: Insufficient privilege");
+  };
+  Answer answer = ask(dcmi_level_);
+  while (url_ && is_too_low(answer) && !dcmi_denied_) {
+    if (dcmi_level_ + 1 < kLevels.size()) {
+      answer = ask(++dcmi_level_);
+      dcmi_denied_ = Contains(answer.complaint, "Unable to establish");
+    } else {
+      dcmi_denied_ = true;
+    }
+  }
+  return answer.output;
+}
+
 bool Ipmitool::LoadSensorList(double timeout_s) {
   const NamedFile file("");
   if (!Run({"sdr", "dump", file.Path()}, timeout_s).complaint.empty()) return false;
@@ -61,7 +84,7 @@ std::string Ipmitool::Sdr(const std::vector<std::string>& command, double timeou
 Ipmitool::Answer Ipmitool::Run(const std::vector<std::string>& command, double timeout_s) {
   // Left to choose a suite itself, ipmitool waits ten seconds on every call to a BMC that cannot list its suites.
   for (const std::string& suite : cipher_suites_) {
-    Answer answer = RunWithSuite(suite, command, timeout_s);
+    Answer answer = RunOnce(suite, 0, command, timeout_s);
     if (Contains(answer.complaint, "Could not open device")) {
       throw SystemError("ipmitool cannot open /dev/ipmi0. That needs the ipmi_devintf module and, as a rule, root.");
     }
@@ -73,15 +96,14 @@ Ipmitool::Answer Ipmitool::Run(const std::vector<std::string>& command, double t
       fmt::format("{}: no IPMI session. Check the address, the user and the password.", options_.address));
 }
 
-Ipmitool::Answer Ipmitool::RunWithSuite(const std::string& cipher_suite, const std::vector<std::string>& command,
-                                        double timeout_s) const {
+Ipmitool::Answer Ipmitool::RunOnce(const std::string& cipher_suite, std::size_t level,
+                                   const std::vector<std::string>& command, double timeout_s) const {
   io::ProcessRequest request{.arguments = {"ipmitool"}, .environment = {"LC_ALL=C"}, .timeout_s = timeout_s};
   std::vector<std::string>& arguments = request.arguments;
   if (url_) {
-    // Reading needs no more than the USER level, so a read-only account will do.
     arguments.insert(arguments.end(),
                      {"-I", "lanplus", "-H", url_->host, "-p", std::to_string(url_->port.value_or(kIpmiPort)), "-C",
-                      cipher_suite, "-L", "USER", "-N", "1", "-R", "2", "-U", options_.user, "-E"});
+                      cipher_suite, "-L", kLevels.at(level), "-N", "1", "-R", "2", "-U", options_.user, "-E"});
     request.environment.push_back("IPMITOOL_PASSWORD=" + options_.password);
   }
   arguments.insert(arguments.end(), command.begin(), command.end());
