@@ -52,6 +52,10 @@ class Plant {
   double SupplyC() const;                       // as delivered
   double Flow() const;
 
+  // For the energy balance: what left for the outdoors in the last step, and the heat in the water loops above 0 °C.
+  double RejectedW() const;
+  double StoredJ() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

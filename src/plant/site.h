@@ -32,20 +32,19 @@ struct HourlySeries {
 struct Site {
   bool liquid = false;
 
-  thermal::HeatModel gpu;
+  thermal::HeatModel gpu{.poles = {{{0.054, 27}}}};
   double resistance_spread = 0.1;  // between GPUs: a standard deviation, as a share
   std::uint64_t seed = 1;          // draws each GPU's resistance
   double slowdown_c = 85;
   double design_gpu_w = 700;  // the plant is sized for every GPU at this power
 
-  double host_w = 1000;         // with idle GPUs
-  double host_w_per_gpu_w = 0;  // processors, switches and regulators work harder with the GPUs
+  double host_w = 1400;  // processors, memory and network
   double off_w = 50;
   double supply_efficiency = 0.95;
   double server_fan_w = 1400;  // at full speed
   double server_airflow_m3_per_s = 0.65;
   double least_fan_speed = 0.35;
-  double fan_target_c = 75;  // firmware holds the hottest GPU here
+  double fan_target_c = 72;  // firmware holds the hottest GPU here
   double air_share = 1;      // of the heat of GPUs and host; the rest goes to coolant
 
   int servers_per_rack = 4;
@@ -63,7 +62,6 @@ struct Site {
   double crah_approach_c = 8;
   double cdu_pump_w = 60;
   double cdu_approach_c = 4;
-  double coolant_w_per_c = 700;  // heat capacity rate at design flow
   double loop_lag_s = 420;
   double chiller_cop = 6.57;  // at its rating point
   double tower_approach_c = 4;
