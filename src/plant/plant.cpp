@@ -13,12 +13,8 @@ namespace {
 constexpr double kStepS = 1;
 constexpr double kInletLagS = 30;
 constexpr double kFanLagS = 10;
-
-struct Server {
-  double worst_heat_w;  // as the firmware has seen it lately
-  double stepper_flow;
-  thermal::HeatStepper stepper;
-};
+// Making a stepper costs more than stepping a server, so flows are rounded to this many levels.
+constexpr int kFlowLevels = 1000;
 
 }  // namespace
 
@@ -39,7 +35,8 @@ struct Plant::State {
   double inlet_gain = -std::expm1(-kStepS / kInletLagS);
   double fan_gain = -std::expm1(-kStepS / kFanLagS);
 
-  std::vector<Server> servers;
+  std::vector<thermal::HeatStepper> steppers;  // by level of flow
+  std::vector<double> worst_heat_w;            // by server, as its firmware has seen it lately
   std::vector<thermal::HeatState> heat;
   std::vector<double> gpu_c;
   std::vector<double> inlet_c;
@@ -48,19 +45,17 @@ struct Plant::State {
 
 void Plant::State::StepServer(std::size_t index, std::span<const GpuLoad> load, double coolant_flow, bool failed,
                               ServerTotals& totals) {
-  Server& server = servers[index];
   const auto gpus = OfServer(load, index);
   const auto factors = OfServer(std::span<const double>(fleet.resistance_factors), index);
   const Duty duty = DutyOf(site, gpus, factors);
-  server.worst_heat_w += fan_gain * (duty.worst_heat_w - server.worst_heat_w);
+  double& seen_w = worst_heat_w[index];
+  seen_w += fan_gain * (duty.worst_heat_w - seen_w);
   // The decay of a server that is off would end in subnormal numbers, which are very slow.
-  if (server.worst_heat_w < 1e-6) server.worst_heat_w = 0;
-  const ServerFlow server_flow = firmware.Respond(server.worst_heat_w, inlet_c[index], coolant_flow, failed);
+  if (seen_w < 1e-6) seen_w = 0;
+  const ServerFlow server_flow = firmware.Respond(seen_w, inlet_c[index], coolant_flow, failed);
   totals.Add(duty.on_share, server_flow, fleet.recirculation[index]);
-  if (server_flow.past_gpus != server.stepper_flow) {
-    server.stepper_flow = server_flow.past_gpus;
-    server.stepper = thermal::HeatStepper(site.gpu, kStepS, server.stepper_flow);
-  }
+  const thermal::HeatStepper& stepper =
+      steppers.at(static_cast<std::size_t>(std::lrint(server_flow.past_gpus * kFlowLevels)));
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     const std::size_t gpu = index * kGpusPerServer + i;
     const double leakage_w = site.gpu.LeakageW(heat[gpu].temp_c);
@@ -68,7 +63,7 @@ void Plant::State::StepServer(std::size_t index, std::span<const GpuLoad> load, 
     totals.gpu_w += heat_w;
     // A GPU with more resistance warms like the typical one with more heat, so a server's GPUs share one stepper.
     // The microwatt keeps the rises out of the subnormal numbers too.
-    const double temp_c = server.stepper.Step(heat[gpu], factors[i] * heat_w - leakage_w + 1e-6, inlet_c[index]);
+    const double temp_c = stepper.Step(heat[gpu], factors[i] * heat_w - leakage_w + 1e-6, inlet_c[index]);
     gpu_c[gpu] = heat[gpu].temp_c = std::min(temp_c, kHottestGpuC);
   }
 }
@@ -81,10 +76,11 @@ Plant::Plant(const Site& site, std::span<const GpuLoad> load, const CoolingSetti
   state.inlet_c = std::move(settled.inlet_c);
   state.flow = settled.point.flow;
   const std::span<const double> factors = state.fleet.resistance_factors;
-  const thermal::HeatStepper at_full_flow(site.gpu, kStepS);
   for (std::size_t server = 0; server < state.inlet_c.size(); ++server) {
-    state.servers.push_back(
-        {DutyOf(site, OfServer(load, server), OfServer(factors, server)).worst_heat_w, 1, at_full_flow});
+    state.worst_heat_w.push_back(DutyOf(site, OfServer(load, server), OfServer(factors, server)).worst_heat_w);
+  }
+  for (int level = 0; level <= std::ceil(std::max(1.0, site.max_flow) * kFlowLevels); ++level) {
+    state.steppers.emplace_back(site.gpu, kStepS, static_cast<double>(level) / kFlowLevels);
   }
   const double resistance_c_per_w = site.gpu.ResistanceCPerW();
   for (std::size_t gpu = 0; gpu < load.size(); ++gpu) {
@@ -104,7 +100,7 @@ PowerFlows Plant::Step(double time_s, std::span<const GpuLoad> load, const Cooli
   if (load.size() != state.gpu_c.size()) throw std::logic_error("the plant was built for another number of GPUs");
   const CoolantFlow coolant = CoolantFlowFor(state.site, state.fleet, load, setting.flow);
   ServerTotals totals;
-  for (std::size_t server = 0; server < state.servers.size(); ++server) {
+  for (std::size_t server = 0; server < state.inlet_c.size(); ++server) {
     state.StepServer(server, load, coolant.in_server, faults.failed_fan_server == static_cast<int>(server), totals);
   }
   const HallBalance hall = BalanceHall(state.site, state.fleet, totals, setting.flow, coolant);
@@ -118,7 +114,7 @@ PowerFlows Plant::Step(double time_s, std::span<const GpuLoad> load, const Cooli
   power.cooling_w += state.water.Step(hall, setting.supply_c, weather, faults.chiller_tripped);
 
   const double gain = state.site.liquid ? 1 : state.inlet_gain;
-  for (std::size_t server = 0; server < state.servers.size(); ++server) {
+  for (std::size_t server = 0; server < state.inlet_c.size(); ++server) {
     const double settled_c = state.water.SupplyC() + hall.InletRiseC(state.fleet.recirculation[server]);
     state.inlet_c[server] += gain * (settled_c - state.inlet_c[server]);
   }

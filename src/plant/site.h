@@ -32,7 +32,7 @@ struct HourlySeries {
 struct Site {
   bool liquid = false;
 
-  thermal::HeatModel gpu{.poles = {{{0.054, 27}}}};
+  thermal::HeatModel gpu{.poles = {{{0.0557, 28}}}};
   double resistance_spread = 0.1;  // between GPUs: a standard deviation, as a share
   std::uint64_t seed = 1;          // draws each GPU's resistance
   double slowdown_c = 85;
