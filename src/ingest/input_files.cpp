@@ -69,6 +69,11 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
           : "Say what its columns hold with --columns OLD=NEW, such as --columns Watts=power_w,Heat=temp_c.");
 }
 
+std::string_view CommandFor(InputKind kind) {
+  if (kind == InputKind::kServing) return "calibrate";
+  return kind == InputKind::kRequests ? "simulate" : "diagnose";
+}
+
 void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const KnownFormat* stated, Probe& probe) {
   const io::Input input = file.Open();
   std::string head = io::ReadUpTo(*input.OpenText(), io::kProbeBytes);
@@ -88,7 +93,7 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
     input.Fail(0,
                fmt::format("holds {} ({}), and this command reads {}", Name(file.format->kind), file.format->name,
                            KindNames(wanted)),
-               "", "Give it to gputriage diagnose.");
+               "", fmt::format("Give it to gputriage {}.", CommandFor(file.format->kind)));
   }
 }
 

@@ -31,7 +31,7 @@ Correction CorrectionAt(const std::vector<Correction>& table, double tokens) {
 Cost Uncapped(const Profile& profile, double gpus, double phi, const Batch& batch, const Correction& correction) {
   const double x = 1 / phi;
   const double memory = Square(profile.weights_ms);
-  const double compute = Square(x * profile.token_ms * batch.tokens);
+  const double compute = Square(x * (profile.tile_ms + profile.token_ms * batch.tokens));
   const double shared_ms = std::sqrt(std::sqrt(Square(memory) + Square(compute))) +
                            profile.link_ms * batch.tokens * (gpus - 1) + x * profile.context_ms * batch.context_tokens;
   const double time_s =
@@ -92,8 +92,8 @@ std::optional<std::string> Profile::LeavesMeasuredRange(double lowest_clock_mhz,
 
 Profile Profile::SlowerBy(double time_factor, double energy_factor) const {
   Profile slower = *this;
-  for (double* time_ms : {&slower.weights_ms, &slower.token_ms, &slower.link_ms, &slower.context_ms, &slower.launch_ms,
-                          &slower.fixed_ms, &slower.sequence_ms})
+  for (double* time_ms : {&slower.weights_ms, &slower.tile_ms, &slower.token_ms, &slower.link_ms, &slower.context_ms,
+                          &slower.launch_ms, &slower.fixed_ms, &slower.sequence_ms})
     *time_ms *= time_factor;
   for (double* power_w : {&slower.static_w, &slower.clocked_w, &slower.busy_static_w, &slower.busy_clocked_w})
     *power_w *= energy_factor / time_factor;

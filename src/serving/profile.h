@@ -26,6 +26,7 @@ struct Correction {
 };
 
 // Latency and power against clock, for one whole model on one kind of GPU. docs/calibrate.md gives the formula.
+// The defaults are for Llama-3 70B on H100 SXM, as gputriage calibrate fits them.
 struct Profile {
   std::string name = "h100-llama70b";
   std::vector<int> sizes = {2, 4, 8};  // GPUs that an instance may have
@@ -33,24 +34,25 @@ struct Profile {
   double lowest_mhz = 780;  // the range in which latency was measured
   double highest_mhz = 1830;
   double power_limit_w = 700;
-  Batch largest_measured = {2048, 64000, 64};
+  Batch largest_measured = {2068, 144000, 134};
 
-  double weights_ms = 36.1;
-  double token_ms = 0.170;
-  double link_ms = 0.0267;
-  double context_ms = 0.13e-3;
-  double launch_ms = 5.91;
-  double fixed_ms = 0.807;
-  double sequence_ms = 0.07;
+  double weights_ms = 32.51;
+  double tile_ms = 8.524;
+  double token_ms = 0.1524;
+  double link_ms = 0.02546;
+  double context_ms = 0.0001244;
+  double launch_ms = 6.799;
+  double fixed_ms = 0.9514;
+  double sequence_ms = 0.06551;
 
-  double static_w = 68.9;
-  double clocked_w = 46.2;
-  double busy_static_w = 5;
-  double busy_clocked_w = 38.5;
-  double voltage_slope = 0.823;
-  double knee = 0.578;
-  double iteration_j = 13.0;
-  double token_j = 0.0903;
+  double static_w = 69.19;
+  double clocked_w = 47.64;
+  double busy_static_w = 5.627;
+  double busy_clocked_w = 43.41;
+  double voltage_slope = 0.7931;
+  double knee = 0.5987;
+  double iteration_j = 12.69;
+  double token_j = 0.08895;
 
   std::vector<Correction> corrections;  // by rising tokens; straight between them and level beyond
 

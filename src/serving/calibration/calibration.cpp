@@ -90,7 +90,7 @@ std::vector<std::string> Warnings(const Calibration& result, std::span<const Mea
   warn_if(
       std::ranges::any_of(
           points, [](const Measurement& point) { return point.experiment == Experiment::kServing && point.pp > 1; }),
-      "Pipeline stages are modelled as working one at a time, which holds only under light load.");
+      "A pipeline is modelled as an instance for each stage, so its stalls are counted as slower iterations.");
   return warnings;
 }
 

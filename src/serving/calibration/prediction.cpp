@@ -1,6 +1,7 @@
 #include "serving/calibration/prediction.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "serving/pool_trial.h"
 
@@ -12,10 +13,10 @@ void Widen(Batch& largest, const Batch& batch) {
              std::max(largest.sequences, batch.sequences)};
 }
 
-// A pipeline is modelled with one stage at work at a time.
+// Of all the stages, from that of one.
 double WithIdling(const Profile& profile, const Measurement& point, double working_w) {
   const double idle_w = profile.IdlePowerW(point.tp, point.clock_mhz);
-  return point.pp * idle_w + (1 - point.load.idle_share) * (working_w - idle_w);
+  return point.pp * std::lerp(working_w, idle_w, point.load.idle_share);
 }
 
 void PredictIteration(const Profile& profile, const Measurement& point, Prediction& prediction) {
@@ -33,15 +34,19 @@ double PrefillPowerW(const Profile& profile, const Measurement& point) {
   return cost.energy_j / cost.time_s;
 }
 
-void PredictServing(const Profile& profile, const Measurement& point, TrialSize size, Prediction& prediction) {
-  PoolTrial trial{.gpus = point.tp,
+// A pipeline keeps a batch in flight for each stage, so it is run as that many instances which share the weights.
+void PredictServing(Profile profile, const Measurement& point, TrialSize size, Prediction& prediction) {
+  profile.model_bytes /= point.pp;
+  PoolTrial trial{.instances = point.pp,
+                  .gpus = point.tp,
                   .clock_mhz = point.clock_mhz,
-                  .requests_per_s = point.load.requests_per_s,
+                  .requests_per_s = point.load.requests_per_s / point.pp,
                   .prompt_tokens = point.load.prompt_tokens,
                   .output_tokens = point.load.output_tokens,
                   .requests = size.requests,
                   .seed = size.seed + prediction.values.size()};
-  if (point.load.concurrency > 0) trial.limits.sequences = std::min(trial.limits.sequences, point.load.concurrency);
+  if (point.load.concurrency > 0)
+    trial.limits.sequences = std::min(trial.limits.sequences, (point.load.concurrency + point.pp - 1) / point.pp);
   const TrialResult result = RunTrial(profile, trial);
   const ServiceLog& log = result.log;
   for (const Reading& reading : point.readings) {
