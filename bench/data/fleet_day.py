@@ -27,7 +27,8 @@ def node_rows(seed: int, hot: bool) -> bytes:
         for gpu, resistance in enumerate(resistances):
             power_w = load_w + rng.uniform(-8, 8)
             temp_c = inlet_c + resistance * power_w + rng.uniform(-0.5, 0.5)
-            rows.append(f"{START_S + 60 * minute},@@@@@@@,{gpu},{power_w:.2f},{temp_c:.0f},1980,{99 * (load_w > 110)}\n")
+            util_pct = 99 if load_w > 110 else 0
+            rows.append(f"{START_S + 60 * minute},@@@@@@@,{gpu},{power_w:.2f},{temp_c:.0f},1980,{util_pct}\n")
     return "".join(rows).encode()
 
 

@@ -71,7 +71,7 @@ class Instance {
   std::size_t Waiting() const { return waiting_.size(); }
   double BacklogTokens() const { return backlog_tokens_; }
   double ContextTokens() const { return context_tokens_; }
-  double KvShare() const { return reserved_tokens_ / kv_capacity_tokens_; }
+  double KvCapacityTokens() const { return kv_capacity_tokens_; }
   const InstanceCounters& Counters() const { return counters_; }
 
  private:

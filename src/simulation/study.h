@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "control/objective.h"
 #include "plant/site.h"
 #include "serving/profile.h"
 #include "serving/workload.h"
@@ -13,7 +14,7 @@ namespace gputriage::simulation {
 
 enum class Policy { kStatic, kBestClock, kAutoscale, kComputeOnly, kCoolingOnly, kUncoordinated, kJoint, kCurrent };
 enum class Scenario { kNone, kFailedFan, kChillerTrip, kStuckSensor, kHeatWave, kDoubledLoad };
-enum class Objective { kEnergy, kCarbon, kCost };
+using control::Objective;
 
 // In the order of the enumerations.
 inline const std::vector<std::string> kPolicyNames = {"static",       "best_clock",    "autoscale", "compute_only",

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace gputriage::control {
+
+enum class Objective { kEnergy, kCarbon, kCost };
+
+}  // namespace gputriage::control
