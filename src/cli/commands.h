@@ -14,6 +14,7 @@ Command CompareCommand();
 Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
+Command SimulateCommand();
 Command RecordCommand();
 Command BurnCommand();
 Command CalibrateCommand();
@@ -22,9 +23,9 @@ Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(),   SummaryCommand(),   ThermalCommand(), CompareCommand(),
-          StragglersCommand(), FaultsCommand(),    SparesCommand(),  RecordCommand(),
-          BurnCommand(),       CalibrateCommand(), ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(),  SummaryCommand(), ThermalCommand(),  CompareCommand(), StragglersCommand(),
+          FaultsCommand(),    SparesCommand(),  SimulateCommand(), RecordCommand(),  BurnCommand(),
+          CalibrateCommand(), ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

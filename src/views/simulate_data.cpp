@@ -1,0 +1,132 @@
+#include "views/simulate_data.h"
+
+#include <algorithm>
+
+namespace gputriage::views {
+namespace {
+
+using report::Array;
+using report::Object;
+using simulation::Policy;
+using simulation::PolicyResult;
+using simulation::Study;
+
+Object PolicyData(const PolicyResult& result) {
+  return {{"name", NameOf(result.policy)},
+          {"setting", result.setting},
+          {"peak_gpus", result.peak_gpus},
+          {"mean_gpus", result.mean_gpus},
+          {"facility_kwh", result.facility_kwh},
+          {"gpu_kwh", result.gpu_kwh},
+          {"host_kwh", result.host_kwh},
+          {"server_fan_kwh", result.server_fan_kwh},
+          {"cooling_kwh", result.cooling_kwh},
+          {"loss_kwh", result.loss_kwh},
+          {"co2_kg", result.co2_kg},
+          {"cost", result.cost},
+          {"saving_pct", result.saving_pct},
+          {"saving_low_pct", result.saving_low_pct},
+          {"saving_high_pct", result.saving_high_pct},
+          {"slo_met", result.slo_met},
+          {"attainment", result.attainment},
+          {"ttft_p50_s", result.ttft_p50_s},
+          {"ttft_p99_s", result.ttft_p99_s},
+          {"tpot_p50_s", result.tpot_p50_s},
+          {"tpot_p99_s", result.tpot_p99_s},
+          {"itl_p99_s", result.itl_p99_s},
+          {"completed", result.completed},
+          {"rejected", result.rejected},
+          {"max_gpu_temp_c", result.max_gpu_temp_c},
+          {"throttled_s", result.throttled_s}};
+}
+
+Object FleetData(const simulation::FixedFleet& fleet) {
+  return {
+      {"instances", fleet.instances}, {"gpus_per_instance", fleet.gpus_per_instance}, {"clock_mhz", fleet.clock_mhz}};
+}
+
+Array SmallerFleetsData(const Study& study) {
+  Array data;
+  for (const simulation::SmallerFleet& smaller : study.smaller_fleets) {
+    Object row = FleetData(smaller.fleet);
+    row.insert(row.end(), {{"ttft_p99_s", smaller.ttft_p99_s}, {"tpot_p99_s", smaller.tpot_p99_s}});
+    data.emplace_back(std::move(row));
+  }
+  return data;
+}
+
+Array SensitivityData(const Study& study) {
+  Array data;
+  for (const simulation::SensitivityCase& variation : study.sensitivity) {
+    Object savings;
+    for (std::size_t i = 0; i < study.policies.size(); ++i)
+      savings.push_back({NameOf(study.policies[i].policy), variation.saving_pct.at(i)});
+    data.emplace_back(Object{{"change", variation.change}, {"saving_pct", std::move(savings)}});
+  }
+  return data;
+}
+
+}  // namespace
+
+const std::string& NameOf(Policy policy) { return simulation::kPolicyNames[static_cast<std::size_t>(policy)]; }
+
+const PolicyResult* FindPolicy(const Study& study, Policy policy) {
+  const auto found = std::ranges::find(study.policies, policy, &PolicyResult::policy);
+  return found == study.policies.end() ? nullptr : &*found;
+}
+
+std::optional<double> JointSavingPct(const Study& study, Policy baseline) {
+  const PolicyResult* joint = FindPolicy(study, Policy::kJoint);
+  const PolicyResult* other = FindPolicy(study, baseline);
+  if (joint == nullptr || other == nullptr) return std::nullopt;
+  return 100 * (1 - joint->facility_kwh / other->facility_kwh);
+}
+
+std::optional<double> MeterErrorPct(const Study& study, const simulation::StudyConfig& config) {
+  const PolicyResult* current = FindPolicy(study, Policy::kCurrent);
+  if (current == nullptr || !config.metered_kwh) return std::nullopt;
+  return 100 * (current->facility_kwh / *config.metered_kwh - 1);
+}
+
+Object StudyData(const Study& study, const simulation::StudyConfig& config) {
+  const simulation::StudyRequest& request = config.request;
+  Array policies;
+  Object against;
+  for (const PolicyResult& result : study.policies) {
+    policies.emplace_back(PolicyData(result));
+    if (result.policy != Policy::kJoint)
+      against.push_back({NameOf(result.policy), JointSavingPct(study, result.policy)});
+  }
+  return {{"basis", "simulated"},
+          {"requests", study.requests},
+          {"prompt_tokens", study.prompt_tokens},
+          {"output_tokens", study.output_tokens},
+          {"duration_s", study.duration_s},
+          {"scale", request.workload.scale},
+          {"targets", Object{{"ttft_p99_s", request.targets.ttft_p99_s}, {"tpot_p99_s", request.targets.tpot_p99_s}}},
+          {"profile", request.profile.name},
+          {"cooling", request.site.liquid ? "liquid" : "air"},
+          {"scenario", simulation::kScenarioNames[static_cast<std::size_t>(request.scenario)]},
+          {"objective", simulation::kObjectiveNames[static_cast<std::size_t>(request.objective)]},
+          {"seed", request.seed},
+          {"gpu_lower_bound_kwh", study.gpu_lower_bound_kwh},
+          {"fleet", FleetData(study.fleet)},
+          {"smaller_fleets", SmallerFleetsData(study)},
+          {"policies", std::move(policies)},
+          {"joint_saving_pct", std::move(against)},
+          {"metered_kwh", config.metered_kwh},
+          {"meter_error_pct", MeterErrorPct(study, config)},
+          {"sensitivity", SensitivityData(study)}};
+}
+
+report::Table PolicyCsv(const Study& study) {
+  report::Table table;
+  for (const report::Member& member : PolicyData({})) table.columns.push_back({member.key});
+  for (const PolicyResult& result : study.policies) {
+    table.rows.emplace_back();
+    for (const report::Member& member : PolicyData(result)) table.rows.back().push_back(member.value);
+  }
+  return table;
+}
+
+}  // namespace gputriage::views

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "report/view.h"
+#include "simulation/study_config.h"
+
+namespace gputriage::views {
+
+const std::string& NameOf(simulation::Policy policy);
+// Null when it was not run.
+const simulation::PolicyResult* FindPolicy(const simulation::Study& study, simulation::Policy policy);
+// Of the baseline's facility energy; nothing unless both were run.
+std::optional<double> JointSavingPct(const simulation::Study& study, simulation::Policy baseline);
+// How far the simulation of today's fleet is above its meter.
+std::optional<double> MeterErrorPct(const simulation::Study& study, const simulation::StudyConfig& config);
+
+report::Object StudyData(const simulation::Study& study, const simulation::StudyConfig& config);
+report::Table PolicyCsv(const simulation::Study& study);
+
+}  // namespace gputriage::views

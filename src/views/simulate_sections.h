@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "report/view.h"
+#include "simulation/study.h"
+
+namespace gputriage::views {
+
+std::vector<report::Section> StudySections(const simulation::Study& study, const serving::LatencyTargets& targets);
+
+}  // namespace gputriage::views

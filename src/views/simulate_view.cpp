@@ -1,0 +1,207 @@
+#include "views/simulate_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "views/simulate_data.h"
+#include "views/simulate_sections.h"
+
+namespace gputriage::views {
+namespace {
+
+using simulation::Policy;
+using simulation::PolicyResult;
+using simulation::Study;
+using simulation::StudyConfig;
+using simulation::StudyRequest;
+
+constexpr double kPlausibleSavingPct = 25;
+constexpr double kMeterTolerancePct = 10;
+constexpr int kFewInstances = 3;
+
+std::string Latencies(double ttft_s, double tpot_s) {
+  return fmt::format("TTFT {:.2f} s, TPOT {:.0f} ms", ttft_s, 1000 * tpot_s);
+}
+
+std::string FleetText(const simulation::FixedFleet& fleet) {
+  return fmt::format("{} x {}", fleet.instances, Count(fleet.gpus_per_instance, "GPU"));
+}
+
+std::string LessOrMore(double saving_pct) {
+  if (std::abs(saving_pct) < 0.005) return "no less";
+  return fmt::format("{:.{}f}% {}", std::abs(saving_pct), std::abs(saving_pct) < 1 ? 2 : 1,
+                     saving_pct < 0 ? "more" : "less");
+}
+
+// Joint where it was run; else the thriftiest of those that meet the targets.
+const PolicyResult& Headline(const Study& study) {
+  if (const PolicyResult* joint = FindPolicy(study, Policy::kJoint)) return *joint;
+  return *std::ranges::min_element(
+      study.policies, {}, [](const PolicyResult& result) { return std::pair(!result.slo_met, result.facility_kwh); });
+}
+
+std::string EnergySentence(const Study& study, const PolicyResult& result) {
+  std::string text =
+      fmt::format("Simulated: {} {}uses {} kWh at the facility meter", NameOf(result.policy),
+                  result.slo_met ? "" : "misses the latency targets, and ", WithThousands(result.facility_kwh, 1));
+  if (result.saving_pct && result.policy != Policy::kStatic) {
+    text += fmt::format(", {} than a static fleet of {}", LessOrMore(*result.saving_pct), FleetText(study.fleet));
+    if (result.saving_low_pct && result.saving_high_pct)
+      text += fmt::format(" (a saving of {:.1f} to {:.1f}% as the assumptions vary)", *result.saving_low_pct,
+                          *result.saving_high_pct);
+  }
+  return text + ".";
+}
+
+std::string FootprintSentence(const Study& study, const PolicyResult& result) {
+  std::string text = fmt::format("That is {} kg of CO2 and a cost of {}", WithThousands(result.co2_kg, 1),
+                                 WithThousands(result.cost, 2));
+  if (const PolicyResult* baseline = FindPolicy(study, Policy::kStatic); baseline != nullptr && baseline != &result)
+    text += fmt::format(", against {} kg and {}", WithThousands(baseline->co2_kg, 1), WithThousands(baseline->cost, 2));
+  return text + fmt::format(", for {} in {}.", Count(study.requests, "request"), FormatDuration(study.duration_s));
+}
+
+std::string ServiceSentence(const Study& study, const PolicyResult& result, const serving::LatencyTargets& targets) {
+  const std::string finished =
+      result.completed >= study.requests
+          ? "every request finishes"
+          : fmt::format("{} left unserved", Count(study.requests - result.completed, "request is", "requests are"));
+  return fmt::format("At p99, {} (targets: {:g} s, {:g} ms); {}. The hottest GPU reaches {:.0f} °C, {}.",
+                     Latencies(result.ttft_p99_s, result.tpot_p99_s), targets.ttft_p99_s, 1000 * targets.tpot_p99_s,
+                     finished, result.max_gpu_temp_c,
+                     result.throttled_s > 0
+                         ? fmt::format("with {} GPU-seconds of throttling", WithThousands(result.throttled_s))
+                         : "and none throttles");
+}
+
+std::string RivalsSentence(const Study& study) {
+  std::vector<std::string> parts;
+  const auto against = [&](Policy policy, std::string_view what) {
+    const auto saving_pct = JointSavingPct(study, policy);
+    if (!saving_pct) return std::string();
+    return fmt::format("{} than {}{}", LessOrMore(*saving_pct), what,
+                       FindPolicy(study, policy)->slo_met ? "" : " (which misses the targets)");
+  };
+  parts = {against(Policy::kCurrent, "today's fleet"), against(Policy::kBestClock, "the best single clock"),
+           against(Policy::kAutoscale, "an autoscaler")};
+  std::erase(parts, "");
+  std::string text = parts.empty() ? "" : fmt::format("It uses {}. ", Join(parts, ", "));
+  const std::string coordination = against(Policy::kUncoordinated, "the same controllers working apart");
+  if (!coordination.empty()) text += fmt::format("Coordination itself: it uses {}.", coordination);
+  return std::string(Trim(text));
+}
+
+std::string BoundsSentence(const Study& study, const PolicyResult& result) {
+  std::string text;
+  if (!study.smaller_fleets.empty()) {
+    const auto& closest =
+        *std::ranges::max_element(study.smaller_fleets, {}, [](const simulation::SmallerFleet& smaller) {
+          return std::pair(smaller.fleet.instances * smaller.fleet.gpus_per_instance, -smaller.ttft_p99_s);
+        });
+    text = fmt::format("The static fleet cannot shrink: {} miss the targets ({}). ", FleetText(closest.fleet),
+                       Latencies(closest.ttft_p99_s, closest.tpot_p99_s));
+  }
+  return text +
+         fmt::format("The GPUs use {} kWh under {}; no policy could use under {} kWh, even with latency ignored.",
+                     WithThousands(result.gpu_kwh, 1), NameOf(result.policy),
+                     WithThousands(study.gpu_lower_bound_kwh, 1));
+}
+
+std::string LargeSavingWarning(const Study& study, const StudyRequest& request, const PolicyResult& result) {
+  std::vector<std::string> causes;
+  if (!result.slo_met) causes.emplace_back("It misses the targets, so it is no saving at equal service.");
+  if (request.servers)
+    causes.emplace_back(
+        "--servers fixed the fleet, which may be larger than the traffic needs; leave it out to size the fleet.");
+  if (study.fleet.instances <= kFewInstances)
+    causes.push_back(fmt::format("With only {}, static is rounded up far past the load; try a larger --scale.",
+                                 Count(study.fleet.instances, "instance")));
+  if (result.mean_gpus < 0.9 * result.peak_gpus ||
+      result.peak_gpus < study.fleet.instances * study.fleet.gpus_per_instance) {
+    causes.push_back(fmt::format(
+        "Static keeps {} on for the peak, and this policy {:.0f} on average, so autoscale is the fairer baseline.",
+        Count(static_cast<std::size_t>(study.fleet.instances) * study.fleet.gpus_per_instance, "GPU"),
+        result.mean_gpus));
+  }
+  if (const PolicyResult* fixed = FindPolicy(study, Policy::kBestClock);
+      fixed != nullptr && fixed->saving_pct > kPlausibleSavingPct / 2)
+    causes.push_back(fmt::format("One lower clock alone saves {:.1f}%: the targets leave static much slack.",
+                                 fixed->saving_pct.value_or(0)));
+  if (causes.empty())
+    causes.emplace_back(
+        "None of the usual causes explains it: check the profile and the site file before you believe it.");
+  return fmt::format("The {:.1f}% that {} saves is more than the 10 to 20% to expect against a well-sized fleet. {}",
+                     result.saving_pct.value_or(0), NameOf(result.policy), Join(causes, " "));
+}
+
+// Most of a large saving against today's fleet usually needs no controller.
+void WarnOfOversizedFleet(const Study& study, report::View& view) {
+  const PolicyResult* current = FindPolicy(study, Policy::kCurrent);
+  if (current == nullptr || !current->saving_pct || !(JointSavingPct(study, Policy::kCurrent) > kPlausibleSavingPct))
+    return;
+  if (*current->saving_pct >= 0) return;
+  view.provenance.warnings.push_back(
+      fmt::format("Today's fleet has {}. A static fleet of {}, with no controller and no room for growth or failures, "
+                  "already uses {}.",
+                  Count(current->peak_gpus, "GPU"), FleetText(study.fleet),
+                  LessOrMore(100 - 100 / (1 - *current->saving_pct / 100))));
+}
+
+void AddMissing(const std::vector<std::string>& notes, std::vector<std::string>& to) {
+  for (const std::string& note : notes) {
+    if (std::ranges::find(to, note) == to.end()) to.push_back(note);
+  }
+}
+
+void CheckAgainstMeter(const Study& study, const StudyConfig& config, report::View& view) {
+  const auto error_pct = MeterErrorPct(study, config);
+  if (!error_pct) {
+    view.checks.push_back({"meter", CheckStatus::kNotChecked,
+                           "needs the policy current, and metered_kwh under [current] in the site file"});
+    return;
+  }
+  const bool agrees = std::abs(*error_pct) <= kMeterTolerancePct;
+  const std::string detail = fmt::format("{} than the metered {} kWh", LessOrMore(-*error_pct),
+                                         WithThousands(config.metered_kwh.value_or(0), 1));
+  view.checks.push_back({"meter", agrees ? CheckStatus::kPassed : CheckStatus::kFound, detail});
+  view.answer.insert(
+      view.answer.begin() + 2,
+      fmt::format(
+          "Simulated, today's fleet uses {}.{}", detail,
+          agrees ? "" : " Do not rely on these figures until the profile and the site file bring the two within 10%."));
+}
+
+}  // namespace
+
+report::View SimulateView(const Study& study, const StudyConfig& config) {
+  const StudyRequest& request = config.request;
+  const PolicyResult& headline = Headline(study);
+  report::View view{.command = "simulate",
+                    .title = "Simulated control of compute and cooling",
+                    .answer = {EnergySentence(study, headline), FootprintSentence(study, headline),
+                               ServiceSentence(study, headline, request.targets), RivalsSentence(study),
+                               BoundsSentence(study, headline)},
+                    .sections = StudySections(study, request.targets),
+                    .csv = PolicyCsv(study),
+                    .data = StudyData(study, config),
+                    .provenance = {.warnings = study.warnings, .assumptions = study.assumptions}};
+  std::erase(view.answer, "");
+  AddMissing(plant::DescribeAssumptions(request.site), view.provenance.assumptions);
+  AddMissing(request.site.warnings, view.provenance.warnings);
+  CheckAgainstMeter(study, config, view);
+  WarnOfOversizedFleet(study, view);
+  if (request.scenario != simulation::Scenario::kNone)
+    view.answer[0] +=
+        fmt::format(" The scenario is {}.", simulation::kScenarioNames[static_cast<std::size_t>(request.scenario)]);
+  const PolicyResult& largest = headline.saving_pct > kPlausibleSavingPct
+                                    ? headline
+                                    : *std::ranges::max_element(study.policies, {}, &PolicyResult::saving_pct);
+  if (largest.saving_pct > kPlausibleSavingPct)
+    view.provenance.warnings.push_back(LargeSavingWarning(study, request, largest));
+  return view;
+}
+
+}  // namespace gputriage::views

@@ -1,0 +1,85 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/locations.h"
+#include "support/program.h"
+#include "support/scratch_dir.h"
+
+namespace gputriage::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+// 300 requests of 500 prompt and 40 output tokens, one a second.
+std::string WriteTrace(const ScratchDir& dir) {
+  std::string text = "arrival_s,prompt_tokens,output_tokens\n";
+  for (int i = 0; i < 300; ++i) text += std::to_string(i) + ",500,40\n";
+  return dir.Write("trace.csv", text);
+}
+
+TEST(Simulate, AccountsForEveryRequestAndKilowattHour) {
+  const ScratchDir dir;
+  const auto result = RunJson({"simulate", WriteTrace(dir), "--scale", "3", "--policy", "joint,static"});
+  EXPECT_EQ(result["requests"], 900);
+  EXPECT_EQ(result["prompt_tokens"], 450000);
+  EXPECT_EQ(result["output_tokens"], 36000);
+  ASSERT_EQ(result["policies"].size(), 2U);
+  for (const auto& policy : result["policies"]) {
+    double sum_kwh = 0;
+    for (const char* part : {"gpu_kwh", "host_kwh", "server_fan_kwh", "cooling_kwh", "loss_kwh"})
+      sum_kwh += policy[part].get<double>();
+    EXPECT_NEAR(policy["facility_kwh"], sum_kwh, 1e-6);
+    EXPECT_GT(policy["gpu_kwh"], result["gpu_lower_bound_kwh"]);
+    EXPECT_EQ(policy["completed"], 900);
+  }
+  EXPECT_NEAR(result["joint_saving_pct"]["static"], result["policies"][1]["saving_pct"], 1e-6);
+}
+
+TEST(Simulate, DistrustsAModelThatIsFarFromTheMeter) {
+  const ScratchDir dir;
+  // Four GPUs and half a host cannot draw 120 kW for these five minutes.
+  const std::string site =
+      dir.Write("site.toml", "[current]\ninstances = 1\ngpus_per_instance = 4\nmetered_kwh = 10\n");
+  const Outcome outcome = RunProgram({"simulate", WriteTrace(dir), "--config", site, "--policy", "current", "--json"});
+  const auto result = nlohmann::json::parse(outcome.out);
+  EXPECT_LT(result["meter_error_pct"], -90);
+  EXPECT_EQ(result["checks"][0]["status"], "found");
+}
+
+TEST(Simulate, TheExampleGivesAnAnswerATableAndAPage) {
+  const ScratchDir dir;
+  const std::string trace = SourcePath("examples/synthetic-requests.csv");
+  const Outcome outcome =
+      RunProgram({"simulate", trace, "--config", SourcePath("examples/site.toml"), "--html", dir.Path("page.html")});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(StartsWith("Simulated: joint"), HasSubstr("Coordination"), HasSubstr("Assumed")));
+  EXPECT_THAT(ReadFile(dir.Path("page.html")),
+              AllOf(HasSubstr("energy by component"), HasSubstr("Supply temperature")));
+  EXPECT_THAT(RunProgram({"simulate", trace, "--policy", "static", "--csv"}).out,
+              AllOf(StartsWith("name,"), HasSubstr("\nstatic,")));
+}
+
+TEST(Simulate, NamesWhatIsWrong) {
+  const ScratchDir dir;
+  const std::string trace = WriteTrace(dir);
+  const std::string air = dir.Write("air.toml", "cooling = \"air\"\n");
+  const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
+      {{"--policy", "static,jiont"}, "joint"},
+      {{"--policy", "current"}, "[current]"},
+      {{"--config", dir.Write("slip.toml", "[serving]\nboot_tim = \"1m\"\n")}, "boot_time"},
+      {{"--config", dir.Write("size.toml", "[current]\ninstances = 1\ngpus_per_instance = 3\n")}, "size.toml:3"},
+      {{"--config", air, "--cooling", "liquid"}, "disagrees"},
+      {{"--config", air, "--html", air}, "is an input"}};
+  for (auto [arguments, message] : cases) {
+    arguments.insert(arguments.begin(), {"simulate", trace});
+    const Outcome outcome = RunProgram(arguments);
+    EXPECT_EQ(outcome.status, 2) << message;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+}
+
+}  // namespace
+}  // namespace gputriage::test
