@@ -97,8 +97,8 @@ std::uint32_t InstanceGovernor::Concurrency() const {
 
 // Prompts that are prefilled back to back stall the sequences that decode beside them. While first tokens have slack,
 // the waiting prompts are let in a few at a time, spread over that slack.
-std::uint32_t InstanceGovernor::Pace(double step_s) const {
-  const double slack_s = kPacingShareOfTtft * settings_.targets.ttft_p99_s;
+std::uint32_t InstanceGovernor::Pace(const FleetMood& mood, double step_s) const {
+  const double slack_s = mood.first_token_slack * kPacingShareOfTtft * settings_.targets.ttft_p99_s;
   if (2 * step_s > slack_s || last_->backlog_tokens * (*ladder_)[rung_].prefill_s_per_token >= slack_s)
     return serving::EngineLimits().sequences;
   return static_cast<std::uint32_t>(last_->running + std::max(1.0, std::ceil(last_->waiting * step_s / slack_s)));
@@ -112,7 +112,7 @@ InstanceCommand InstanceGovernor::Decide(const FleetMood& mood, double step_s) {
   const auto most_down = static_cast<std::size_t>(std::ceil(kRungsDownPerS * step_s - 1e-6));
   rung_ = std::min(std::max(wanted, rung_ - std::min(rung_, most_down)), static_cast<std::size_t>(heat_limit_));
 
-  InstanceCommand command{(*ladder_)[rung_].clock_mhz, std::min(Concurrency(), Pace(step_s))};
+  InstanceCommand command{(*ladder_)[rung_].clock_mhz, std::min(Concurrency(), Pace(mood, step_s))};
   const double too_warm = (last_->temp_c - (settings_.slowdown_c - kAvoidC)) / kAvoidC;
   if (settings_.routes_by_heat && too_warm > 0)
     command.routing_penalty_s = too_warm * too_warm * kAvoidShareOfTtft * settings_.targets.ttft_p99_s;

@@ -12,6 +12,7 @@ namespace gputriage::control {
 struct FleetMood {
   double prompt_tokens_per_s_per_gpu = 0;  // of the last moments
   double boldness = 1;                     // the share of the usual latency slack that may be spent
+  double first_token_slack = 1;            // the same for the time to the first token alone
   bool cooling_is_short = false;
 };
 
@@ -36,7 +37,7 @@ class InstanceGovernor {
   std::size_t RungForLatency(const FleetMood& mood) const;
   void LimitForHeat(const FleetMood& mood, double step_s);
   std::uint32_t Concurrency() const;
-  std::uint32_t Pace(double step_s) const;
+  std::uint32_t Pace(const FleetMood& mood, double step_s) const;
 
   const ClockLadder* ladder_;
   GovernorSettings settings_;
