@@ -21,7 +21,8 @@ class TraceFiles : public ::testing::Test {
  protected:
   Workload Load(const std::vector<std::string>& paths) {
     provenance = {};
-    return ingest::LoadWorkload(ingest::FindInputs(paths, {ingest::InputKind::kRequests}, options, provenance), provenance);
+    return ingest::LoadWorkload(ingest::FindInputs(paths, {ingest::InputKind::kRequests}, options, provenance),
+                                provenance);
   }
   Workload Read(std::string_view text) { return Load({dir.Write("trace", text)}); }
 
@@ -32,21 +33,32 @@ class TraceFiles : public ::testing::Test {
 
 TEST_F(TraceFiles, EveryFormatGivesTheSameRequests) {
   for (const char* text : {
-           "TIMESTAMP,ContextTokens,GeneratedTokens\r\n2026-03-01 10:00:00.2500000,70,9\r\n2026-03-01 10:00:01.7500000,800,30\r\n",
-           "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n5,A,70,9,79,API log\n6.5,A,800,30,830,API log\n",
+           "TIMESTAMP,ContextTokens,GeneratedTokens\r\n2026-03-01 10:00:00.2500000,70,9\r\n2026-03-01 "
+           "10:00:01.7500000,800,30\r\n",
+           "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n5,A,70,9,79,API "
+           "log\n6.5,A,800,30,830,API log\n",
            "output_tokens;prompt_tokens;Arrival (ms)\n30;800;1500,5\n9;70;0,5\n",
            "time,input_tokens,completion_tokens,temperature\n1772359200000,70,9,0.7\n1772359201500,800,30,1\n",
-           R"({"timestamp": 100, "input_length": 70, "output_length": 9, "hash_ids": [0]})" "\n"
+           R"({"timestamp": 100, "input_length": 70, "output_length": 9, "hash_ids": [0]})"
+           "\n"
            R"({"timestamp": 1600, "input_length": 800, "output_length": 30, "hash_ids": [0, 1]})",
-           R"({"ts": 1772359200.25, "prompt_tokens": 70, "output_tokens": 9})" "\n"
+           R"({"ts": 1772359200.25, "prompt_tokens": 70, "output_tokens": 9})"
+           "\n"
            R"({"ts": 1772359201.75, "prompt_tokens": 800, "output_tokens": 30})",
        }) {
-    EXPECT_THAT(Read(text).requests, ElementsAre(FieldsAre(0, 70, 9), FieldsAre(DoubleNear(1.5, 1e-6), 800, 30))) << text;
+    EXPECT_THAT(Read(text).requests, ElementsAre(FieldsAre(0, 70, 9), FieldsAre(DoubleNear(1.5, 1e-6), 800, 30)))
+        << text;
   }
 }
 
+TEST_F(TraceFiles, ReadsThousandsPointsAndQuotedNumbers) {
+  for (const char* text : {"time_s;isl;osl\n0,5;1.200;9\n", R"({"time_s": "0.5", "isl": "1200", "osl": "9"})"})
+    EXPECT_THAT(Read(text).requests, ElementsAre(FieldsAre(0, 1200, 9))) << text;
+}
+
 TEST_F(TraceFiles, CountsDamageApartFromFailedRequests) {
-  EXPECT_EQ(Read("arrival_s,prompt_tokens,output_tokens\n0,5,5\n1,5,0\n2,-5,5\nsoon,5,5\n3,5,\n4,5,5\n").requests.size(), 2U);
+  EXPECT_EQ(
+      Read("arrival_s,prompt_tokens,output_tokens\n0,5,5\n1,5,0\n2,-5,5\nsoon,5,5\n3,5,\n4,5,5\n").requests.size(), 2U);
   EXPECT_EQ(provenance.inputs[0].skipped, 3U);
   EXPECT_THAT(provenance.warnings, Contains(HasSubstr("Left out 1 request with")));
 }
@@ -68,7 +80,8 @@ TEST_F(TraceFiles, AStrayTimeIsNotSimulatedInSilence) {
 
 TEST_F(TraceFiles, BridgesZerosOnlyInABusySeries) {
   const Workload busy = Read("t_s,rps\n0,5\n60,6\n120,0\n180,8\n240,7\n");
-  EXPECT_THAT(busy.rates, ElementsAre(FieldsAre(0, 5), FieldsAre(60, 6), FieldsAre(180, 8), FieldsAre(240, 7), FieldsAre(300, 7)));
+  EXPECT_THAT(busy.rates,
+              ElementsAre(FieldsAre(0, 5), FieldsAre(60, 6), FieldsAre(180, 8), FieldsAre(240, 7), FieldsAre(300, 7)));
   EXPECT_THAT(provenance.warnings, Contains(HasSubstr("Bridged 1 row ")));
   EXPECT_THAT(provenance.assumptions, Contains(HasSubstr("synthetic")));
   EXPECT_EQ(Read("t_s,requests_per_min\n0,5\n60,6\n120,0\n180,3\n240,7\n").rates.at(2).requests_per_s, 0);

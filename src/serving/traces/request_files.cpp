@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "io/json.h"
 #include "io/line_reader.h"
+#include "io/number.h"
 #include "serving/traces/trace_fields.h"
 
 namespace gputriage::serving {
@@ -88,10 +89,15 @@ std::vector<std::string> JsonKeys(std::string_view head) {
   return {};
 }
 
-std::optional<double> ReadJsonTime(io::JsonValue value, TraceClock& clock) {
-  if (const auto text = value.String()) return clock.Read(*text, std::nullopt);
-  const auto number = value.Number();
-  return number ? clock.Read("", number) : std::nullopt;
+std::optional<double> JsonNumber(io::JsonValue value) {
+  const auto text = value.String();
+  return text ? io::ParseNumber(*text) : value.Number();
+}
+
+// Tokens are whole, so beside decimal commas the point in 1.234 can only mark thousands.
+std::optional<double> ReadTokens(const io::TableReader& rows, std::size_t column, io::Dialect dialect) {
+  const auto number = rows.Number(column);
+  return number || !dialect.decimal_comma ? number : io::ParseNumber(std::string(rows.Cell(column)) + ",0", true);
 }
 
 }  // namespace
@@ -102,15 +108,16 @@ bool IsRequestTable(std::string_view head, const io::ReadOptions& options) {
 }
 
 TraceFile ReadRequestTable(io::Input& input) {
-  const io::TableLayout layout =
-      RequireHeader(input, IsRequestHeader, "A trace needs columns such as arrival_s, prompt_tokens and output_tokens.");
+  const io::TableLayout layout = RequireHeader(
+      input, IsRequestHeader, "A trace needs columns such as arrival_s, prompt_tokens and output_tokens.");
   const Fields fields = FindFields(layout.header).value_or(Fields());
   TraceClock clock(input, layout.header[fields.time], UsualUnitS(layout.header, false),
                    io::ResolveDateOrder(input, layout, fields.time));
   RequestList list(input, clock);
   for (io::TableReader rows(input, layout); rows.Next();) {
-    const std::string_view damage = list.Add(clock.Read(rows.Cell(fields.time), rows.Number(fields.time)),
-                                             rows.Number(fields.prompt), rows.Number(fields.output));
+    const std::string_view damage =
+        list.Add(clock.Read(rows.Cell(fields.time), rows.Number(fields.time)),
+                 ReadTokens(rows, fields.prompt, layout.dialect), ReadTokens(rows, fields.output, layout.dialect));
     if (!damage.empty()) rows.Skip(damage);
   }
   return std::move(list).Finish();
@@ -130,10 +137,11 @@ TraceFile ReadRequestLines(io::Input& input) {
   for (std::string_view line; lines.Next(line);) {
     if (Trim(line).empty()) continue;
     const io::JsonValue row = parser.Parse(line);
-    const std::string_view damage =
-        row.Exists() ? list.Add(ReadJsonTime(row.Member(keys[fields->time]), clock),
-                                row.Member(keys[fields->prompt]).Number(), row.Member(keys[fields->output]).Number())
-                     : "not JSON";
+    const io::JsonValue time = row.Member(keys[fields->time]);
+    const std::string_view damage = row.Exists() ? list.Add(clock.Read(time.String().value_or(""), JsonNumber(time)),
+                                                            JsonNumber(row.Member(keys[fields->prompt])),
+                                                            JsonNumber(row.Member(keys[fields->output])))
+                                                 : "not JSON";
     if (!damage.empty()) input.Skip(damage, lines.LineNumber(), line);
   }
   return std::move(list).Finish();
