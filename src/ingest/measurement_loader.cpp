@@ -11,6 +11,7 @@
 #include "ingest/telemetry_loader.h"
 #include "serving/calibration/measurement_table.h"
 #include "serving/calibration/vllm_bench.h"
+#include "serving/instance.h"
 #include "telemetry/summary.h"
 
 namespace gputriage::ingest {
@@ -88,6 +89,10 @@ class Loader {
     if (point.tp == 0) Note(file, "Without --tp, the measurements are taken to be of one GPU.");
     if (point.pp == 0 && point.experiment == serving::Experiment::kIteration)
       Note(file, "Without --pp, an iteration is taken to cover the whole model, not one pipeline stage.");
+    if (point.experiment == serving::Experiment::kServing && point.load.token_budget == 0) {
+      Note(file, fmt::format("With no max_num_batched_tokens, an iteration is taken to hold up to {} tokens.",
+                             serving::EngineLimits().tokens_per_iteration));
+    }
     point.tp = std::max(point.tp, 1);
     point.pp = std::max(point.pp, 1);
     points_.push_back(std::move(point));

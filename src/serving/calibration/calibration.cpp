@@ -83,14 +83,16 @@ std::vector<std::string> Warnings(const Calibration& result, std::span<const Mea
                               [](const Accuracy* accuracy) {
                                 return std::max(accuracy->Time().mean_pct, accuracy->Energy().mean_pct) > kPoorErrorPct;
                               }),
-          fmt::format("An error is above {}%. Check the units, and that all files are of one model on one kind of GPU.",
+          fmt::format("An error is above {}%. Check the units, what is assumed, and that all files are of one model on "
+                      "one kind of GPU.",
                       kPoorErrorPct));
   warn_if(HighestPowerW(points) > kMostPlausibleGpuW,
           fmt::format("These figures mean {:.0f} W for one GPU. Check --tp and the units.", HighestPowerW(points)));
   warn_if(
       std::ranges::any_of(
           points, [](const Measurement& point) { return point.experiment == Experiment::kServing && point.pp > 1; }),
-      "A pipeline is modelled as an instance for each stage, so its stalls are counted as slower iterations.");
+      "The serving model does not pass one prompt's chunks through several stages at once, so a pipeline's TTFT cannot "
+      "be matched. Fit a sweep instead.");
   return warnings;
 }
 

@@ -27,8 +27,9 @@ struct OfferedLoad {
   double requests_per_s = 0;
   double prompt_tokens = 0;
   double output_tokens = 0;
-  std::uint32_t concurrency = 0;  // the most that the client kept in flight; 0 for no limit
-  double idle_share = 0;          // of the time over which power was measured
+  std::uint32_t concurrency = 0;   // the most that the client kept in flight; 0 for no limit
+  std::uint32_t token_budget = 0;  // of an iteration; 0 where it is not stated
+  double idle_share = 0;           // of the time over which power was measured
 };
 
 // What was seen at one operating point.

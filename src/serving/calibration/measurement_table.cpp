@@ -40,9 +40,10 @@ struct Columns {
         rate(io::FindColumn(header, {"requests_per_s", "rps"})),
         token_rate(io::FindColumn(header, {"tps"})),
         prompt(io::FindColumn(header, {"prompt_tokens", "input_len"})),
-        output(io::FindColumn(header, {"output_tokens", "output_len"})) {}
+        output(io::FindColumn(header, {"output_tokens", "output_len"})),
+        budget(io::FindColumn(header, {"max_num_batched_tokens"})) {}
 
-  Column clock, tp, pp, tokens, sequences, context, valid, rate, token_rate, prompt, output;
+  Column clock, tp, pp, tokens, sequences, context, valid, rate, token_rate, prompt, output, budget;
 
   Experiment Kind() const {
     return rate || token_rate ? Experiment::kServing : tokens ? Experiment::kIteration : Experiment::kPrefill;
@@ -120,6 +121,7 @@ Measurement ReadSetting(Row& row, const Columns& columns) {
     OfferedLoad& load = point.load;
     load.prompt_tokens = row.Number(columns.prompt, {1, 1e6}, kAssumedPromptTokens);
     load.output_tokens = row.Number(columns.output, {1, 1e6}, kAssumedOutputTokens);
+    load.token_budget = static_cast<std::uint32_t>(row.Number(columns.budget, {16, 1e7}));
     load.requests_per_s = columns.rate ? row.Number(columns.rate, {1e-4, 1e5})
                                        : row.Number(columns.token_rate, {1, 1e8}) / load.prompt_tokens;
   }

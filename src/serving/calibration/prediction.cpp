@@ -47,6 +47,7 @@ void PredictServing(Profile profile, const Measurement& point, TrialSize size, P
                   .seed = size.seed + prediction.values.size()};
   if (point.load.concurrency > 0)
     trial.limits.sequences = std::min(trial.limits.sequences, (point.load.concurrency + point.pp - 1) / point.pp);
+  if (point.load.token_budget > 0) trial.limits.tokens_per_iteration = point.load.token_budget;
   const TrialResult result = RunTrial(profile, trial);
   const ServiceLog& log = result.log;
   for (const Reading& reading : point.readings) {

@@ -33,7 +33,7 @@ double Field(const io::Input& input, io::JsonValue result, std::string_view key,
 
 void AddLatencies(io::JsonValue result, std::string_view name, Figure figure, Measurement& point) {
   for (const auto& [statistic, quantile] : {std::pair{"median", 0.5}, {"p99", 0.99}}) {
-    const auto latency_ms = result.Member(fmt::format("{}_{}_ms", statistic, name)).Number();
+    const auto latency_ms = NumberOf(result.Member(fmt::format("{}_{}_ms", statistic, name)));
     if (latency_ms > 0) point.readings.push_back({figure, *latency_ms * 1e-3, quantile});
   }
 }
@@ -53,6 +53,7 @@ BenchResult ReadResult(io::Input& input, io::JsonValue result) {
       .pp = static_cast<int>(Field(input, result, "pp", {1, 1024}, 0)),
       .clock_mhz = Field(input, result, "clock_mhz", {50, 10000}, 0),
       .load = {requests_per_s, mean_length("total_input_tokens"), mean_length("total_output_tokens"), limit}};
+  point.load.token_budget = static_cast<std::uint32_t>(Field(input, result, "max_num_batched_tokens", {16, 1e7}, 0));
   if (rate == requests_per_s && limit == 0) {
     AddLatencies(result, "ttft", Figure::kTtft, point);
   } else {
