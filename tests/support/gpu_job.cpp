@@ -22,7 +22,6 @@ using gpu_job::Kernel;
 using gpu_job::RankHistory;
 
 constexpr TimeNs kBaseNs = 1'767'189'312 * kNsPerSecond;
-constexpr TimeNs kJobStartNs = 5'250'000 * kNsPerSecond;  // after the base
 constexpr int kFirstStep = 10;
 constexpr int kHostThread = 41'000;
 
@@ -38,7 +37,7 @@ class TraceWriter {
   TraceWriter(const GpuJob& job, int rank)
       : job_(job), rank_(rank), host_(rank / job.gpus_per_host), device_(rank % job.gpus_per_host) {
     const double skew_s = job.clock_skew ? Random(job.seed * 1000 + host_).Uniform(-0.08, 0.08) : 0;
-    origin_ns_ = kJobStartNs + FromSeconds(skew_s) + (job.old_format ? kBaseNs : 0);
+    origin_ns_ = job.start_epoch_s * kNsPerSecond + FromSeconds(skew_s) - (job.old_format ? 0 : kBaseNs);
   }
 
   std::string Trace(const RankHistory& history) {
@@ -65,7 +64,7 @@ class TraceWriter {
   "displayTimeUnit": "ms",
   "baseTimeNanoseconds": {},
 )",
-                       start, groups.size(), Join(configs, ", "), host_ + 1, kBaseNs);
+                       start, groups.size(), Join(configs, ", "), host_ + job_.first_host, kBaseNs);
   }
 
   std::string Microseconds(TimeNs ns) const {

@@ -17,6 +17,8 @@ struct GpuJob {
   bool clock_skew = false;  // the hosts' clocks differ by tens of milliseconds
   bool old_format = false;  // as in 2023: ncclKernel names, whole microseconds, no groups or collective arguments
   std::uint64_t seed = 1;   // the noise does not depend on the fault
+  int first_host = 1;       // the hosts are node01, node02 and so on from this number
+  std::int64_t start_epoch_s = 1'772'439'312;
 
   JobFault fault = JobFault::kNone;
   int faulty_rank = 0;
