@@ -17,6 +17,8 @@ using telemetry::Metric;
 constexpr double kEqualPower = 0.95;
 constexpr double kEqualUtilPoints = 10;
 constexpr double kEqualMemory = 0.9;
+constexpr double kIdleUtilPct = 10;
+constexpr double kMostRestingShare = 0.02;
 constexpr double kEqualSpecification = 0.98;
 constexpr double kEqualLimit = 0.97;
 constexpr double kLeastS = 60;
@@ -63,9 +65,22 @@ bool MayBeSameModel(const GpuFacts& a, const GpuFacts& b) {
          });
 }
 
-// GPUs of one job use about the same memory.
-bool MayShareJob(const GpuFacts& a, const GpuFacts& b) {
-  return MayBeAlike(a[Metric::kMemUsedMib].Mean(), b[Metric::kMemUsedMib].Mean(), kEqualMemory);
+// Whether `peer` lay idle for more than a moment while `gpu` worked.
+bool RestsAlone(const GpuFacts& peer, const GpuFacts& gpu) {
+  double alone_s = 0;
+  for (std::size_t i = 0; i < gpu.Track().spans.size(); ++i) {
+    if (peer.device->buckets[i].util_pct < kIdleUtilPct && IsBusy(gpu.device->buckets[i], std::nullopt))
+      alone_s += WeightOf(gpu.Track().spans[i]);
+  }
+  return alone_s > kMostRestingShare * gpu.load.stretch.duration_s;
+}
+
+// GPUs of one job use about the same memory, and start and stop together. Means alone often agree by chance.
+bool MayShareJob(const GpuFacts& gpu, const GpuFacts& peer) {
+  const telemetry::Series& own = gpu[Metric::kMemUsedMib];
+  const telemetry::Series& other = peer[Metric::kMemUsedMib];
+  return MayBeAlike(own.Mean(), other.Mean(), kEqualMemory) && MayBeAlike(own.Max(), other.Max(), kEqualMemory) &&
+         !RestsAlone(peer, gpu);
 }
 
 std::vector<const GpuFacts*> PeersOnNode(const std::vector<GpuFacts>& host, std::size_t position) {

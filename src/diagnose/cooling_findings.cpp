@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/text.h"
 #include "diagnose/wording.h"
+#include "stats/distributions.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -58,6 +60,34 @@ Finding HotGpuFinding(const NodeAssessment& node, const GpuAssessment& gpu) {
              "the next stop."
            : "A GPU whose job has just ended looks the same. Log some minutes under steady load before acting.";
   return finding;
+}
+
+// The excess that the hottest of this many healthy GPUs may reach. A limit that one GPU passes once in a thousand times
+// would raise a warning in most fleets.
+double ExcessByChanceC(const std::vector<NodeAssessment>& nodes) {
+  constexpr std::size_t kLeastGpus = 40;
+  constexpr double kChancePerFleet = 0.001;
+  constexpr double kMedianEfficiency = 0.37;
+  constexpr double kAlwaysHotC = 8;
+  std::vector<double> distances_c;
+  for (const NodeAssessment& node : nodes) {
+    for (const GpuAssessment& gpu : node.gpus) {
+      if (gpu.cooling != Rating::kUntested && gpu.excess_c) distances_c.push_back(std::abs(*gpu.excess_c));
+    }
+  }
+  if (distances_c.size() < kLeastGpus) return 0;
+  const auto count = static_cast<double>(distances_c.size());
+  const double deviations = stats::StudentQuantile(1 - kChancePerFleet / count, kMedianEfficiency * count);
+  return std::min(kAlwaysHotC, deviations * 1.4826 * stats::Median(distances_c));
+}
+
+void DoubtIfByChance(Finding& finding, const GpuAssessment& gpu, double by_chance_c) {
+  const double excess_c = gpu.recent_excess_c.value_or(gpu.excess_c.value_or(0));
+  if (finding.severity == Severity::kInfo || gpu.creep || excess_c >= by_chance_c) return;
+  finding.severity = Severity::kInfo;
+  finding.evidence.push_back(
+      fmt::format("In a fleet of this size and scatter, a healthy GPU may be up to {:.1f} °C over.", by_chance_c));
+  finding.action = "Nothing yet. See whether the excess grows.";
 }
 
 Finding CreepFinding(const NodeAssessment& node, const GpuAssessment& gpu) {
@@ -136,6 +166,7 @@ Check Summarise(std::string_view name, const std::vector<Rating>& verdicts, std:
 
 std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::vector<Finding>& findings) {
   FindingMerger merger(findings);
+  const double by_chance_c = ExcessByChanceC(nodes);
   std::vector<Rating> gpu_verdicts;
   std::vector<Rating> node_verdicts;
   for (const NodeAssessment& node : nodes) {
@@ -144,7 +175,9 @@ std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::v
     for (const GpuAssessment& gpu : node.gpus) {
       gpu_verdicts.push_back(gpu.cooling);
       if (gpu.cooling == Rating::kHot || (gpu.cooling == Rating::kSuspect && !gpu.creep)) {
-        merger.Add(HotGpuFinding(node, gpu));
+        Finding finding = HotGpuFinding(node, gpu);
+        DoubtIfByChance(finding, gpu, by_chance_c);
+        merger.Add(std::move(finding));
       } else if (gpu.creep) {
         merger.Add(CreepFinding(node, gpu));
       }
