@@ -7,6 +7,7 @@
 #include "cli/fault_flags.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/prometheus_flags.h"
 #include "diagnose/diagnose.h"
 #include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
@@ -62,7 +63,7 @@ Command DiagnoseCommand() {
           "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
           "PATH...",
           {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
-          {OutputFlags(true), FleetFlags(), TelemetryInputFlags()},
+          {OutputFlags(true), FleetFlags(), TelemetryInputFlags(), PrometheusFlags()},
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

@@ -22,7 +22,8 @@ void CheckOperands(const Command& command, const Arguments& arguments) {
   if (command.operands.empty() && !arguments.operands.empty()) {
     throw UsageError(fmt::format("{} takes only options, not {}.", command.name, Quoted(arguments.operands.front())));
   }
-  if (!command.operands.empty() && !command.operands.starts_with('[') && arguments.operands.empty()) {
+  if (!command.operands.empty() && !command.operands.starts_with('[') && arguments.operands.empty() &&
+      !arguments.Has("--prometheus")) {
     throw UsageError(
         fmt::format("{} needs {} For example: {}", command.name, command.operands, command.examples.front()));
   }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "cli/prometheus_flags.h"
 #include "ingest/telemetry_loader.h"
 
 namespace gputriage::cli {
@@ -93,7 +94,11 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
                                           Provenance& provenance, bool paths_are_runs) {
   ingest::IngestOptions options = ReadInputFlags(arguments);
   options.paths_are_runs = paths_are_runs;
-  auto files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
+  const auto server = ReadPrometheusFlags(arguments, options.read);
+  std::vector<ingest::InputFile> files;
+  if (!server || !arguments.operands.empty())
+    files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
+  if (server) files.push_back(*server);
   for (const std::string flag : {"--out", "--html", "--timeline", "--save-model"}) {
     const auto written = arguments.Text(flag);
     std::error_code absent;
@@ -108,8 +113,10 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
 }
 
 std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance) {
-  return ingest::LoadRuns(arguments.operands, FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance, true),
-                          provenance);
+  const auto files = FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance, true);
+  std::vector<std::string> names = arguments.operands;
+  if (arguments.Has("--prometheus")) names.push_back(files.back().name);
+  return ingest::LoadRuns(names, files, provenance);
 }
 
 TimeNs Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "ingest/prometheus_input.h"
 #include "io/output_file.h"
 #include "report/render.h"
 
@@ -61,6 +62,7 @@ int Output::Present(const report::View& view, bool conclusive) const {
     if (page_path_ && !json_ && !csv_) Print(fmt::format("\nThe report with charts is {}\n", Printable(*page_path_)));
   }
   if (!fail_on_) return static_cast<int>(ExitStatus::kDone);
+  if (ingest::HasPartialAnswer(view.provenance)) conclusive = false;
   const bool failed = std::any_of(view.findings.begin(), view.findings.end(),
                                   [&](const Finding& finding) { return finding.severity >= *fail_on_; });
   return static_cast<int>(failed ? ExitStatus::kCheckFailed : conclusive ? ExitStatus::kDone : ExitStatus::kCannotTell);

@@ -29,7 +29,8 @@ std::vector<ingest::ListedRun> ListRuns(const Arguments& arguments, Provenance& 
   for (const std::string flag : {"--html", "--save-model"}) {
     std::error_code absent;
     if (!std::filesystem::equivalent(arguments.Text(flag).value_or(""), *table, absent)) continue;
-    throw UsageError(fmt::format("{} {} is an input, and inputs are never changed. Write to another file.", flag, *table));
+    throw UsageError(
+        fmt::format("{} {} is an input, and inputs are never changed. Write to another file.", flag, *table));
   }
   return ingest::ReadRunList(*table, arguments.Has("--strict"), MetricNames(), provenance);
 }
@@ -104,7 +105,9 @@ FlagGroup RunFlags() {
 }
 
 telemetry::RunTable LoadRunTable(const Arguments& arguments, Provenance& provenance) {
-  if (arguments.operands.empty() && !arguments.Has("--runs"))
+  if (arguments.Has("--prometheus") && (arguments.Has("--runs") || arguments.Has("--label-pattern")))
+    throw UsageError("--prometheus is one run, and cannot be combined with --runs or --label-pattern.");
+  if (arguments.operands.empty() && !arguments.Has("--runs") && !arguments.Has("--prometheus"))
     throw UsageError("give the files or folders to read, or a table of runs with --runs.");
   telemetry::RunTable table = arguments.Has("--runs") || arguments.Has("--label-pattern")
                                   ? LoadListed(arguments, provenance)

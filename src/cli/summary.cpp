@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/prometheus_flags.h"
 #include "views/summary_view.h"
 
 namespace gputriage::cli {
@@ -21,7 +22,7 @@ Command SummaryCommand() {
           "What the GPUs drew and how hot they ran, by run, host and GPU. Each path is a run.",
           "PATH...",
           {"gputriage summary smi.csv", "gputriage summary before/ after/ --csv"},
-          {OutputFlags(false), TelemetryInputFlags()},
+          {OutputFlags(false), TelemetryInputFlags(), PrometheusFlags()},
           RunSummary};
 }
 

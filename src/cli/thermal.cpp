@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/prometheus_flags.h"
 #include "cli/run_flags.h"
 #include "io/output_file.h"
 #include "views/factor_study_view.h"
@@ -45,7 +46,7 @@ Command ThermalCommand() {
       "Tells a badly cooled GPU from a busy one or a back-row one, and fits a heat model.",
       "[PATH...]",
       {"gputriage thermal logs/ --html cooling.html", "gputriage thermal --runs runs.csv --factors hardware,workload"},
-      {std::move(analysis), RunFlags(), OutputFlags(true), TelemetryInputFlags()},
+      {std::move(analysis), RunFlags(), OutputFlags(true), TelemetryInputFlags(), PrometheusFlags()},
       RunThermal};
 }
 

@@ -1,1 +1,1 @@
-gputriage_module(ingest USES telemetry stragglers faults serving)
+gputriage_module(ingest USES telemetry stragglers faults serving devices)

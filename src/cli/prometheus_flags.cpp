@@ -1,0 +1,122 @@
+#include "cli/prometheus_flags.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/text.h"
+#include "cli/input_flags.h"
+#include "devices/prometheus_client.h"
+#include "ingest/prometheus_input.h"
+
+namespace gputriage::cli {
+namespace {
+
+constexpr double kDefaultStepS = 30;  // dcgm-exporter's own default interval
+constexpr double kTimeoutS = 130;     // just over Prometheus's, whose refusal says more than silence
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// The path is not repeated in a message: it may be the secret itself, given by mistake.
+std::string SecretLine(const std::string& flag, const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  if (line.ends_with('\r')) line.pop_back();
+  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+  if (Trim(line).empty() || Contains(line, {"\0", 1}))
+    throw UsageError(flag + " takes a readable UTF-8 file with the secret on its first line.");
+  return line;
+}
+
+devices::HttpOptions ReadHttpOptions(const Arguments& arguments) {
+  devices::HttpOptions http{.ca_file = arguments.Text("--prometheus-ca-file").value_or(""), .timeout_s = kTimeoutS};
+  const auto token_file = arguments.Text("--prometheus-token-file");
+  const auto credentials = arguments.Text("--prometheus-credentials");
+  if (token_file) http.bearer_token = Trim(SecretLine("--prometheus-token-file", *token_file));
+  if (credentials) {
+    const std::string line = SecretLine("--prometheus-credentials", *credentials);
+    const std::size_t colon = line.find(':');
+    if (colon == std::string::npos || colon == 0) throw UsageError("--prometheus-credentials needs USER:PASSWORD.");
+    http.user = line.substr(0, colon);
+    http.password = line.substr(colon + 1);
+  }
+  if (!token_file && !credentials) {
+    http.bearer_token = Trim(Variable("GPUTRIAGE_PROMETHEUS_TOKEN"));
+    http.user = Variable("GPUTRIAGE_PROMETHEUS_USER");
+    http.password = Variable("GPUTRIAGE_PROMETHEUS_PASSWORD");
+  }
+  if (!http.bearer_token.empty() && !http.user.empty())
+    throw UsageError("--prometheus takes a token or a user and password, not both.");
+  if (const auto tenant = arguments.Text("--prometheus-tenant"))
+    http.headers = {{"X-Scope-OrgID", *tenant}, {"THANOS-TENANT", *tenant}};
+  return http;
+}
+
+std::string Matcher(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find_first_of("=!"));
+  for (const std::string_view relation : {"=~", "!~", "!=", "="}) {
+    if (!devices::IsPromqlName(name) || name == "__name__" || !text.substr(name.size()).starts_with(relation)) continue;
+    std::string_view value = text.substr(name.size() + relation.size());
+    if (value.size() > 1 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
+    return fmt::format("{}{}{}", name, relation, devices::PromqlString(value));
+  }
+  throw UsageError(
+      fmt::format("--prometheus-label needs NAME=VALUE, or !=, =~ or !~ for the =, not {}.", Quoted(text)));
+}
+
+TimeNs ReadStep(const Arguments& arguments) {
+  const double step_s = arguments.PositiveDurationS("--prometheus-step").value_or(kDefaultStepS);
+  if (step_s != std::floor(step_s) || step_s > kSecondsPerHour)
+    throw UsageError("--prometheus-step needs whole seconds, from 1s to 1h.");
+  return FromSeconds(step_s);
+}
+
+}  // namespace
+
+FlagGroup PrometheusFlags() {
+  return {"Prometheus (instead of paths, or beside them)",
+          {{"--prometheus", "URL", "Read dcgm-exporter's metrics from this server. Needs --since."},
+           {"--prometheus-label", "NAME=VALUE", "Only series with this label; also !=, =~ and !~.", true},
+           {"--prometheus-step", "DURATION", "The time that each reading covers. Default 30s."},
+           {"--prometheus-token-file", "FILE", "A bearer token. Default: $GPUTRIAGE_PROMETHEUS_TOKEN."},
+           {"--prometheus-credentials", "FILE",
+            "A line USER:PASSWORD. Default: $GPUTRIAGE_PROMETHEUS_USER and $GPUTRIAGE_PROMETHEUS_PASSWORD."},
+           {"--prometheus-tenant", "NAME", "The tenant, for Mimir or Thanos."},
+           {"--prometheus-ca-file", "FILE", "Trust this certificate instead of the system's."}}};
+}
+
+std::optional<ingest::InputFile> ReadPrometheusFlags(const Arguments& arguments, const io::ReadOptions& options) {
+  const auto address = arguments.Text("--prometheus");
+  if (!address) {
+    for (const Flag& flag : PrometheusFlags().flags) {
+      if (arguments.Has(flag.name)) throw UsageError(flag.name + " needs --prometheus.");
+    }
+    return std::nullopt;
+  }
+  if (!options.window.since) throw UsageError("--prometheus needs --since, such as --since 7d.");
+  const TimeNs now = Now() / kNsPerSecond * kNsPerSecond;
+  ingest::PrometheusSource source{.http = ReadHttpOptions(arguments),
+                                  .since = std::max<TimeNs>(*options.window.since, 0),
+                                  .until = std::min(now, options.window.until.value_or(now)),
+                                  .step_ns = ReadStep(arguments)};
+  if (source.since >= source.until) throw UsageError("--prometheus needs a --since that lies in the past.");
+  for (const std::string& text : arguments.Texts("--prometheus-label")) source.matchers.push_back(Matcher(text));
+  try {
+    source.server = devices::ParseUrl(*address);
+    const devices::HttpClient checked(source.server, source.http);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--prometheus: {}", error.what()));
+  }
+  ingest::InputFile server = ingest::PrometheusInput(std::move(source), options);
+  server.operand = arguments.operands.size();
+  return server;
+}
+
+}  // namespace gputriage::cli

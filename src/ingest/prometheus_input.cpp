@@ -1,0 +1,256 @@
+#include "ingest/prometheus_input.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "ingest/prometheus_plan.h"
+#include "io/exposition.h"
+#include "telemetry/formats/dcgm_labels.h"
+#include "telemetry/formats/dcgm_series.h"
+
+namespace gputriage::ingest {
+namespace {
+
+using telemetry::DcgmField;
+using telemetry::DeviceId;
+using telemetry::Sample;
+
+constexpr std::string_view kPartialReason = "partial answer";
+constexpr std::size_t kHostsPerQuery = 64;
+constexpr std::size_t kMostSteps = 240;
+constexpr std::size_t kMostHostSteps = std::size_t{1} << 17;  // held at once: 185 MB at 8 GPUs a host
+// Prometheus 2 includes both ends of a range, so a scrape on a step's very edge would count in two steps.
+constexpr TimeNs kPastEdgeNs = 1'000'000;
+
+// The part of a period that one query asks for.
+struct Block {
+  std::span<const std::string> hosts;  // none: the series without the host label
+  std::size_t first_step = 0;
+  std::size_t steps = 0;
+
+  std::size_t Size() const { return std::max<std::size_t>(hosts.size(), 1) * steps; }
+};
+
+// Reads period by period. A period reaches the sink only when it is whole, so that a server's failure ends every host's
+// readings at the same time and cannot be taken for a failure of some hosts.
+class ServerReader {
+ public:
+  ServerReader(const PrometheusSource& source, bool is_repeat, io::Input& input, telemetry::SampleSink& sink)
+      : source_(source),
+        is_repeat_(is_repeat),
+        input_(input),
+        sink_(sink),
+        client_(source.server, source.http, [this](const std::string& words) { NoteWarning(words); }),
+        plan_(PlanQueries(source, client_)),
+        start_((source.since + source.step_ns - 1) / source.step_ns * source.step_ns) {}
+
+  void Read() {
+    const auto most_steps =
+        static_cast<TimeNs>(std::clamp<std::size_t>(kMostHostSteps / (plan_.hosts.size() + 1), 1, kMostSteps));
+    while (start_ < source_.until && !plan_.metrics.empty()) {
+      const TimeNs steps = std::min(most_steps, (source_.until - start_ - 1) / source_.step_ns + 1);
+      steps_ = static_cast<std::size_t>(steps);
+      try {
+        FetchPeriod();
+      } catch (const SystemError& error) {
+        if (input_.Record().records == 0) throw;
+        NotePartial(fmt::format("nothing from {} on was read", FormatIsoTime(start_)), error.what());
+        break;
+      }
+      DeliverPeriod();
+      start_ += steps * source_.step_ns;
+    }
+    Finish();
+  }
+
+ private:
+  void NotePartial(const std::string& what, const std::string& why) {
+    // A second reading has no account of its own in which to say so.
+    if (is_repeat_) throw SystemError(fmt::format("{}: the answer is partial. {}", input_.Name(), why));
+    input_.Skip(kPartialReason, 0, what);
+    input_.Warn(fmt::format("The answer is partial: {}. {}", what, why));
+  }
+
+  void NoteWarning(const std::string& words) {
+    if (!std::exchange(warned_, true)) NotePartial("readings may be missing", "The server warned: " + words + ".");
+  }
+
+  void FetchPeriod() {
+    const std::span<const std::string> hosts = plan_.hosts;
+    for (const PrometheusPlan::Metric& metric : plan_.metrics) {
+      for (std::size_t first = 0; first < hosts.size(); first += kHostsPerQuery)
+        FetchInParts(metric, {hosts.subspan(first, std::min(kHostsPerQuery, hosts.size() - first)), 0, steps_});
+      FetchInParts(metric, {{}, 0, steps_});
+    }
+  }
+
+  void FetchInParts(const PrometheusPlan::Metric& metric, const Block& whole) {
+    constexpr std::size_t kStepsPerHost = 16;  // the shape that blocks tend to, as either side may be the one limited
+    for (std::vector<Block> pending = {whole}; !pending.empty();) {
+      const Block block = pending.back();
+      pending.pop_back();
+      if (block.Size() < refused_size_ && TryFetch(metric, block)) continue;
+      if (block.hosts.size() > 1 && block.hosts.size() * kStepsPerHost > block.steps) {
+        const std::size_t half = block.hosts.size() / 2;
+        pending.push_back({block.hosts.subspan(half), block.first_step, block.steps});
+        pending.push_back({block.hosts.first(half), block.first_step, block.steps});
+      } else {
+        const std::size_t half = block.steps / 2;
+        pending.push_back({block.hosts, block.first_step + half, block.steps - half});
+        pending.push_back({block.hosts, block.first_step, half});
+      }
+    }
+  }
+
+  TimeNs TimeOf(std::size_t step) const { return start_ + static_cast<TimeNs>(step) * source_.step_ns; }
+
+  bool TryFetch(const PrometheusPlan::Metric& metric, const Block& block) {
+    io::JsonValue data;
+    try {
+      // Without nocache, VictoriaMetrics moves the times and may answer from before a backfill.
+      data =
+          client_.Ask("query_range", {{"query", plan_.Query(source_, metric, {block.hosts.begin(), block.hosts.end()})},
+                                      {"start", ApiTime(TimeOf(block.first_step) + kPastEdgeNs)},
+                                      {"end", ApiTime(TimeOf(block.first_step + block.steps - 1) + kPastEdgeNs)},
+                                      {"step", std::to_string(source_.step_ns / kNsPerSecond)},
+                                      {"nocache", "1"}});
+    } catch (const devices::QueryTooLarge&) {
+      if (block.Size() == 1) throw;
+      refused_size_ = block.Size();
+      return false;
+    }
+    if (data.Member("resultType").String() != "matrix") FailMalformed();
+    data.Member("result").ForEachItem([&](io::JsonValue series) { Keep(*metric.field, series); });
+    return true;
+  }
+
+  [[noreturn]] void FailMalformed() const { throw SystemError(input_.Name() + ": a reply holds no time series."); }
+
+  std::optional<DeviceId> DeviceOf(io::JsonValue series) {
+    io::Labels labels;
+    series.Member("metric").ForEachMember([&](std::string_view name, io::JsonValue value) {
+      labels.push_back({std::string(name), std::string(value.String().value_or(""))});
+    });
+    const telemetry::DcgmOrigin origin = telemetry::ReadDcgmLabels(labels);
+    if (origin.gpu) return sink_.Gpu(origin.host, *origin.gpu);
+    input_.Warn("Series without a gpu or UUID label were left out.");
+    return std::nullopt;
+  }
+
+  void Keep(const DcgmField& field, io::JsonValue series) {
+    const std::optional<DeviceId> device = DeviceOf(series);
+    if (!device) return;
+    const bool is_fallback = field.role == DcgmField::Role::kFallback;
+    std::uint32_t& has_best = has_best_[*device];
+    if (is_fallback && (has_best & Bit(field.metric)) != 0) return;
+    std::vector<Sample>& samples = period_[*device];
+    samples.resize(steps_);
+    series.Member("values").ForEachItem([&](io::JsonValue point) {
+      const auto time_s = point.Item(0).Number();
+      const auto value = io::ParseSampleValue(point.Item(1).String().value_or(""));
+      if (!time_s || !value) FailMalformed();
+      const double step = std::round((*time_s - ToSeconds(start_)) / ToSeconds(source_.step_ns));
+      if (step < 0 || step >= static_cast<double>(steps_)) return;
+      // In hertz, a real clock can be as large as DCGM's blank values.
+      Sample& sample = samples[static_cast<std::size_t>(step)];
+      if (field.unit == "Hz" && std::isfinite(*value)) sample.Set(field.metric, *value * field.scale);
+      if (!field.IsReading(*value)) return;
+      field.Store(*value, sample);
+      if (is_fallback) fallbacks_used_.insert(&field);
+      if (field.role == DcgmField::Role::kReading) has_best |= Bit(field.metric);
+    });
+  }
+
+  void DeliverPeriod() {
+    std::vector<Sample> round;
+    for (std::size_t step = 0; step < steps_; ++step) {
+      round.clear();
+      for (const auto& [device, samples] : period_) {
+        if (samples[step].present == 0 && samples[step].reasons_known == 0) continue;
+        Sample& sample = round.emplace_back(samples[step]);
+        sample.device = device;
+        sample.time = TimeOf(step);
+        sample.time_kind = telemetry::TimeKind::kUtc;
+      }
+      input_.CountRecords(round.size());
+      if (!round.empty()) sink_.Add(round);
+    }
+    period_.clear();
+  }
+
+  void Finish() {
+    if (input_.Record().records == 0) {
+      throw EmptyWindowError(
+          fmt::format("{} gave no GPU readings from dcgm-exporter between {} and {}. Check the window, the labels and "
+                      "the tenant. {}",
+                      input_.Name(), FormatIsoTime(source_.since), FormatIsoTime(source_.until),
+                      Join({input_.Warnings().begin(), input_.Warnings().end()}, " ")));
+    }
+    input_.Assume(fmt::format("Each reading covers {}: the highest temperature, and the mean power, load and clock.",
+                              FormatDuration(ToSeconds(source_.step_ns))));
+    if (plan_.has_slices) input_.Assume("MIG slices count as one GPU, without their own memory and utilisation.");
+    for (const DcgmField* field : fallbacks_used_) input_.Assume(telemetry::DescribeFallback(*field));
+  }
+
+  const PrometheusSource& source_;
+  bool is_repeat_;
+  bool warned_ = false;
+  io::Input& input_;
+  telemetry::SampleSink& sink_;
+  devices::PrometheusClient client_;
+  PrometheusPlan plan_;
+  TimeNs start_;  // of the period
+  std::size_t steps_ = 0;
+  std::map<DeviceId, std::vector<Sample>> period_;
+  std::map<DeviceId, std::uint32_t> has_best_;  // a Bit for each metric that needs no fallback
+  std::set<const DcgmField*> fallbacks_used_;
+  std::size_t refused_size_ = std::numeric_limits<std::size_t>::max();
+};
+
+struct Server {
+  PrometheusSource source;
+  bool was_read = false;
+};
+
+// A format's reader is given only a path, so a server's path is its position here.
+std::deque<Server>& Servers() {
+  static std::deque<Server> servers;
+  return servers;
+}
+
+void Read(io::Input& input, telemetry::SampleSink& sink) {
+  Server& server = Servers().at(std::stoul(input.Path()));
+  ServerReader(server.source, server.was_read, input, sink).Read();
+  if (!server.was_read) server.was_read = true;  // repeats may run side by side, and must not write
+}
+
+constexpr telemetry::Format kReader{"prometheus", nullptr, Read};
+constexpr KnownFormat kFormat{kReader.name, InputKind::kTelemetry, nullptr, &kReader};
+
+}  // namespace
+
+InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& options) {
+  InputFile file{.name = source.server.Origin() + source.server.path,
+                 .path = std::to_string(Servers().size()),
+                 .named = true,
+                 .format = &kFormat,
+                 .host = "unnamed",
+                 .options = options};
+  Servers().push_back({std::move(source)});
+  return file;
+}
+
+bool HasPartialAnswer(const Provenance& provenance) {
+  return std::ranges::any_of(provenance.inputs, [](const InputRecord& input) {
+    return input.skipped_by_reason.contains(std::string(kPartialReason));
+  });
+}
+
+}  // namespace gputriage::ingest
