@@ -1,0 +1,280 @@
+"""`--prometheus` against a real Prometheus and a real VictoriaMetrics, backfilled with a synthetic cluster."""
+
+import base64
+import json
+import math
+import os
+import random
+import shutil
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+import time
+import unittest
+import urllib.request
+from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+from fake_bmcs import FAKES, make_certificate
+
+PROGRAM = FAKES.parents[1] / "gputriage"
+SCRAPE_S, SCRAPES = 30, 360
+START_S = int(time.time()) // 7200 * 7200 - 86400
+END_S = START_S + SCRAPE_S * SCRAPES
+PEAK_C, SECRET, ODD_RACK = 97, "s3cret-w0rd", 'a"b\\c'
+HOSTS = ["old", "new", "mig", "pods", "gap", "odd+name"]
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def iso(time_s):
+    return datetime.fromtimestamp(time_s, timezone.utc).isoformat()
+
+
+WINDOW = ["--since", iso(START_S), "--until", iso(END_S)]
+
+
+def series_labels(host, gpu, scrape):
+    labels = {"hostname" if host == "new" else "Hostname": host, "gpu": str(gpu)}
+    labels["rack"] = ODD_RACK if host == "odd+name" else "r1"
+    if host == "mig":
+        return [{**labels, "GPU_I_ID": str(part)} for part in range(2)]
+    return [{**labels, "pod": f"job-{scrape // 25}"} if host == "pods" else labels]
+
+
+def cluster():
+    """Gives the points as (name, labels, value, time) and the joules drawn. GPU 1 of "old" is throttled by heat."""
+    noise, points, total_j = random.Random(1), [], 0.0
+    for host, gpu in ((host, gpu) for host in HOSTS for gpu in range(4)):
+        energy_j, hot = 0.0, (host, gpu) == ("old", 1)
+        for scrape in range(SCRAPES):
+            power_w = round(550 + 60 * math.sin(scrape / 20) + noise.uniform(-20, 20), 2)
+            energy_j += power_w * SCRAPE_S if scrape else 0
+            if host == "gap" and 100 <= scrape < 140:
+                continue
+            temp_c = PEAK_C if hot and scrape == 203 else round(power_w / 20 + (58 if hot else 35))
+            readings = {
+                "GPU_TEMP_CELSIUS" if host == "new" else "GPU_TEMP": temp_c,
+                "BOARD_POWER_WATTS" if host == "new" else "POWER_USAGE": power_w,
+                "GPU_UTIL": 98,
+                "SM_CLOCK": 1400 if hot else 1980,
+                "CLOCKS_EVENT_REASONS" if host == "new" else "CLOCK_THROTTLE_REASONS": 0x20 if hot else 0,
+            }
+            if host in ("old", "pods"):
+                readings["TOTAL_ENERGY_CONSUMPTION"] = round(energy_j * 1000)
+            total_j += power_w * SCRAPE_S
+            for labels in series_labels(host, gpu, scrape):
+                text = ",".join(f"{name}={json.dumps(value)}" for name, value in labels.items())
+                points += [(f"DCGM_FI_DEV_{n}", text, v, START_S + scrape * SCRAPE_S) for n, v in readings.items()]
+    return sorted(points, key=lambda point: point[3]), total_j
+
+
+def own_names():
+    """Ten minutes after the cluster's time."""
+    readings = {"temperature_celsius": 61, "power_watts": 300, "utilization_ratio": 0.5, "sm_clock_hertz": 2.52e9}
+    times = range(END_S + 60, END_S + 660, SCRAPE_S)
+    return [(f"gputriage_gpu_{n}", 'host="own",gpu="0"', v, t) for t in times for n, v in readings.items()]
+
+
+def exposition(points, ticks_per_s):
+    return "".join(f"{name}{{{labels}}} {value} {time_s * ticks_per_s}\n" for name, labels, value, time_s in points)
+
+
+def fetch(url, body=None):
+    with OPENER.open(url, body, timeout=20) as reply:
+        return reply.read()
+
+
+@contextmanager
+def running(command, listen_flag, ready_path):
+    """Yields the address and the process."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    with subprocess.Popen([*command, f"{listen_flag}={address}"], stderr=subprocess.DEVNULL) as process:
+        try:
+            deadline = time.monotonic() + 30
+            while True:
+                with suppress(OSError):
+                    fetch(f"http://{address}{ready_path}")
+                    break
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"{command[0]} did not start")
+                time.sleep(0.05)
+            yield f"http://{address}", process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def gateway(upstream, change, certificate=None):
+    """Passes requests on. change(request, body) gives the status, the body, and how much of that is sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(OSError):
+                status, body, sent = change(self, fetch(upstream + self.path))
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body[:sent])
+
+        def log_message(self, *arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def findings(result):
+    return sorted((f["id"], f["severity"], f["first_seen"], f["last_seen"]) for f in result["findings"])
+
+
+class PrometheusTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        points, cls.energy_j = cluster()
+        cls.file = cls.folder / "cluster.prom"
+        cls.file.write_text(exposition(points, 1000))
+        points += own_names()
+        (cls.folder / "backfill").write_text(exposition(points, 1) + "# EOF\n")
+        backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "backfill", "blocks"]
+        subprocess.run(backfill, cwd=cls.folder, check=True, capture_output=True)
+        cls.prometheus, _ = cls.enterClassContext(cls.another_prometheus("plain"))
+        victoria = ["victoria-metrics", f"-storageDataPath={cls.folder}/victoria", "-search.maxPointsPerTimeseries=100"]
+        cls.victoria, _ = cls.enterClassContext(running(victoria, "-httpListenAddr", "/health"))
+        fetch(f"{cls.victoria}/api/v1/import/prometheus", exposition(points, 1000).encode())
+        # The import is parsed in the background.
+        for _ in range(100):
+            fetch(f"{cls.victoria}/internal/force_flush")
+            stored = fetch(f"{cls.victoria}/api/v1/export?match[]=%7Bgpu!=%22%22%7D").splitlines()
+            if sum(len(json.loads(line)["values"]) for line in stored) == len(points):
+                break
+            time.sleep(0.2)
+
+    @classmethod
+    def another_prometheus(cls, name, *flags):
+        data = shutil.copytree(cls.folder / "blocks", cls.folder / name)
+        command = ["prometheus", "--config.file=/dev/null", f"--storage.tsdb.path={data}", *flags]
+        return running(command, "--web.listen-address", "/-/ready")
+
+    def run_program(self, *arguments, status=0, window=WINDOW, **variables):
+        """Gives the JSON, or else the error."""
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("GPUTRIAGE_PROMETHEUS")} | variables
+        command = [PROGRAM, *arguments, *window, "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=60)
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertNotIn(SECRET, done.stdout + done.stderr)
+        return json.loads(done.stdout) if done.stdout else done.stderr
+
+    def summary(self, url, *arguments, **options):
+        return self.run_program("summary", "--prometheus", url, *arguments, **options)["runs"][0]
+
+    def test_findings_are_those_from_files(self):
+        expected = self.run_program("diagnose", self.file)
+        planted = {("thermal_throttle", "old"), ("log_gap", "gap")}
+        self.assertLessEqual(planted, {(f["kind"], f["host"]) for f in expected["findings"]})
+        cooling = self.run_program("thermal", self.file)
+        with self.another_prometheus("limited", "--query.max-samples=1500") as (limited, _):
+            for url in (self.prometheus, limited, self.victoria):
+                with self.subTest(url):
+                    self.assertEqual(findings(self.run_program("diagnose", "--prometheus", url)), findings(expected))
+                    self.assertEqual(findings(self.run_program("thermal", "--prometheus", url)), findings(cooling))
+
+    def test_energy_and_peak_survive_a_longer_step(self):
+        from_file = self.run_program("summary", self.file)["runs"][0]["gpu_energy_kwh"]
+        for url, step in ((url, step) for url in (self.prometheus, self.victoria) for step in ("30s", "1m")):
+            with self.subTest(url=url, step=step):
+                run = self.summary(url, "--prometheus-step", step)
+                self.assertAlmostEqual(run["gpu_energy_kwh"] / from_file, 1, delta=0.01)
+                self.assertAlmostEqual(run["gpu_energy_kwh"] * 3.6e6 / self.energy_j, 1, delta=0.01)
+                self.assertEqual((run["gpu_count"], run["max_gpu_temp_c"]), (4 * len(HOSTS), PEAK_C))
+
+    def test_own_metric_names(self):
+        run = self.summary(self.prometheus, window=["--since", iso(END_S + 60)])
+        keys = ("max_gpu_temp_c", "mean_gpu_power_w", "mean_gpu_util_pct", "mean_sm_clock_mhz")
+        self.assertEqual([round(run[key]) for key in keys], [61, 300, 50, 2520])
+
+    def test_kernel_log_beside_the_server(self):
+        log = self.folder / "kern.log"
+        log.write_text(f"{iso(START_S + 600)} new kernel: NVRM: Xid (PCI:0000:9a:00): 79, GPU has fallen off the bus\n")
+        result = self.run_program("diagnose", log, "--prometheus", self.prometheus)
+        self.assertLessEqual({"new", "old"}, {finding["host"] for finding in result["findings"]})
+
+    def test_a_label_value_stays_text(self):
+        for url in (self.prometheus, self.victoria):
+            self.assertEqual(self.summary(url, "--prometheus-label", f"rack={ODD_RACK}")["gpu_count"], 4)
+            label = ["--prometheus-label", 'rack=r1",gpu="0', "--fail-on", "warning"]
+            self.assertIn("no GPU readings", self.run_program("diagnose", "--prometheus", url, *label, status=4))
+
+    def test_a_server_that_dies_gives_a_partial_answer(self):
+        healthy = ["diagnose", "--prometheus-label", "Hostname=~mig|pods", "--fail-on", "warning", "--prometheus"]
+        self.run_program(*healthy, self.prometheus)
+        with self.another_prometheus("dying") as (url, process):
+
+            def die_in_third_hour(request, body):
+                if "POWER_USAGE%7B" not in request.path or f"start={START_S + 7200}" not in request.path:
+                    return 200, body, None
+                process.kill()
+                return 200, body, len(body) // 2
+
+            with gateway(url, die_in_third_hour) as front:
+                result = self.run_program(*healthy, front, status=4)
+            self.assertIn("The answer is partial", " ".join(result["warnings"]))
+            self.assertEqual((result["findings"], result["inputs"][0]["records"]), ([], 8 * 240))
+            self.assertIn("cannot connect", self.run_program(*healthy, url, status=3))
+        for admission in ({"warnings": ["a store is down"]}, {"isPartial": True}):
+
+            def admit(request, body):
+                return 200, json.dumps(json.loads(body) | admission).encode(), None
+
+            with gateway(self.prometheus, admit) as front:
+                self.run_program(*healthy, front, status=4)
+
+    def test_passing_failures_are_retried(self):
+        statuses = [503, 429]
+
+        def stumble(request, body):
+            return (statuses.pop(), b"", 0) if statuses else (200, body, None)
+
+        with gateway(self.prometheus, stumble) as url:
+            self.assertEqual(self.summary(url)["gpu_energy_kwh"], self.summary(self.prometheus)["gpu_energy_kwh"])
+
+    def test_credentials_tenant_and_tls(self):
+        accepted = (f"Bearer {SECRET}", "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode())
+
+        def guard(request, body):
+            if request.headers["Authorization"] not in accepted:
+                return 401, b"", None
+            if request.headers["X-Scope-OrgID"] != "gpus":
+                return 400, json.dumps({"error": f"no tenant for {SECRET}"}).encode(), None
+            return 200, body, None
+
+        certificate = make_certificate(self.folder)
+        (self.folder / "token").write_text(f"\ufeff{SECRET}\r\n")
+        (self.folder / "login").write_text(f"me:{SECRET}\n")
+        token = ["--prometheus-token-file", self.folder / "token"]
+        with gateway(self.prometheus, guard, certificate) as url:
+            untrusted = ["summary", "--prometheus", url]
+            trusted = [*untrusted, "--prometheus-ca-file", certificate[0]]
+            whole = [*trusted, "--prometheus-tenant", "gpus"]
+            self.run_program(*whole, *token)
+            self.run_program(*whole, "--prometheus-credentials", self.folder / "login")
+            self.run_program(*whole, GPUTRIAGE_PROMETHEUS_TOKEN=SECRET)
+            self.run_program(*whole, GPUTRIAGE_PROMETHEUS_USER="me", GPUTRIAGE_PROMETHEUS_PASSWORD=SECRET)
+            self.assertIn("access is refused", self.run_program(*whole, status=3))
+            self.assertIn("status 400", self.run_program(*trusted, *token, status=3))
+            self.assertIn("not trusted", self.run_program(*untrusted, *token, status=3))
+            self.run_program("summary", "--prometheus", url.replace("//", f"//me:{SECRET}@"), status=2)
+            self.assertIn("needs --since", self.run_program(*whole, window=[], status=2))
