@@ -69,7 +69,7 @@ class Planner {
     job.lockstep = true;
     job.trace = GpuJob{.data_parallel = kPairGpus,
                        .gpus_per_host = kGpusPerHost,
-                       .steps = 4,
+                       .steps = 6,
                        .overlap = random_.Below(2) == 0,
                        .clock_skew = true,
                        .seed = random_.Below(1'000'000),
@@ -97,7 +97,9 @@ class Planner {
     if (problem.trouble == Trouble::kWorkerLink || problem.trouble == Trouble::kWorkerLoader) {
       const bool is_link = problem.trouble == Trouble::kWorkerLink;
       trace.fault = is_link ? JobFault::kSlowLink : JobFault::kSlowLoader;
-      trace.fault_factor = is_link ? random_.Uniform(3.5, 5) : random_.Uniform(8, 16);
+      trace.fault_factor = is_link ? random_.Uniform(6, 10) : random_.Uniform(8, 16);
+      // Errors come in bursts. A link that slowed a job's only group in every step would leave nothing to compare with.
+      trace.fault_every = is_link ? 3 : 1;
       job.stall_slowdown = TrueSlowdown(trace);
       problem.onset_minute = job.start_minute;
       problem.gpu_hours_lost = job.gpus * (job.end_minute - job.start_minute) / 60.0 * (1 - 1 / job.stall_slowdown);
