@@ -77,8 +77,8 @@ PrometheusPlan PlanQueries(const PrometheusSource& source, devices::PrometheusCl
     names.push_back(name);
   }
   if (names.empty()) return plan;
-  std::ranges::stable_partition(plan.metrics,
-                                [](const auto& metric) { return metric.field->role != DcgmField::Role::kFallback; });
+  std::stable_partition(plan.metrics.begin(), plan.metrics.end(),
+                        [](const auto& metric) { return metric.field->role != DcgmField::Role::kFallback; });
   for (const std::string& label : list("labels", devices::PromqlAnyOf(names))) {
     if (label == kSliceLabel) {
       plan.has_slices = true;
