@@ -1,0 +1,133 @@
+#include "diagnose/jobs/story.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "diagnose/jobs/host_index.h"
+#include "diagnose/jobs/periods.h"
+
+namespace gputriage::diagnose {
+namespace {
+
+// "job-4109" holds 4109; "job-41090" and the array task "4109_2" do not.
+bool HoldsId(std::string_view name, std::string_view id) {
+  if (id.empty()) return false;
+  for (std::size_t at = name.find(id); at != std::string_view::npos; at = name.find(id, at + 1)) {
+    const std::string_view rest = name.substr(at + id.size());
+    const bool goes_on = (!rest.empty() && (IsDigit(rest[0]) || IsLetter(rest[0]))) ||
+                         (rest.size() > 1 && rest[0] == '_' && IsDigit(rest[1]));
+    if (!goes_on && (at == 0 || !IsDigit(name[at - 1]))) return true;
+  }
+  return false;
+}
+
+// A number in a name can be chance, so the trace's dates, if it has any, must agree.
+bool IsTraceOf(const stragglers::JobAnalysis& trace, const faults::Job& job) {
+  if (!HoldsId(trace.name, job.id)) return false;
+  const std::optional<Period> period = PeriodOfRun(job);
+  return !period || !trace.start || period->Touches({*trace.start, trace.end.value_or(*trace.start)});
+}
+
+bool RanOn(const faults::JobTable& table, const faults::Job& job, std::string_view host) {
+  return std::ranges::any_of(job.nodes, [&](std::uint32_t node) { return SameMachine(table.hosts[node], host); });
+}
+
+void FindRunsAndTrace(const Evidence& evidence, JobStory& story) {
+  const std::vector<faults::Job>& jobs = evidence.records.jobs.jobs;
+  for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) {
+    if (trace.name == story.id) story.trace = &trace;
+  }
+  if (story.trace != nullptr && std::ranges::find(jobs, story.id, &faults::Job::id) == jobs.end()) {
+    const auto job = std::ranges::find_if(jobs, [&](const faults::Job& run) { return IsTraceOf(*story.trace, run); });
+    if (job != jobs.end()) story.id = job->id;
+  }
+  for (std::size_t run = 0; run < jobs.size(); ++run) {
+    if (jobs[run].id != story.id) continue;
+    story.runs.push_back(run);
+    for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) {
+      if (story.trace == nullptr && IsTraceOf(trace, jobs[run])) story.trace = &trace;
+    }
+  }
+  std::ranges::stable_sort(story.runs, std::less(), [&](std::size_t run) { return jobs[run].start; });
+}
+
+std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::size_t>& runs) {
+  std::set<std::size_t> killers;
+  for (const faults::KilledJob& killed : evidence.faults.killed_jobs) {
+    if (std::ranges::find(runs, killed.job) != runs.end()) killers.insert(killed.incident);
+  }
+  std::vector<JobFault> found;
+  for (std::size_t i = 0; i < evidence.faults.incidents.size(); ++i) {
+    const faults::Incident& incident = evidence.faults.incidents[i];
+    const auto meets = [&](std::size_t run) {
+      const faults::Job& job = evidence.records.jobs.jobs[run];
+      const std::optional<Period> period = PeriodOfRun(job);
+      return period && incident.cause.clock == faults::LogClock::kUtc && period->Touches({incident.first, incident.last}) &&
+             RanOn(evidence.records.jobs, job, evidence.records.log.devices[incident.cause.device].host);
+    };
+    if (killers.contains(i) || std::ranges::any_of(runs, meets)) found.push_back({i, killers.contains(i)});
+  }
+  std::ranges::stable_partition(found, &JobFault::killed);
+  return found;
+}
+
+// Ids are handed out in order, so for a number the nearest is the one that differs least in value.
+std::string NearestId(const std::string& id, const std::vector<std::string>& ids) {
+  if (std::string slip = NearestWord(id, ids); !slip.empty() && !AllDigits(id)) return slip;
+  const auto number = [](const std::string& text) {
+    std::uint64_t value = 0;
+    std::from_chars(text.data(), text.data() + text.size(), value);
+    return static_cast<double>(value);
+  };
+  return std::ranges::min(ids, std::less(), [&](const std::string& other) { return std::abs(number(other) - number(id)); });
+}
+
+}  // namespace
+
+JobStory FollowJob(const Evidence& evidence, const std::string& id) {
+  JobStory story{.id = id};
+  FindRunsAndTrace(evidence, story);
+  story.faults = FaultsOf(evidence, story.runs);
+  const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
+  if (!has_verdict && !story.runs.empty())
+    story.suspects = RankSuspects(evidence.fleet, evidence.records.jobs, evidence.records.jobs.jobs[story.runs.back()]);
+  return story;
+}
+
+JobStory RequireJob(const Evidence& evidence, const std::string& id) {
+  JobStory story = FollowJob(evidence, id);
+  if (!story.runs.empty() || story.trace != nullptr) return story;
+  std::vector<std::string> ids;
+  for (const faults::Job& job : evidence.records.jobs.jobs) ids.push_back(job.id);
+  if (ids.empty()) {
+    for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) ids.push_back(trace.name);
+  }
+  if (ids.empty()) throw UsageError("--job needs the output of sacct, or a trace, among the inputs.");
+  throw UsageError(fmt::format("--job: there is no job {} in these inputs. The nearest is {}.", Quoted(id),
+                               Quoted(NearestId(id, ids))));
+}
+
+bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& story) {
+  const auto is_this_job = [&](const std::string& id) {
+    return id == story.id || (story.trace != nullptr && id == story.trace->name);
+  };
+  if (std::ranges::any_of(finding.job_ids, is_this_job)) return true;
+  return std::ranges::any_of(story.runs, [&](std::size_t run) {
+    const faults::Job& job = evidence.records.jobs.jobs[run];
+    const std::optional<Period> period = PeriodOfRun(job);
+    if (!period || !RanOn(evidence.records.jobs, job, finding.host)) return false;
+    if (finding.first_seen) return period->Touches({*finding.first_seen, finding.last_seen.value_or(*finding.first_seen)});
+    // A finding without dates stands for its host's whole log.
+    return std::ranges::any_of(evidence.fleet, [&](const telemetry::HostDigest& host) {
+      return host.host == finding.host && period->Touches({host.gpus.rounds.first_time, host.gpus.rounds.last_time});
+    });
+  });
+}
+
+}  // namespace gputriage::diagnose

@@ -1,0 +1,125 @@
+#include "views/job_sections.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "diagnose/wording.h"
+
+namespace gputriage::views {
+namespace {
+
+using diagnose::JobUsage;
+using report::Value;
+
+constexpr std::size_t kJobsInJson = 1000;
+constexpr std::size_t kJobsInTable = 50;
+constexpr std::size_t kJobsOnTerminal = 5;
+
+std::string Amount(double value) { return WithThousands(value, value < 100 ? 1 : 0); }
+
+Value TimeOrNull(std::optional<TimeNs> time) { return time ? Value(FormatIsoTime(*time)) : Value(); }
+
+Value BasisOf(const JobUsage& usage) {
+  if (!usage.Seen()) return {};
+  return usage.apportioned ? "apportioned" : "measured";
+}
+
+report::Object Figures(const JobUsage& usage) {
+  return {{"gpu_hours", usage.gpu_hours},
+          {"coverage", usage.Coverage()},
+          {"energy_kwh", usage.time.EnergyKwh()},
+          {"idle_gpu_hours", usage.time.IdleHours()},
+          {"throttled_gpu_hours", usage.time.ThrottledHours()},
+          {"basis", BasisOf(usage)}};
+}
+
+JobUsage Total(const JobUsages& usage) {
+  JobUsage total;
+  for (const JobUsage& job : usage) {
+    total.time.Add(job.time);
+    total.apportioned = total.apportioned || job.apportioned;
+    if (job.gpu_hours) total.gpu_hours = total.gpu_hours.value_or(0) + *job.gpu_hours;
+  }
+  return total;
+}
+
+}  // namespace
+
+std::string UsageWords(const diagnose::GpuTime& time) {
+  constexpr double kWhole = 0.99;
+  std::vector<std::string> known;
+  std::vector<std::string> lacking;
+  const auto add = [&](std::optional<double> value, double known_s, const char* words, const char* source) {
+    if (!value) {
+      lacking.emplace_back(source);
+      return;
+    }
+    known.push_back(Amount(*value) + words);
+    if (known_s < kWhole * time.seen_s)
+      known.back() += fmt::format(" (known for {} of it)", diagnose::Percent(known_s / time.seen_s));
+  };
+  add(time.EnergyKwh(), time.energy_known_s, " kWh of GPU energy", "power");
+  add(time.IdleHours(), time.idle_known_s, " GPU-hours idle", "utilisation");
+  add(time.ThrottledHours(), time.throttled_known_s, " GPU-hours throttled", "throttle reasons");
+  std::vector<std::string> sentences;
+  if (!known.empty()) sentences.push_back(fmt::format("In that time: {}.", ListSome(known)));
+  if (!lacking.empty()) sentences.push_back(fmt::format("It lacks {}.", ListSome(lacking)));
+  return Join(sentences, " ");
+}
+
+report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage, const std::vector<std::size_t>& runs) {
+  report::Table table{.columns = {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
+                      .terminal_rows = kJobsOnTerminal};
+  for (const std::size_t run : runs) {
+    const faults::Job& job = evidence.records.jobs.jobs[run];
+    const JobUsage& used = usage[run];
+    const std::optional<double> coverage = used.Coverage();
+    table.rows.push_back({job.id, job.state, job.gpus, used.time.IdleHours(), used.time.ThrottledHours(),
+                          used.time.EnergyKwh(), coverage ? Value(100 * *coverage) : Value(), BasisOf(used)});
+  }
+  return table;
+}
+
+report::Array UsageObjects(const diagnose::Evidence& evidence, const JobUsages& usage,
+                           const std::vector<std::size_t>& runs) {
+  report::Array objects;
+  for (const std::size_t run : runs) {
+    const faults::Job& job = evidence.records.jobs.jobs[run];
+    report::Object object = {{"id", job.id},
+                             {"state", report::TextOrNull(job.state)},
+                             {"start", TimeOrNull(job.start)},
+                             {"end", TimeOrNull(job.end)},
+                             {"node_count", job.nodes.empty() ? Value() : Value(job.nodes.size())},
+                             {"gpu_count", job.gpus}};
+    for (report::Member& figure : Figures(usage[run])) object.push_back(std::move(figure));
+    object.push_back({"resolution_s", usage[run].Seen() ? Value(usage[run].resolution_s) : Value()});
+    objects.emplace_back(std::move(object));
+  }
+  return objects;
+}
+
+void AddJobs(const diagnose::Evidence& evidence, const JobUsages& usage, report::View& view) {
+  std::vector<std::size_t> worst = diagnose::WorstJobs(usage);
+  const std::size_t seen = worst.size();
+  const JobUsage total = Total(usage);
+  report::Object totals = Figures(total);
+  totals.insert(totals.begin(), {{"count", usage.size()}, {"with_telemetry", seen}});
+  worst.resize(std::min(seen, kJobsInJson));
+  view.data.push_back({"jobs", UsageObjects(evidence, usage, worst)});
+  view.data.push_back({"job_totals", std::move(totals)});
+  if (seen == 0) return;
+
+  worst.resize(std::min(seen, kJobsInTable));
+  report::Section section{.id = "jobs", .title = "Jobs by idle and throttled time"};
+  section.blocks.emplace_back(report::Paragraph{fmt::format(
+      "Telemetry covers {} of {}, and {} of all their GPU-hours. {}{}", WithThousands(static_cast<double>(seen)),
+      Count(usage.size(), "job"), diagnose::Percent(total.Coverage().value_or(0)), UsageWords(total.time),
+      total.apportioned ? " A job that held part of a node is apportioned a share of its busiest GPUs." : "")});
+  section.blocks.emplace_back(UsageTable(evidence, usage, worst));
+  view.sections.push_back(std::move(section));
+}
+
+}  // namespace gputriage::views

@@ -1,0 +1,171 @@
+#include "views/job_story_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "diagnose/fault_findings.h"
+#include "diagnose/jobs/host_index.h"
+#include "diagnose/jobs/periods.h"
+#include "diagnose/wording.h"
+#include "views/straggler_sections.h"
+
+namespace gputriage::views {
+namespace {
+
+using diagnose::Evidence;
+using diagnose::JobStory;
+using diagnose::Suspect;
+using report::Value;
+
+constexpr std::size_t kRunsTold = 3;
+constexpr std::size_t kFaultsTold = 3;
+constexpr std::size_t kMostSuspects = 50;
+
+std::vector<std::string> NodesOf(const Evidence& evidence, const std::vector<std::size_t>& runs) {
+  const diagnose::HostIndex index(evidence.fleet);
+  const faults::JobTable& table = evidence.records.jobs;
+  std::vector<std::string> nodes;
+  for (const std::size_t run : runs) {
+    for (const std::uint32_t node : table.jobs[run].nodes) nodes.push_back(index.Spelling(table.hosts[node]));
+  }
+  std::ranges::sort(nodes, NaturalLess);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
+}
+
+std::string RunSentence(const Evidence& evidence, std::size_t run) {
+  const faults::Job& job = evidence.records.jobs.jobs[run];
+  std::string text = fmt::format("Job {}: {}", job.id, job.state);
+  if (job.gpus) text += ", " + Count(static_cast<std::size_t>(*job.gpus), "GPU");
+  if (!job.nodes.empty()) text += " on " + ListSome(NodesOf(evidence, {run}), 4);
+  if (const auto period = diagnose::PeriodOfRun(job))
+    text += fmt::format(", for {} from {}", FormatDuration(period->DurationS()), FormatIsoTime(period->from));
+  return text + ".";
+}
+
+std::string UsageSentence(const diagnose::JobUsage& usage) {
+  if (!usage.gpu_hours) return "Its record shows no GPUs or no times, so no telemetry can be matched to it.";
+  if (!usage.Seen()) return "No telemetry covers it, so its energy and its idle and throttled time are unknown.";
+  return fmt::format("Telemetry covers {} of its {} GPU-hours. {}{}", diagnose::Percent(usage.Coverage().value_or(0)),
+                     WithThousands(*usage.gpu_hours, 1), UsageWords(usage.time),
+                     usage.apportioned ? " These are apportioned: it held only part of a node, whose GPUs cannot be told apart." : "");
+}
+
+std::string FaultSentence(const Evidence& evidence, const diagnose::JobFault& fault) {
+  const faults::Incident& incident = evidence.faults.incidents[fault.incident];
+  const faults::Device& device = evidence.records.log.devices[incident.cause.device];
+  return fmt::format("{} {} on {} {} at {}.", fault.killed ? "It was killed by" : "While it ran there was",
+                     diagnose::DescribeChain(incident), device.host, device.identity.Label(), FormatIsoTime(incident.first));
+}
+
+std::string PlaceOf(const Suspect& suspect) { return suspect.host + " " + suspect.gpu.Label(); }
+
+std::string SuspectSentence(const JobStory& story) {
+  const std::string lack = story.trace != nullptr ? "Its trace gives no verdict" : "There is no trace of it";
+  if (story.suspects.empty()) return lack + ", and no GPU stands out in the telemetry, which cannot rule out a slow worker.";
+  std::vector<std::string> places;
+  places.reserve(story.suspects.size());
+  for (const Suspect& suspect : story.suspects) places.push_back(PlaceOf(suspect));
+  return fmt::format("{}. Suspects from telemetry alone, likeliest first: {}. Only a trace can show that they slowed it.",
+                     lack, ListSome(places));
+}
+
+std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& usage, const JobStory& story) {
+  std::vector<std::string> sentences;
+  if (story.runs.empty()) sentences.push_back(fmt::format("Job {} is known only from its trace.", story.id));
+  const std::size_t told = std::min(story.runs.size(), kRunsTold);
+  if (story.runs.size() > 1) {
+    sentences.push_back(fmt::format("Job {} ran {} times.{}", story.id, story.runs.size(),
+                                    told < story.runs.size() ? fmt::format(" These are the last {}.", told) : ""));
+  }
+  for (std::size_t i = story.runs.size() - told; i < story.runs.size(); ++i) {
+    sentences.push_back(RunSentence(evidence, story.runs[i]));
+    sentences.push_back(UsageSentence(usage[story.runs[i]]));
+  }
+  for (std::size_t i = 0; i < std::min(story.faults.size(), kFaultsTold); ++i)
+    sentences.push_back(FaultSentence(evidence, story.faults[i]));
+  if (story.faults.size() > kFaultsTold)
+    sentences.push_back(fmt::format("Its nodes had {}.", Count(story.faults.size() - kFaultsTold, "more incident")));
+  if (story.trace != nullptr) sentences.push_back("By its trace: " + Join(JobVerdict(*story.trace), " "));
+  const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
+  if (!has_verdict && !story.runs.empty() && usage[story.runs.back()].Seen()) sentences.push_back(SuspectSentence(story));
+  return sentences;
+}
+
+Value AsPercent(std::optional<double> share) { return share ? Value(100 * *share) : Value(); }
+
+report::Table SuspectTable(const JobStory& story) {
+  report::Table table{.columns = {{"Suspect"}, {"Node"}, {"Clock below median %"}, {"Throttled %"}, {"Idle %"}, {"Note"}}};
+  for (const Suspect& suspect : story.suspects) {
+    if (table.rows.size() == kMostSuspects) break;
+    table.rows.push_back({PlaceOf(suspect), suspect.host, AsPercent(suspect.clock_deficit), AsPercent(suspect.throttled_share),
+                          AsPercent(suspect.idle_share), suspect.shared_node ? Value("may be another job's") : Value()});
+  }
+  return table;
+}
+
+report::Object StoryObject(const Evidence& evidence, const JobStory& story) {
+  report::Array suspects;
+  for (const Suspect& suspect : story.suspects) {
+    if (suspects.size() == kMostSuspects) break;
+    suspects.emplace_back(report::Object{{"host", suspect.host},
+                                         {"gpu", suspect.gpu.index},
+                                         {"gpu_uuid", report::TextOrNull(suspect.gpu.uuid)},
+                                         {"clock_deficit", suspect.clock_deficit},
+                                         {"throttled_share", suspect.throttled_share},
+                                         {"idle_share", suspect.idle_share},
+                                         {"shared_node", suspect.shared_node}});
+  }
+  report::Array incidents;
+  for (const diagnose::JobFault& fault : story.faults) {
+    const faults::Incident& incident = evidence.faults.incidents[fault.incident];
+    const faults::Device& device = evidence.records.log.devices[incident.cause.device];
+    incidents.emplace_back(report::Object{{"host", device.host},
+                                          {"pci", report::TextOrNull(device.identity.pci)},
+                                          {"first_seen", FormatIsoTime(incident.first)},
+                                          {"message", diagnose::DescribeChain(incident)},
+                                          {"killed", fault.killed}});
+  }
+  return {{"id", story.id},
+          {"hosts", NodesOf(evidence, story.runs)},
+          {"trace", story.trace != nullptr ? Value(story.trace->name) : Value()},
+          {"incidents", std::move(incidents)},
+          {"suspects", std::move(suspects)}};
+}
+
+report::Table NodeTable(const Evidence& evidence, const JobStory& story) {
+  report::Table table{.columns = {{"Its nodes"}}};
+  for (std::string& node : NodesOf(evidence, story.runs)) table.rows.push_back({std::move(node)});
+  return table;
+}
+
+}  // namespace
+
+std::vector<report::Block> JobStoryBlocks(const Evidence& evidence, const JobUsages& usage, const JobStory& story) {
+  std::vector<report::Block> blocks;
+  blocks.emplace_back(report::Paragraph{Join(Sentences(evidence, usage, story), "\n")});
+  if (!story.suspects.empty()) blocks.emplace_back(SuspectTable(story));
+  if (!story.runs.empty()) blocks.emplace_back(NodeTable(evidence, story));
+  return blocks;
+}
+
+void TellJobStory(const Evidence& evidence, const JobStory& story, report::View& view) {
+  const JobUsages usage = diagnose::MeasureJobs(evidence.fleet, evidence.records.jobs);
+  view.title = "Job " + story.id;
+  view.answer = Sentences(evidence, usage, story);
+  for (report::Member& member : view.data) {
+    if (member.key == "jobs") member.value = UsageObjects(evidence, usage, story.runs);
+  }
+  view.data.push_back({"job", StoryObject(evidence, story)});
+  for (report::Section& section : view.sections) section.page_only = true;
+  std::erase_if(view.sections, [](const report::Section& section) { return section.id == "jobs"; });
+  if (!story.runs.empty())
+    view.sections.insert(view.sections.begin(), {.id = "nodes", .title = "Where it ran", .blocks = {NodeTable(evidence, story)}, .page_only = true});
+  if (!story.suspects.empty())
+    view.sections.insert(view.sections.begin(), {.id = "suspects", .title = "Suspects, from telemetry alone", .blocks = {SuspectTable(story)}});
+}
+
+}  // namespace gputriage::views
