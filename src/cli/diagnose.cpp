@@ -13,6 +13,7 @@
 #include "ingest/telemetry_loader.h"
 #include "ingest/trace_loader.h"
 #include "views/diagnose_view.h"
+#include "views/job_story_view.h"
 
 namespace gputriage::cli {
 namespace {
@@ -51,8 +52,12 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
                 [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
-  const diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);
+  std::optional<diagnose::JobStory> story;
+  if (const auto id = arguments.Text("--job")) story = diagnose::RequireJob(evidence, *id);
+  diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);
+  if (story) diagnose::NarrowToJob(evidence, *story, diagnosis);
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
+  if (story) views::TellJobStory(evidence, *story, view);
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
   view.provenance.Prepend(provenance);
   return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
@@ -63,7 +68,11 @@ Command DiagnoseCommand() {
           "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
           "PATH...",
           {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
-          {OutputFlags(true), FleetFlags(), TelemetryInputFlags(), PrometheusFlags()},
+          {OutputFlags(true),
+           {"One job", {{"--job", "ID", "Tell this job's story, with only the findings that concern it."}}},
+           FleetFlags(),
+           TelemetryInputFlags(),
+           PrometheusFlags()},
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

@@ -11,6 +11,7 @@
 #include "views/cooling_sections.h"
 #include "views/fault_sections.h"
 #include "views/fleet_sections.h"
+#include "views/linked_sections.h"
 #include "views/straggler_data.h"
 #include "views/straggler_sections.h"
 #include "views/summary_data.h"
@@ -109,13 +110,17 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::Array traced_jobs;
   for (const stragglers::JobAnalysis& job : evidence.traced_jobs) traced_jobs.emplace_back(JobFigures(job));
   view.data.push_back({"traced_jobs", std::move(traced_jobs)});
+  const JobUsages usage = diagnose::MeasureJobs(evidence.fleet, evidence.records.jobs);
+  AddJobs(evidence, usage, view);
   if (!with_page) return view;
-  if (!evidence.fleet.empty()) view.sections = FleetSections(evidence.fleet, summary, diagnosis.findings);
+  if (!evidence.fleet.empty())
+    std::ranges::move(FleetSections(evidence.fleet, summary, diagnosis.findings), std::back_inserter(view.sections));
   if (report::Section maps = CoolingMaps(diagnosis.cooling); !maps.blocks.empty())
     view.sections.insert(view.sections.begin(), std::move(maps));
   if (auto incidents = IncidentSection(evidence.records, evidence.faults))
     view.sections.push_back(std::move(*incidents));
   for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
+  LinkSections(evidence, diagnosis.findings, usage, view.sections);
   return view;
 }
 

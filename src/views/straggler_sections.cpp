@@ -43,8 +43,10 @@ report::HeatMap SlowdownMap(std::string title) {
 }
 
 report::HeatMap WorkerMap(const JobAnalysis& job) {
-  const bool has_grid = std::ranges::all_of(job.workers, [](const Worker& worker) { return worker.dp_rank && worker.stage; });
-  report::HeatMap map = SlowdownMap(fmt::format("Slowdown due to each worker, by {}", has_grid ? "stage and data-parallel rank" : "rank"));
+  const bool has_grid =
+      std::ranges::all_of(job.workers, [](const Worker& worker) { return worker.dp_rank && worker.stage; });
+  report::HeatMap map = SlowdownMap(
+      fmt::format("Slowdown due to each worker, by {}", has_grid ? "stage and data-parallel rank" : "rank"));
   constexpr int kRanksPerRow = 8;
   std::map<std::pair<int, int>, double> cells;
   std::set<int> rows;
@@ -84,7 +86,8 @@ report::HeatMap StepMap(const JobAnalysis& job) {
 }
 
 report::LineChart StepChart(const JobAnalysis& job) {
-  report::LineChart chart{.title = "Step time", .y_title = "s", .x_title = "Step", .lines = {{"recorded"}, {"replayed"}, {"ideal"}}};
+  report::LineChart chart{
+      .title = "Step time", .y_title = "s", .x_title = "Step", .lines = {{"recorded"}, {"replayed"}, {"ideal"}}};
   for (const stragglers::Step& step : job.steps) {
     const std::array times_s = {step.actual_s.value_or(NAN), step.replayed_s, step.ideal_s};
     for (std::size_t i = 0; i < times_s.size(); ++i) {
@@ -97,7 +100,8 @@ report::LineChart StepChart(const JobAnalysis& job) {
 
 std::string Headline(const JobAnalysis& job) {
   if (job.hang) return fmt::format("{} is hung in {}.", job.name, job.hang->collective);
-  if (job.verdict == Verdict::kInconclusive) return fmt::format("Cannot tell whether {} straggles. {}", job.name, job.why_inconclusive);
+  if (job.verdict == Verdict::kInconclusive)
+    return fmt::format("Cannot tell whether {} straggles. {}", job.name, job.why_inconclusive);
   if (!job.slowdown) {
     return job.verdict == Verdict::kHealthy ? fmt::format("No rank of {} is consistently late.", job.name)
                                             : fmt::format("{} waits for a late rank.", job.name);
@@ -106,8 +110,10 @@ std::string Headline(const JobAnalysis& job) {
     return fmt::format("{} is healthy: evening out all its workers would save {:.1f}% of its time.", job.name,
                        100 * std::max(0.0, 1 - 1 / *job.slowdown));
   }
-  return fmt::format("{} straggles: a step takes {:.2f} times as long as with the work shared evenly, which wastes {:.0f}% of its time.",
-                     job.name, *job.slowdown, 100 * (1 - 1 / *job.slowdown));
+  return fmt::format(
+      "{} straggles: a step takes {:.2f} times as long as with the work shared evenly, which wastes {:.0f}% of its "
+      "time.",
+      job.name, *job.slowdown, 100 * (1 - 1 / *job.slowdown));
 }
 
 std::string Remedy(const JobAnalysis& job) {
@@ -117,7 +123,8 @@ std::string Remedy(const JobAnalysis& job) {
   std::vector<std::string> ranks;
   ranks.reserve(cause.ranks.size());
   for (const int rank : cause.ranks) ranks.push_back(std::to_string(rank));
-  return fmt::format("Replacing rank{} {} would make this job {:.2f} times as fast.", ranks.size() > 1 ? "s" : "", ListSome(ranks), *cause.speedup);
+  return fmt::format("Replacing rank{} {} would make this job {:.2f} times as fast.", ranks.size() > 1 ? "s" : "",
+                     ListSome(ranks), *cause.speedup);
 }
 
 std::string Steadiness(const JobAnalysis& job) {
@@ -125,9 +132,11 @@ std::string Steadiness(const JobAnalysis& job) {
   if (job.steps.size() == 1) return "Only one step was traced, so this may not be typical.";
   const auto usual = FindUsualSlowest(job);
   if (!usual) return "No one worker stands out in any step.";
-  if (usual->steps == job.steps.size()) return fmt::format("Rank {} is the slowest in every one of the {} steps.", usual->rank, usual->steps);
+  if (usual->steps == job.steps.size())
+    return fmt::format("Rank {} is the slowest in every one of the {} steps.", usual->rank, usual->steps);
   return fmt::format("{} rank {} is the slowest in {} of {} steps.",
-                     2 * usual->steps > job.steps.size() ? "It is mostly the same worker:" : "It is not the same worker in every step: at most,",
+                     2 * usual->steps > job.steps.size() ? "It is mostly the same worker:"
+                                                         : "It is not the same worker in every step: at most,",
                      usual->rank, usual->steps, job.steps.size());
 }
 
@@ -140,18 +149,27 @@ std::vector<std::string> JobVerdict(const JobAnalysis& job) {
 }
 
 std::vector<report::Block> JobTables(const JobAnalysis& job) {
-  report::Table workers{.columns = {{"Rank", 0}, {"DP", 0}, {"Stage", 0}, {"Host"}, {"GPU", 0}, {"Slowdown", 3},
-                                    {"Gain if replaced", 3}, {"Waited s", 3}, {"Times last", 0}},
+  report::Table workers{.columns = {{"Rank", 0},
+                                    {"DP", 0},
+                                    {"Stage", 0},
+                                    {"Host"},
+                                    {"GPU", 0},
+                                    {"Slowdown", 3},
+                                    {"Gain if replaced", 3},
+                                    {"Waited s", 3},
+                                    {"Times last", 0}},
                         .terminal_rows = kWorkersOnTerminal};
   for (const Worker* worker : SlowestFirst(job)) {
-    workers.rows.push_back({worker->rank, worker->dp_rank, worker->stage, report::TextOrNull(worker->host), worker->gpu.index,
-                            worker->slowdown, worker->speedup_if_replaced, worker->wait_s, worker->times_last});
+    workers.rows.push_back({worker->rank, worker->dp_rank, worker->stage, report::TextOrNull(worker->host),
+                            worker->gpu.index, worker->slowdown, worker->speedup_if_replaced, worker->wait_s,
+                            worker->times_last});
   }
   std::vector<report::Block> blocks;
   if (job.slowdown || job.verdict != Verdict::kInconclusive) blocks.emplace_back(std::move(workers));
   if (!job.by_type.empty()) blocks.emplace_back(PartTable("Only this as recorded", job.by_type));
   if (job.by_stage.size() > 1) blocks.emplace_back(PartTable("Only this stage as recorded", job.by_stage));
-  if (!job.launch_by_type.empty() && job.discrepancy > 0.03) blocks.emplace_back(PartTable("Launch delays before", job.launch_by_type));
+  if (!job.launch_by_type.empty() && job.discrepancy > 0.03)
+    blocks.emplace_back(PartTable("Launch delays before", job.launch_by_type));
   return blocks;
 }
 
@@ -170,7 +188,7 @@ std::vector<report::Block> JobCharts(const JobAnalysis& job) {
 std::vector<report::Section> TracedJobSections(std::span<const JobAnalysis> jobs) {
   std::vector<report::Section> sections;
   for (const JobAnalysis& job : jobs) {
-    report::Section section{.id = "job:" + job.name, .title = job.name, .page_only = true, .group = "Traced job"};
+    report::Section section{.id = "trace:" + job.name, .title = job.name, .page_only = true, .group = "Traced job"};
     section.blocks = JobCharts(job);
     section.blocks.insert(section.blocks.begin(), report::Paragraph{Join(JobVerdict(job), " ")});
     for (report::Block& table : JobTables(job)) section.blocks.push_back(std::move(table));

@@ -170,7 +170,36 @@ Line LineOfAll(const Grid& grid, const Quantity& quantity) {
   return line;
 }
 
+telemetry::DeviceDigest MedianOfOthers(const Track& track, const telemetry::DeviceDigest& gpu) {
+  telemetry::DeviceDigest median{.buckets = std::vector<Bucket>(track.spans.size())};
+  std::vector<float> values;
+  for (std::size_t i = 0; i < track.spans.size(); ++i) {
+    for (const auto field : {&Bucket::temp_c, &Bucket::power_w, &Bucket::sm_clock_mhz}) {
+      values.clear();
+      for (const telemetry::DeviceDigest& other : track.devices) {
+        if (&other != &gpu && !std::isnan(other.buckets[i].*field)) values.push_back(other.buckets[i].*field);
+      }
+      std::ranges::sort(values);
+      if (!values.empty()) median.buckets[i].*field = values[values.size() / 2];
+    }
+  }
+  return median;
+}
+
 }  // namespace
+
+std::vector<LineChart> ChartsAgainstNode(const Track& track, const telemetry::DeviceDigest& gpu) {
+  const telemetry::DeviceDigest others = MedianOfOthers(track, gpu);
+  std::vector<LineChart> charts;
+  for (const Quantity& quantity : kQuantities) {
+    LineChart chart = EmptyChart(quantity, track.clock);
+    chart.lines = {LineOf(track, gpu, quantity, gpu.identity.Label()),
+                   LineOf(track, others, quantity, "Median of the node's others")};
+    if (!IsWorthDrawing(chart.lines.back())) chart.lines.pop_back();
+    if (IsWorthDrawing(chart.lines.front())) charts.push_back(std::move(chart));
+  }
+  return charts;
+}
 
 std::vector<LineChart> ChartsByGpu(const HostDigest& host) {
   std::vector<LineChart> charts;

@@ -15,10 +15,7 @@ std::vector<Period> SpanPeriods(const telemetry::Track& track) {
   const double gap_s = track.rounds.GapLimitS();
   for (const telemetry::Span& span : track.spans) {
     Period period = {span.first_time, span.last_time};
-    if (!periods.empty() && ToSeconds(period.from - periods.back().until) < gap_s) {
-      period.from -= (period.from - periods.back().until) / 2;
-      periods.back().until = period.from;
-    }
+    if (!periods.empty() && ToSeconds(period.from - periods.back().until) < gap_s) period.from = periods.back().until;
     periods.push_back(period);
   }
   return periods;

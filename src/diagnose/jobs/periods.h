@@ -20,7 +20,7 @@ struct Period {
 // Nothing for a job that never started, or whose length is unknown.
 std::optional<Period> PeriodOfRun(const faults::Job& job);
 
-// The time that each span stands for, in order and without overlap. Empty where the track has no dates.
+// The time that each span stands for, back to the reading before it. Empty where the track has no dates.
 std::vector<Period> SpanPeriods(const telemetry::Track& track);
 
 // Calls visit(span, shared_s) for each of `spans` that shares time with `period`.

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "diagnose/jobs/host_index.h"
 #include "diagnose/jobs/periods.h"
+#include "diagnose/jobs/usage.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -68,7 +69,8 @@ std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::
     const auto meets = [&](std::size_t run) {
       const faults::Job& job = evidence.records.jobs.jobs[run];
       const std::optional<Period> period = PeriodOfRun(job);
-      return period && incident.cause.clock == faults::LogClock::kUtc && period->Touches({incident.first, incident.last}) &&
+      return period && incident.cause.clock == faults::LogClock::kUtc &&
+             period->Touches({incident.first, incident.last}) &&
              RanOn(evidence.records.jobs, job, evidence.records.log.devices[incident.cause.device].host);
     };
     if (killers.contains(i) || std::ranges::any_of(runs, meets)) found.push_back({i, killers.contains(i)});
@@ -85,7 +87,8 @@ std::string NearestId(const std::string& id, const std::vector<std::string>& ids
     std::from_chars(text.data(), text.data() + text.size(), value);
     return static_cast<double>(value);
   };
-  return std::ranges::min(ids, std::less(), [&](const std::string& other) { return std::abs(number(other) - number(id)); });
+  return std::ranges::min(ids, std::less(),
+                          [&](const std::string& other) { return std::abs(number(other) - number(id)); });
 }
 
 }  // namespace
@@ -122,12 +125,20 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
     const faults::Job& job = evidence.records.jobs.jobs[run];
     const std::optional<Period> period = PeriodOfRun(job);
     if (!period || !RanOn(evidence.records.jobs, job, finding.host)) return false;
-    if (finding.first_seen) return period->Touches({*finding.first_seen, finding.last_seen.value_or(*finding.first_seen)});
+    if (finding.first_seen)
+      return period->Touches({*finding.first_seen, finding.last_seen.value_or(*finding.first_seen)});
     // A finding without dates stands for its host's whole log.
     return std::ranges::any_of(evidence.fleet, [&](const telemetry::HostDigest& host) {
       return host.host == finding.host && period->Touches({host.gpus.rounds.first_time, host.gpus.rounds.last_time});
     });
   });
+}
+
+void NarrowToJob(const Evidence& evidence, const JobStory& story, Diagnosis& diagnosis) {
+  std::erase_if(diagnosis.findings, [&](const Finding& finding) { return !Concerns(finding, evidence, story); });
+  const std::vector<JobUsage> usage = MeasureJobs(evidence.fleet, evidence.records.jobs);
+  const bool seen = std::ranges::any_of(story.runs, [&](std::size_t run) { return usage[run].Seen(); });
+  diagnosis.conclusive = diagnosis.conclusive && (seen || story.trace != nullptr);
 }
 
 }  // namespace gputriage::diagnose

@@ -31,4 +31,7 @@ JobStory RequireJob(const Evidence& evidence, const std::string& id);
 // It names the job, or is about one of its nodes while it ran.
 bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& story);
 
+// Keeps the findings that concern the job. Nothing is concluded about a job that no telemetry or trace covers.
+void NarrowToJob(const Evidence& evidence, const JobStory& story, Diagnosis& diagnosis);
+
 }  // namespace gputriage::diagnose

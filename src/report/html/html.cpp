@@ -33,15 +33,23 @@ Array Sentences(const std::vector<std::string>& sentences, std::size_t bytes = k
   return kept;
 }
 
+Array JobLabels(const std::vector<std::string>& ids) {
+  constexpr std::size_t kMostJobs = 50;
+  Array labels;
+  for (std::size_t i = 0; i < std::min(ids.size(), kMostJobs); ++i) labels.emplace_back(Label(ids[i]));
+  if (ids.size() > kMostJobs) labels.emplace_back(fmt::format("and {} more", ids.size() - kMostJobs));
+  return labels;
+}
+
 Object EncodeFinding(const Finding& finding) {
   return {{"severity", Name(finding.severity)},
           {"kind", Label(Spaced(finding.kind))},
           {"place", Label(PlaceOf(finding))},
-          {"link", Label("host:" + finding.host)},
+          {"host", Label(finding.host)},
           {"message", Prose(finding.message)},
           {"evidence", Sentences(finding.evidence, kListBytes / 4)},
           {"period", PeriodOf(finding)},
-          {"jobs", Prose(ListSome(finding.job_ids, 50))},
+          {"jobs", JobLabels(finding.job_ids)},
           {"cost", CostOf(finding)},
           {"action", EncodeSteps(ActionSteps(finding.action))}};
 }

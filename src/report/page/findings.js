@@ -1,10 +1,19 @@
 // The ranked findings, and what was and was not checked.
 import {bulletList, drawSteps, el, matches, searchBox} from './dom.js';
-import {linkTo} from './links.js';
+import {linkTo, linkToNamed} from './links.js';
 import {pagedList} from './lists.js';
 
 const OPEN_FINDINGS = 3;
 const FINDINGS_WITHOUT_FILTER = 6;
+
+/**
+ * To the GPU's own section, or else its node's.
+ * @param {Finding} finding
+ */
+function placeLink(finding) {
+  const link = linkToNamed(['gpu'], finding.place);
+  return link instanceof HTMLAnchorElement ? link : linkTo('host:' + finding.host, finding.place);
+}
 
 /**
  * @param {Finding} finding
@@ -16,12 +25,14 @@ function findingCard(finding, open) {
   const summary = el('summary', '',
       el('span', `badge ${finding.severity}`, finding.severity),
       el('span', 'headline', el('span', 'message', finding.message),
-          el('span', 'meta', !!finding.place && linkTo(finding.link, finding.place), el('span', '', finding.kind),
+          el('span', 'meta', !!finding.place && placeLink(finding), el('span', '', finding.kind),
               !!finding.cost && el('span', 'cost', `Cost: ${finding.cost}`))));
   const card = el('details', `card finding ${finding.severity}`, summary, el('dl', '',
       ...fact('Evidence', finding.evidence.length > 0 && bulletList(finding.evidence)),
       ...fact('When', finding.period),
-      ...fact('Jobs', finding.jobs),
+      ...fact('Node', !!finding.host && finding.host !== finding.place && linkToNamed(['host'], finding.host)),
+      ...fact('Jobs', finding.jobs.length > 0 && el('span', '', ...finding.jobs.flatMap((id, i) =>
+        [i ? ', ' : '', linkToNamed(['job', 'trace'], id)]))),
       ...fact('Action', finding.action.length > 0 && drawSteps(finding.action))));
   card.open = open;
   return card;
@@ -50,7 +61,7 @@ export function drawFindings(findings) {
   const refresh = () => {
     shown = findings.filter((finding) => ['', finding.severity].includes(severity.value) &&
         ['', finding.kind].includes(kind.value) &&
-        matches(search, [finding.place, finding.kind, finding.message, finding.jobs].join(' ')));
+        matches(search, [finding.place, finding.kind, finding.message, ...finding.jobs].join(' ')));
     list.show(shown);
   };
   const search = searchBox('Filter findings', refresh);

@@ -18,6 +18,16 @@ export function followFragment() {
 }
 
 /**
+ * A link to the first kind of section that the page has under this name.
+ * @param {string[]} kinds
+ * @param {string} name
+ */
+export function linkToNamed(kinds, name) {
+  const ids = kinds.map((kind) => `${kind}:${name}`);
+  return linkTo(ids.find((id) => linkTargets.has('#' + encodeURIComponent(id))) || '', name);
+}
+
+/**
  * A link, or plain text where the page has no such section.
  * @param {string} id
  * @param {string} text

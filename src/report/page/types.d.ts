@@ -9,11 +9,11 @@ interface Finding {
   severity: Severity;
   kind: string;
   place: string;
-  link: string;
+  host: string;
   message: string;
   evidence: string[];
   period: string;
-  jobs: string;
+  jobs: string[];
   cost: string;
   action: Step[];
 }

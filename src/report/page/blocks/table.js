@@ -1,7 +1,10 @@
-// A table of text and numbers. A cell that names a host links to that host's section.
+// A table of text and numbers. A cell that names a host, GPU, job or trace links to its section.
 import {el} from '../dom.js';
-import {linkTo} from '../links.js';
+import {linkToNamed} from '../links.js';
 import {sortableTable} from '../lists.js';
+
+const PLACES = ['host', 'gpu'];
+const LINKS_BY_TITLE = new Map([['Job', ['job', 'trace']], ['Trace', ['trace']]]);
 
 /** @param {TableBlock} block */
 export function drawTable(block) {
@@ -12,7 +15,7 @@ export function drawTable(block) {
   /** @type {(cell: string, i: number) => HTMLElement} */
   const drawCell = (cell, i) => columns[i].numeric ?
     el('td', 'number', cell || '–') :
-    el('td', cell.length > 40 ? 'long' : '', cell ? linkTo('host:' + cell, cell) : '–');
+    el('td', cell.length > 40 ? 'long' : '', cell ? linkToNamed(LINKS_BY_TITLE.get(columns[i].title) || PLACES, cell) : '–');
   const rows = block.rows.map((row) => row.split('\t'));
   const table = sortableTable(columns, rows, (row) => row.map(sortValue), (row) => row.map(drawCell));
   return el('div', 'card', table.element);

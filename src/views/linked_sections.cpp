@@ -1,0 +1,211 @@
+#include "views/linked_sections.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/parallel.h"
+#include "diagnose/fault_findings.h"
+#include "diagnose/jobs/host_index.h"
+#include "report/wording.h"
+#include "views/job_story_view.h"
+#include "views/telemetry_charts.h"
+
+namespace gputriage::views {
+namespace {
+
+using diagnose::Evidence;
+using report::Section;
+
+// A page holds only so much, so sections that it would drop are never built.
+constexpr std::size_t kMostGpus = 200;
+constexpr std::size_t kMostNamedJobs = 200;
+constexpr std::size_t kWorstJobs = 50;
+constexpr std::size_t kJobsOfNode = 8;
+constexpr std::size_t kNodesWithJobs = 64;
+constexpr std::size_t kMostMarks = 24;
+
+using Findings = std::vector<const Finding*>;
+
+// What happened on one host that has telemetry.
+struct HostEvents {
+  Findings findings;
+  std::vector<const faults::Incident*> incidents;  // while it was logged
+  std::vector<std::size_t> runs;                   // worst first
+};
+
+std::vector<HostEvents> EventsByHost(const Evidence& evidence, const std::vector<Finding>& findings,
+                                     const std::vector<std::size_t>& worst_runs) {
+  const diagnose::HostIndex index(evidence.fleet);
+  std::vector<HostEvents> hosts(evidence.fleet.size());
+  for (const Finding& finding : findings) {
+    if (const auto host = index.Find(finding.host)) hosts[*host].findings.push_back(&finding);
+  }
+  for (const faults::Incident& incident : evidence.faults.incidents) {
+    const auto host = index.Find(evidence.records.log.devices[incident.cause.device].host);
+    if (!host || incident.cause.clock != faults::LogClock::kUtc) continue;
+    const telemetry::Series& rounds = evidence.fleet[*host].gpus.rounds;
+    if (incident.first >= rounds.first_time && incident.first <= rounds.last_time)
+      hosts[*host].incidents.push_back(&incident);
+  }
+  const faults::JobTable& table = evidence.records.jobs;
+  std::vector<std::optional<std::size_t>> places;
+  places.reserve(table.hosts.size());
+  for (const std::string& name : table.hosts) places.push_back(index.Find(name));
+  for (const std::size_t run : worst_runs) {
+    for (const std::uint32_t node : table.jobs[run].nodes) {
+      const std::optional<std::size_t> host = places[node];
+      if (host && hosts[*host].runs.size() < kJobsOfNode) hosts[*host].runs.push_back(run);
+    }
+  }
+  return hosts;
+}
+
+// Of the whole host, or of one GPU. A fault that cannot be placed on a GPU is marked on each, by its own address.
+std::vector<report::ChartMark> FaultMarks(const Evidence& evidence, const HostEvents& events, const GpuIdentity* gpu) {
+  std::vector<report::ChartMark> marks;
+  for (const faults::Incident* incident : events.incidents) {
+    const GpuIdentity& faulty = evidence.records.log.devices[incident->cause.device].identity;
+    const auto was_hit = [&](std::uint32_t device) {
+      return evidence.records.log.devices[device].identity.SameGpu(*gpu);
+    };
+    if (gpu != nullptr && !gpu->pci.empty() && std::ranges::none_of(incident->devices, was_hit)) continue;
+    if (marks.size() == kMostMarks) break;
+    marks.push_back({ToSeconds(incident->first), diagnose::DescribeChain(*incident) + " on " + faulty.Label()});
+  }
+  return marks;
+}
+
+// A fault's own mark takes the place of its finding's.
+void Mark(report::LineChart& chart, std::vector<report::ChartMark> marks) {
+  if (!chart.x_is_time) return;
+  for (report::ChartMark& mark : chart.marks) {
+    if (std::ranges::find(marks, mark.x, &report::ChartMark::x) == marks.end()) marks.push_back(std::move(mark));
+  }
+  chart.marks = std::move(marks);
+}
+
+report::Table FindingTable(const Findings& findings) {
+  report::Table table{.columns = {{"Where"}, {"Severity"}, {"Finding"}, {"Job"}}};
+  for (const Finding* finding : findings) {
+    table.rows.push_back({report::TextOrNull(report::PlaceOf(*finding)), Name(finding->severity), finding->message,
+                          finding->job_ids.empty() ? report::Value() : report::Value(finding->job_ids.front())});
+  }
+  return table;
+}
+
+void ExtendNodes(const Evidence& evidence, const JobUsages& usage, const std::vector<HostEvents>& hosts,
+                 std::vector<Section>& sections) {
+  std::map<std::string, const HostEvents*> by_id;
+  for (std::size_t i = 0; i < hosts.size(); ++i) by_id["host:" + evidence.fleet[i].host] = &hosts[i];
+  std::size_t rank = 0;
+  for (Section& section : sections) {
+    const auto found = by_id.find(section.id);
+    if (found == by_id.end()) continue;
+    const HostEvents& events = *found->second;
+    const std::vector<report::ChartMark> marks = FaultMarks(evidence, events, nullptr);
+    for (report::Block& block : section.blocks) {
+      if (auto* chart = std::get_if<report::LineChart>(&block)) Mark(*chart, marks);
+    }
+    if (!events.findings.empty()) section.blocks.emplace_back(FindingTable(events.findings));
+    if (rank++ < kNodesWithJobs && !events.runs.empty())
+      section.blocks.emplace_back(UsageTable(evidence, usage, events.runs));
+  }
+}
+
+void AddGpuCharts(const Evidence& evidence, const telemetry::HostDigest& host, const HostEvents& events,
+                  const Findings& findings, Section& section) {
+  const auto gpu = std::ranges::find_if(host.gpus.devices, [&](const telemetry::DeviceDigest& device) {
+    return device.identity.SameGpu(findings.front()->gpu);
+  });
+  if (gpu == host.gpus.devices.end()) return;
+  for (report::LineChart& chart : ChartsAgainstNode(host.gpus, *gpu)) {
+    for (const Finding* finding : findings) {
+      if (finding->first_seen && chart.x_is_time)
+        chart.marks.push_back({ToSeconds(*finding->first_seen), finding->message});
+    }
+    Mark(chart, FaultMarks(evidence, events, &gpu->identity));
+    section.blocks.emplace_back(std::move(chart));
+  }
+}
+
+std::vector<Section> GpuSections(const Evidence& evidence, const std::vector<Finding>& findings,
+                                 const std::vector<HostEvents>& hosts) {
+  const diagnose::HostIndex index(evidence.fleet);
+  std::vector<Section> sections;
+  std::map<std::string, Findings> by_place;
+  for (const Finding& finding : findings) {
+    const std::string place = report::PlaceOf(finding);
+    if (place == finding.host) continue;
+    if (!by_place.contains(place) && sections.size() < kMostGpus)
+      sections.push_back({.id = "gpu:" + place, .title = place, .page_only = true, .group = "GPU"});
+    by_place[place].push_back(&finding);
+  }
+  for (Section& section : sections) {
+    const Findings& own = by_place.at(section.title);
+    report::Table table = FindingTable(own);
+    table.columns.front().title = "Node";
+    for (report::Array& row : table.rows) row.front() = index.Spelling(own.front()->host);
+    section.blocks.emplace_back(std::move(table));
+    if (const auto host = index.Find(own.front()->host))
+      AddGpuCharts(evidence, evidence.fleet[*host], hosts[*host], own, section);
+  }
+  return sections;
+}
+
+std::vector<std::string> JobsToTell(const Evidence& evidence, const std::vector<Finding>& findings,
+                                    const std::vector<std::size_t>& worst_runs) {
+  std::vector<std::string> ids;
+  std::set<std::string> seen;
+  const auto add = [&](const std::string& id) {
+    if (seen.insert(id).second) ids.push_back(id);
+  };
+  for (const Finding& finding : findings) {
+    for (const std::string& id : finding.job_ids) {
+      if (ids.size() < kMostNamedJobs) add(id);
+    }
+  }
+  for (std::size_t i = 0; i < std::min(worst_runs.size(), kWorstJobs); ++i)
+    add(evidence.records.jobs.jobs[worst_runs[i]].id);
+  return ids;
+}
+
+std::vector<Section> JobSections(const Evidence& evidence, const std::vector<Finding>& findings, const JobUsages& usage,
+                                 const std::vector<std::string>& ids) {
+  std::vector<Section> sections(ids.size());
+  ParallelFor(ids.size(), [&](std::size_t i) {
+    const diagnose::JobStory story = diagnose::FollowJob(evidence, ids[i]);
+    Section& section = sections[i];
+    section = {.id = "job:" + ids[i], .title = "Job " + ids[i], .page_only = true, .group = "Job"};
+    section.blocks = JobStoryBlocks(evidence, usage, story);
+    Findings own;
+    for (const Finding& finding : findings) {
+      if (diagnose::Concerns(finding, evidence, story)) own.push_back(&finding);
+    }
+    if (!own.empty()) section.blocks.insert(section.blocks.begin() + 1, FindingTable(own));
+    if (story.trace != nullptr)
+      section.blocks.emplace_back(report::Table{.columns = {{"Trace"}}, .rows = {{story.trace->name}}});
+  });
+  return sections;
+}
+
+}  // namespace
+
+void LinkSections(const Evidence& evidence, const std::vector<Finding>& findings, const JobUsages& usage,
+                  std::vector<Section>& sections) {
+  const std::vector<std::size_t> worst_runs = diagnose::WorstJobs(usage);
+  const std::vector<HostEvents> hosts = EventsByHost(evidence, findings, worst_runs);
+  ExtendNodes(evidence, usage, hosts, sections);
+  // The whole fleet comes first, then nodes, GPUs, jobs and traces.
+  std::ranges::stable_partition(sections, [](const Section& section) { return section.group.empty(); });
+  const auto traces =
+      std::ranges::find_if(sections, [](const Section& section) { return section.id.starts_with("trace:"); });
+  std::vector<Section> added = GpuSections(evidence, findings, hosts);
+  std::ranges::move(JobSections(evidence, findings, usage, JobsToTell(evidence, findings, worst_runs)),
+                    std::back_inserter(added));
+  sections.insert(traces, std::make_move_iterator(added.begin()), std::make_move_iterator(added.end()));
+}
+
+}  // namespace gputriage::views
