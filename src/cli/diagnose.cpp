@@ -8,6 +8,7 @@
 #include "cli/input_flags.h"
 #include "cli/output.h"
 #include "cli/prometheus_flags.h"
+#include "cli/shard_flags.h"
 #include "diagnose/diagnose.h"
 #include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
@@ -40,6 +41,7 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   const faults::FaultOptions fault_options = ReadFaultFlags(arguments);
   Provenance provenance;
   using ingest::InputKind;
+  if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return 0;
   const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
   telemetry::Run run = ingest::LoadRun(OfKind(files, InputKind::kTelemetry), provenance);
   diagnose::Evidence evidence{.fleet = std::move(run.hosts),
@@ -72,7 +74,7 @@ Command DiagnoseCommand() {
            {"One job", {{"--job", "ID", "Tell this job's story, with only the findings that concern it."}}},
            FleetFlags(),
            TelemetryInputFlags(),
-           PrometheusFlags()},
+           PrometheusFlags(), ShardFlags()},
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/prometheus_flags.h"
 #include "cli/run_flags.h"
+#include "cli/shard_flags.h"
 #include "io/output_file.h"
 #include "views/factor_study_view.h"
 #include "views/heat_model_view.h"
@@ -12,6 +13,7 @@ namespace gputriage::cli {
 namespace {
 
 int RunThermal(const Arguments& arguments) {
+  if (WroteShard(arguments)) return 0;
   const Output output(arguments);
   Provenance provenance;
   const telemetry::RunTable table = LoadRunTable(arguments, provenance);
@@ -46,7 +48,7 @@ Command ThermalCommand() {
       "Tells a badly cooled GPU from a busy one or a back-row one, and fits a heat model.",
       "[PATH...]",
       {"gputriage thermal logs/ --html cooling.html", "gputriage thermal --runs runs.csv --factors hardware,workload"},
-      {std::move(analysis), RunFlags(), OutputFlags(true), TelemetryInputFlags(), PrometheusFlags()},
+      {std::move(analysis), RunFlags(), OutputFlags(true), TelemetryInputFlags(), PrometheusFlags(), ShardFlags()},
       RunThermal};
 }
 

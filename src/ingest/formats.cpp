@@ -10,6 +10,7 @@
 #include "faults/tables/fault_history.h"
 #include "faults/tables/inventory.h"
 #include "faults/tables/lifetimes.h"
+#include "ingest/shard_file.h"
 #include "serving/calibration/measurement_table.h"
 #include "serving/calibration/vllm_bench.h"
 #include "serving/traces/trace_files.h"
@@ -46,7 +47,8 @@ std::string_view Name(InputKind kind) {
 const std::vector<KnownFormat>& Formats() {
   // The strictest first. Home-made CSV accepts the most, so it stays last.
   static const std::vector<KnownFormat> formats = {
-      Entry(telemetry::kRecording),  // first: its labels are free text
+      Entry(kShardFormat),
+      Entry(telemetry::kRecording),  // early: its labels are free text
       {kBenchResultFormat, InputKind::kServing, serving::IsBenchResult},
       {kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable},
       {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},

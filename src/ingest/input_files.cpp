@@ -14,6 +14,7 @@
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
 #include "ingest/read_account.h"
+#include "ingest/shard_file.h"
 #include "io/parquet.h"
 
 namespace gputriage::ingest {
@@ -85,6 +86,11 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   probe.content_hash = std::hash<std::string>()(head);
   probe.hashed_whole = head.size() < io::kProbeBytes;
   file.format = stated;
+  if (kShardFormat.detect(head, file.options)) {
+    file.format = &FormatNamed(kShardFormat.name);
+    // A repeated shard is an error of the merge, and not a copy to pass over.
+    probe = {.content_hash = std::hash<std::string>()(file.name), .hashed_whole = true};
+  }
   for (const KnownFormat& format : Formats()) {
     if (file.format == nullptr && format.detect(head, file.options)) file.format = &format;
   }

@@ -76,6 +76,18 @@ void ReadAccount::Add(const InputFile& file, const io::Input& input) {
   }
 }
 
+ReadAccount::Contents ReadAccount::Release() && {
+  return {std::move(records_), std::move(file_warnings_), std::move(warnings_), std::move(assumptions_)};
+}
+
+void ReadAccount::Append(const Contents& contents) {
+  const auto append = [](auto& to, const auto& items) { to.insert(to.end(), items.begin(), items.end()); };
+  append(records_, contents.records);
+  append(file_warnings_, contents.file_warnings);
+  for (const auto& [sentence, subjects] : contents.warnings) append(warnings_[sentence], subjects);
+  for (const auto& [sentence, subjects] : contents.assumptions) append(assumptions_[sentence], subjects);
+}
+
 void ReadAccount::LeaveOut(const InputFile& file, const std::string& problem, bool warn) {
   records_.push_back(
       {.path = file.name, .format = std::string(file.format != nullptr ? file.format->name : ""), .left_out = problem});

@@ -13,6 +13,18 @@ namespace gputriage::ingest {
 // Gathers what reading many files found, so that a note which a thousand files share is shown once.
 class ReadAccount {
  public:
+  using Notes = std::map<std::string, std::vector<std::string>>;  // subjects by sentence
+  struct Contents {
+    std::vector<InputRecord> records;
+    std::vector<std::string> file_warnings;
+    Notes warnings;
+    Notes assumptions;
+  };
+
+  // For an account that is stored in a shard and taken up again.
+  Contents Release() &&;
+  void Append(const Contents& contents);
+
   // Calls read(i, input) for the files in parallel, and returns for each whether it succeeded. An InputError is passed
   // on for a file that was named, or under --strict; any other such file is left out.
   std::vector<bool> ReadAll(std::span<const InputFile> files, const std::function<void(std::size_t, io::Input&)>& read);
@@ -37,8 +49,6 @@ class ReadAccount {
   void WriteTo(Provenance& provenance) &&;
 
  private:
-  using Notes = std::map<std::string, std::vector<std::string>>;
-
   void Add(const InputFile& file, const io::Input& input);
 
   std::vector<InputRecord> records_;

@@ -1,9 +1,11 @@
 #include "ingest/sorted_pass.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/parallel.h"
 #include "telemetry/sample_sorter.h"
+#include "telemetry/timeline.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -24,6 +26,12 @@ std::map<std::size_t, std::vector<TrackEntry*>> GroupByFiles(const std::vector<T
   std::map<std::size_t, std::vector<TrackEntry*>> groups;
   for (TrackEntry* track : tracks) groups[root(track->second.sources[0].file)].push_back(track);
   return groups;
+}
+
+// What sets a track's limit on spans. It depends on no other track's fate, so a shard agrees with a single pass.
+std::size_t Sources(const TrackEntry& track, std::size_t files) {
+  for (const TrackSource& source : track.second.sources) files = std::max(files, source.tracks_in_file);
+  return files;
 }
 
 }  // namespace
@@ -56,10 +64,15 @@ void DigestUnsorted(const std::vector<InputFile>& files, std::map<telemetry::Tra
     if (track.second.needs_sorting) unsorted.push_back(&track);
   }
   std::vector<std::vector<TrackEntry*>> groups;
-  for (auto& [file, group] : GroupByFiles(unsorted, files.size())) groups.push_back(std::move(group));
+  for (auto& [file, group] : GroupByFiles(unsorted, files.size())) {
+    std::map<std::size_t, std::vector<TrackEntry*>> by_limit;
+    for (TrackEntry* track : group) by_limit[telemetry::MaxSpans(Sources(*track, files.size()))].push_back(track);
+    for (auto& [limit, alike] : by_limit) groups.push_back(std::move(alike));
+  }
   ParallelFor(groups.size(), [&](std::size_t i) {
     telemetry::DeviceTable devices;
-    telemetry::Digester digester(devices, files.size());
+    telemetry::Digester digester(devices, Sources(*groups[i][0], files.size()));
+    digester.HoldMaxSpans();
     ReadSorted(files, groups[i], devices, [&](auto samples) { digester.Add(samples); });
     for (telemetry::DigestedTrack& digested : std::move(digester).Finish()) {
       const auto found = tracks.find(digested.key);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ingest/host_names.h"
+#include "ingest/shard_merge.h"
 #include "ingest/sorted_pass.h"
 #include "telemetry/tidy_csv.h"
 #include "telemetry/timeline.h"
@@ -19,9 +20,10 @@ constexpr std::size_t kFilesPerBatch = 64;
 
 // The tracks carry the host that the data names, which may be none.
 std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
-                                                 telemetry::RunFacts& facts) {
+                                                 ShardId shard, telemetry::RunFacts& facts) {
   telemetry::DeviceTable devices;
   telemetry::Digester digester(devices, file_count);
+  digester.KeepOnly([&](const std::string& host) { return shard.Holds(host.empty() ? file.host : host); });
   telemetry::SampleRouter router(
       input, devices, [](std::string_view host, bool) { return telemetry::Placement{std::string(host)}; },
       [&](auto samples) { digester.Add(samples); });
@@ -76,29 +78,37 @@ class HostRegister {
   std::map<std::string, std::string> spelling_;  // by short name
 };
 
-std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files,
-                                                             telemetry::RunFacts& facts, ReadAccount& account) {
+using FactsByFile = std::map<std::uint64_t, telemetry::RunFacts>;
+
+std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files, ShardId shard,
+                                                             FactsByFile& facts, ReadAccount& account) {
+  const auto shares = shard.count > 1 ? PlanShard(files, shard) : std::vector(files.size(), FileShare::kWhole);
   TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
   HostRegister hosts;
-  for (std::size_t first = 0; first < files.size(); first += kFilesPerBatch) {
-    const auto batch = std::span(files).subspan(first, std::min(kFilesPerBatch, files.size() - first));
+  for (std::size_t next = 0; next < files.size();) {
+    std::vector<InputFile> batch;
+    std::vector<std::size_t> positions;
+    for (; next < files.size() && batch.size() < kFilesPerBatch; ++next) {
+      if (shares[next] == FileShare::kNone) continue;
+      batch.push_back(files[next]);
+      positions.push_back(next);
+    }
+    const auto kept_of = [&](std::size_t i) { return shares[positions[i]] == FileShare::kWhole ? ShardId{} : shard; };
     std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
     std::vector<telemetry::RunFacts> stated(batch.size());
     account.ReadAll(batch, [&](std::size_t i, io::Input& input) {
-      digested[i] = DigestFile(batch[i], input, files.size(), stated[i]);
+      digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), stated[i]);
     });
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (const auto differing = facts.Merge(stated[i]); !differing.empty()) {
-        account.Warn("An earlier file of the same run gives another " + ListSome(differing) +
-                         ", which is the one used. Give separate runs as separate paths.",
-                     batch[i].name);
-      }
+      if (!stated[i].Empty()) facts[positions[i]] = std::move(stated[i]);
       bool named_by_path = false;
       for (auto& [key, track, out_of_order] : digested[i]) {
         hosts.Add(batch[i], key.host);
         named_by_path |= key.host.empty();
-        assembly.Add({key.host.empty() ? batch[i].host : key.host, key.is_node, key.clock},
-                     {std::move(track), {{first + i, key.host}}, out_of_order});
+        const std::string& host = key.host.empty() ? batch[i].host : key.host;
+        if (!kept_of(i).Holds(host)) continue;
+        assembly.Add({host, key.is_node, key.clock},
+                     {std::move(track), {{positions[i], key.host, 0, digested[i].size()}}, out_of_order});
       }
       if (named_by_path)
         account.Assume("The data names no host, so it is named after the path (--host-pattern).", batch[i].name);
@@ -122,15 +132,34 @@ telemetry::Run LoadRun(const std::vector<InputFile>& files, Provenance& provenan
   return run;
 }
 
-telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account) {
-  telemetry::Run run;
-  auto tracks = AssembleTracks(files, run.facts, account);
+Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenance& found) {
+  Shard shard{.id = id};
+  ReadAccount account;
+  account.Append({.records = found.inputs, .file_warnings = found.warnings});
+  auto tracks = AssembleTracks(files, id, shard.facts_by_file, account);
   DigestUnsorted(files, tracks);
-  telemetry::Fleet& fleet = run.hosts;
+  telemetry::Fleet& fleet = shard.hosts;
   for (auto& [key, assembled] : tracks) {
     if (fleet.empty() || fleet.back().host != key.host) fleet.push_back({.host = key.host});
     (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
   }
+  for (const InputFile& file : files) shard.file_names.push_back(file.name);
+  shard.account = std::move(account).Release();
+  return shard;
+}
+
+telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account) {
+  Shard whole = std::ranges::any_of(files, IsShard) ? MergeShards(files) : LoadShard(files, {}, {});
+  account.Append(whole.account);
+  telemetry::Run run{.name = whole.run_name, .hosts = std::move(whole.hosts)};
+  for (const auto& [file, stated] : whole.facts_by_file) {
+    if (const auto differing = run.facts.Merge(stated); !differing.empty()) {
+      account.Warn("An earlier file of the same run gives another " + ListSome(differing) +
+                       ", which is the one used. Give separate runs as separate paths.",
+                   whole.file_names.at(file));
+    }
+  }
+  telemetry::Fleet& fleet = run.hosts;
   for (telemetry::HostDigest& host : fleet) {
     for (telemetry::Track* track : {&host.gpus, &host.node})
       telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));
@@ -142,11 +171,20 @@ telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account
 std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, const std::vector<InputFile>& files,
                                      Provenance& provenance) {
   std::vector<std::vector<InputFile>> by_operand(operands.size());
-  for (const InputFile& file : files) by_operand[file.operand].push_back(file);
+  // Shards that are named one by one make one run.
+  const auto is_named_shard = [](const InputFile& file) { return file.named && IsShard(file); };
+  const auto first_shard = std::ranges::find_if(files, is_named_shard);
+  std::set<std::size_t> joined;
+  for (const InputFile& file : files) {
+    const std::size_t operand = is_named_shard(file) ? first_shard->operand : file.operand;
+    by_operand[operand].push_back(file);
+    if (operand != file.operand) joined.insert(file.operand);
+  }
   std::vector<telemetry::Run> runs;
   for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (joined.contains(i)) continue;
     telemetry::Run run = LoadRun(by_operand[i], provenance);
-    run.name = operands[i];
+    if (run.name.empty()) run.name = operands[i];
     if (run.Empty()) {
       provenance.warnings.push_back(operands[i] + " adds no samples, so it is not a run.");
     } else {
@@ -159,13 +197,13 @@ std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, c
 
 std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::function<void(std::string_view)>& write,
                            Provenance& provenance) {
-  telemetry::RunFacts facts;
+  FactsByFile facts;
   ReadAccount account;
-  auto tracks = AssembleTracks(files, facts, account);
+  auto tracks = AssembleTracks(files, {}, facts, account);
   std::move(account).WriteTo(provenance);
-  if (tracks.empty() && !facts.Empty())
+  if (tracks.empty() && !facts.empty())
     throw InputError("these files hold only a run's totals, and no samples to convert.");
-  if (!facts.Empty())
+  if (!facts.empty())
     provenance.warnings.emplace_back("A run's totals, labels and verdicts are not samples, and are left out.");
   if (tracks.empty()) FailNoTelemetry(provenance);
   std::vector<TrackEntry*> all;

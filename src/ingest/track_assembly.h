@@ -14,6 +14,7 @@ struct TrackSource {
   std::size_t file = 0;
   std::string host_in_file;
   TimeNs shift_ns = 0;
+  std::size_t tracks_in_file = 1;
 };
 
 struct AssembledTrack {

@@ -9,6 +9,7 @@ struct Digester::OpenTrack {
   TrackBuilder builder;
   std::vector<DeviceId> devices;
   bool out_of_order = false;
+  bool kept = true;
 };
 
 Digester::Digester(const DeviceTable& devices, std::size_t sources)
@@ -23,6 +24,7 @@ void Digester::Add(std::span<const Sample> samples) {
                                                                  : Clock::kNone;
     Seat& seat = seats_[sample.device][static_cast<std::size_t>(clock)];
     if (seat.track == nullptr) seat = TakeSeat(sample.device, clock);
+    if (!seat.track->kept) continue;
     if (!seat.track->out_of_order && !seat.track->builder.Add(seat.slot, sample)) seat.track->out_of_order = true;
   }
 }
@@ -31,7 +33,8 @@ Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
   auto& track = tracks_[{devices_[device].host, devices_[device].is_node, clock}];
   if (!track) {
     track = std::make_unique<OpenTrack>(OpenTrack{TrackBuilder(clock, max_spans_)});
-    if (!devices_[device].is_node && MaxSpans(++gpu_tracks_) < max_spans_) {
+    track->kept = !keep_ || keep_(devices_[device].host);
+    if (!holds_max_spans_ && !devices_[device].is_node && MaxSpans(++gpu_tracks_) < max_spans_) {
       max_spans_ = MaxSpans(gpu_tracks_);
       for (auto& [key, other] : tracks_) other->builder.SetMaxSpans(max_spans_);
     }
@@ -43,6 +46,10 @@ Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
 std::vector<DigestedTrack> Digester::Finish() && {
   std::vector<DigestedTrack> digested;
   for (auto& [key, open] : tracks_) {
+    if (!open->kept) {
+      digested.push_back({key, {}, false});
+      continue;
+    }
     std::vector<GpuIdentity> identities;
     identities.reserve(open->devices.size());
     for (const DeviceId device : open->devices) identities.push_back(devices_[device].identity);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -35,6 +36,11 @@ class Digester {
   Digester(const DeviceTable& devices, std::size_t sources);
   ~Digester();
 
+  // Other hosts' tracks come out empty. They still count towards the limit on spans, so the rest come out unchanged.
+  void KeepOnly(std::function<bool(const std::string& host)> keep) { keep_ = std::move(keep); }
+  // The limit stays that of `sources`, however many hosts appear.
+  void HoldMaxSpans() { holds_max_spans_ = true; }
+
   void Add(std::span<const Sample> samples);
   std::vector<DigestedTrack> Finish() &&;
 
@@ -49,6 +55,8 @@ class Digester {
 
   const DeviceTable& devices_;
   std::size_t max_spans_;
+  bool holds_max_spans_ = false;
+  std::function<bool(const std::string&)> keep_;
   std::size_t gpu_tracks_ = 0;
   std::map<TrackKey, std::unique_ptr<OpenTrack>> tracks_;
   std::vector<std::array<Seat, 3>> seats_;  // by device and clock
