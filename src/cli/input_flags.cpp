@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "cli/progress.h"
 #include "cli/prometheus_flags.h"
 #include "ingest/telemetry_loader.h"
 
@@ -109,6 +110,7 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
           fmt::format("{} {} is an input, and inputs are never changed. Write to another file.", flag, *written));
     }
   }
+  ExpectReading(files);
   return files;
 }
 

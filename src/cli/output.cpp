@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "cli/progress.h"
 #include "ingest/prometheus_input.h"
 #include "io/output_file.h"
 #include "report/render.h"
@@ -68,11 +69,18 @@ int Output::Present(const report::View& view, bool conclusive) const {
   return static_cast<int>(failed ? ExitStatus::kCheckFailed : conclusive ? ExitStatus::kDone : ExitStatus::kCannotTell);
 }
 
-void Print(std::string_view text) { io::WriteWholeFile("-", text); }
+void Print(std::string_view text) {
+  EndProgress();
+  io::WriteWholeFile("-", text);
+}
 
-void PrintNote(std::string_view line) { std::fputs(("gputriage: " + Printable(line) + "\n").c_str(), stderr); }
+void PrintNote(std::string_view line) {
+  EndProgress();
+  std::fputs(("gputriage: " + Printable(line) + "\n").c_str(), stderr);
+}
 
 void PrintWarnings(const Provenance& provenance) {
+  EndProgress();
   for (const std::string& warning : provenance.warnings) PrintNote("warning: " + warning);
 }
 

@@ -30,7 +30,7 @@ ingest::ShardId ParseShardId(std::string_view text) {
 
 void RequireShardableFlags(const Arguments& arguments) {
   if (arguments.Text("--out").value_or("-") == "-") throw UsageError("--shard needs --out FILE.");
-  for (const std::string flag : {"--json", "--csv", "--html", "--fail-on", "--save-model", "--factors"}) {
+  for (const std::string flag : {"--json", "--csv", "--html", "--fail-on", "--save-model", "--factors", "--job"}) {
     if (arguments.Has(flag)) throw UsageError(flag + " belongs to the command that merges the shards, not to --shard.");
   }
   for (const std::string flag : {"--runs", "--label-pattern", "--prometheus"}) {

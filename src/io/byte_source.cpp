@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/read_meter.h"
 #include "io/source_layers.h"
 
 namespace gputriage::io {
@@ -35,6 +36,7 @@ class FileSource final : public ByteSource {
       if (count < 0 && errno != EINTR) Fail("read");
       if (count > 0) size += static_cast<std::size_t>(count);
     }
+    NoteRead(size);
     return size;
   }
 

@@ -1,5 +1,8 @@
 #include "io/parquet.h"
 
+#include <fmt/core.h>
+
+#include "base/error.h"
 #include "base/text.h"
 #include "io/subprocess.h"
 
@@ -24,6 +27,23 @@ std::shared_ptr<TemporaryFile> ParquetToCsv(const Input& input) {
                Trim(result.errors.substr(error == std::string::npos ? 0 : error)), "Check that the file is whole.");
   }
   return csv;
+}
+
+void CsvToParquet(const TemporaryFile& csv, std::string_view types,
+                  const std::function<void(std::string_view)>& write) {
+  const std::string query = fmt::format(
+      "SET autoinstall_known_extensions = false; SET enable_progress_bar = false;"
+      "COPY (FROM read_csv('/proc/self/fd/0', auto_detect = false, header = true, quote = '\"', escape = '\"', "
+      "columns = {})) TO '/dev/stdout' (FORMAT parquet, COMPRESSION zstd)",
+      types);
+  const ProcessResult result = RunProcess(
+      {.arguments = {"duckdb", "-init", "/dev/null", "-batch", "-bail", "-c", query}, .input_path = csv.Path()}, write);
+  if (!result.started) {
+    throw SystemError(
+        "writing Parquet needs the duckdb program. Put it on the PATH (conda-forge calls it duckdb-cli), or write "
+        "CSV.");
+  }
+  if (!result.Succeeded()) throw SystemError(fmt::format("duckdb could not write Parquet: {}", Trim(result.errors)));
 }
 
 }  // namespace gputriage::io

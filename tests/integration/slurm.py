@@ -38,11 +38,11 @@ PartitionName=all Nodes=localhost Default=YES
 """
 
 
-def wait_until(condition, what, seconds=40):
+def wait_until(condition, what, folder, seconds=40):
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {seconds} s for {what}")
+            raise TimeoutError(f"waited {seconds} s for {what}:\n{(folder / 'daemons.log').read_text()}")
         time.sleep(0.2)
 
 
@@ -70,8 +70,10 @@ def start(folder: Path, stack: ExitStack) -> dict[str, str]:
         "LD_LIBRARY_PATH": f"{plugins}:{plugins.parent}",
     }
 
+    log = stack.enter_context((folder / "daemons.log").open("w"))
+
     def serve(*command):
-        process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, cwd=folder)
+        process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=log, cwd=folder)
         stack.callback(process.wait)
         stack.callback(process.terminate)
 
@@ -81,7 +83,7 @@ def start(folder: Path, stack: ExitStack) -> dict[str, str]:
     key.write_bytes(os.urandom(128))
     files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
     serve(prefix / "sbin/munged", "--foreground", f"--socket={folder}/munge.socket", *files)
-    wait_until((folder / "munge.socket").exists, "munged")
+    wait_until((folder / "munge.socket").exists, "munged", folder)
     serve(daemon, "-D")
     serve(prefix / "sbin/slurmd-wlm", "-D", "-N", "localhost", "-d", prefix / "sbin/slurmstepd-wlm")
     return environment

@@ -29,7 +29,7 @@ class JobArrayTest(unittest.TestCase):
         results = self.folder / name
         environment = self.environment | {"GPUTRIAGE": str(program)}
         output_of(ROOT / "deploy/slurm/submit.sh", "3", self.archive, results, env=environment, cwd=self.folder)
-        slurm.wait_until(lambda: not output_of("squeue", "--noheader", env=environment), "the jobs")
+        slurm.wait_until(lambda: not output_of("squeue", "--noheader", env=environment), "the jobs", self.folder)
         return results
 
     def test_merging_equals_a_single_pass(self):

@@ -13,6 +13,7 @@
 #include "faults/kernel/needles.h"
 #include "io/descriptor.h"
 #include "io/line_reader.h"
+#include "io/read_meter.h"
 
 namespace gputriage::faults::kernel {
 namespace {
@@ -80,6 +81,7 @@ class PlainFile {
       if (count < 0 && errno != EINTR) input_.Fail(0, "cannot be read", "", "Check the disk, and copy the file again.");
       if (count > 0) size += static_cast<std::size_t>(count);
     }
+    io::NoteRead(size);
     return size;
   }
 
