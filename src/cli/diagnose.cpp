@@ -15,6 +15,7 @@
 #include "ingest/trace_loader.h"
 #include "views/diagnose_view.h"
 #include "views/job_story_view.h"
+#include "views/loss_summary.h"
 
 namespace gputriage::cli {
 namespace {
@@ -39,6 +40,9 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
   const faults::FaultOptions fault_options = ReadFaultFlags(arguments);
+  const diagnose::Prices prices{arguments.Number("--price-per-gpu-hour", 0, 1e9),
+                                arguments.Number("--price-per-kwh", 0, 1e6)};
+  const bool kubernetes = arguments.Choice("--scheduler", {"slurm", "kubernetes"}) == "kubernetes";
   Provenance provenance;
   using ingest::InputKind;
   if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return 0;
@@ -52,6 +56,7 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   const TimeWindow& window = fault_options.window;
   std::erase_if(evidence.traced_jobs,
                 [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
+  evidence.prices = prices;
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
   std::optional<diagnose::JobStory> story;
@@ -61,17 +66,24 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
   if (story) views::TellJobStory(evidence, *story, view);
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
+  if (kubernetes) views::UseKubectl(view);
   view.provenance.Prepend(provenance);
   return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
 }
 
 Command DiagnoseCommand() {
+  FlagGroup site{
+      "Site",
+      {{"--price-per-gpu-hour", "N", "Also give losses in money, in any currency."},
+       {"--price-per-kwh", "N", "The same for energy."},
+       {"--scheduler", "slurm|kubernetes", "Whose commands to suggest. They are never run. Default: slurm."}}};
   return {"diagnose",
           "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
           "PATH...",
           {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
           {OutputFlags(true),
            {"One job", {{"--job", "ID", "Tell this job's story, with only the findings that concern it."}}},
+           std::move(site),
            FleetFlags(),
            TelemetryInputFlags(),
            PrometheusFlags(), ShardFlags()},

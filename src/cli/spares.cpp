@@ -17,7 +17,8 @@ constexpr double kLongestS = 1000 * 365 * kSecondsPerDay;
 
 std::optional<double> SpanS(const Arguments& arguments, const std::string& flag) {
   const auto span_s = arguments.PositiveDurationS(flag);
-  if (span_s && (*span_s < 0.001 || *span_s > kLongestS)) throw UsageError(flag + " must lie between 1ms and 1,000 years.");
+  if (span_s && (*span_s < 0.001 || *span_s > kLongestS))
+    throw UsageError(flag + " must lie between 1ms and 1,000 years.");
   return span_s;
 }
 
@@ -35,7 +36,8 @@ faults::SparesRequest ReadRequest(const Arguments& arguments) {
 std::optional<faults::Availability> LoadHistory(const Arguments& arguments, Provenance& provenance) {
   if (arguments.operands.empty()) {
     for (const char* flag : {"--fleet-nodes", "--planned", "--since", "--until"}) {
-      if (arguments.Has(flag)) throw UsageError(fmt::format("{} describes an outage history. Give its path too.", flag));
+      if (arguments.Has(flag))
+        throw UsageError(fmt::format("{} describes an outage history. Give its path too.", flag));
     }
     return std::nullopt;
   }
@@ -46,7 +48,10 @@ std::optional<faults::Availability> LoadHistory(const Arguments& arguments, Prov
   const faults::FaultRecords records = ingest::LoadFaultRecords(files, std::nullopt, provenance);
   auto history = faults::AnalyseAvailability(records.history, records.inventory, options);
   if (!history) {
-    throw InputError("the paths hold no node outages. Give the output of `sacctmgr -P show event Start=DATE`, or a fault history.\n" + Join(provenance.warnings, "\n"));
+    throw InputError(
+        "the paths hold no node outages. Give the output of `sacctmgr -P show event Start=DATE`, or a fault "
+        "history.\n" +
+        Join(provenance.warnings, "\n"));
   }
   return history;
 }

@@ -18,11 +18,14 @@ namespace {
 
 stragglers::FixRequest ReadFixFlags(const Arguments& arguments) {
   stragglers::FixRequest fix;
-  const std::map<std::string_view, std::vector<int>*> numbered = {{"rank", &fix.ranks}, {"dp_rank", &fix.dp_ranks}, {"stage", &fix.stages}};
+  const std::map<std::string_view, std::vector<int>*> numbered = {
+      {"rank", &fix.ranks}, {"dp_rank", &fix.dp_ranks}, {"stage", &fix.stages}};
   for (const std::string& text : arguments.Texts("--fix")) {
     const auto fail = [&] {
-      throw UsageError(fmt::format("--fix needs rank=N, dp_rank=N, stage=N or type=NAME, with commas between several "
-                                   "values, not {}.", Quoted(text)));
+      throw UsageError(
+          fmt::format("--fix needs rank=N, dp_rank=N, stage=N or type=NAME, with commas between several "
+                      "values, not {}.",
+                      Quoted(text)));
     };
     const auto sides = Split(text, '=');
     if (sides.size() != 2 || (sides[0] != "type" && !numbered.contains(sides[0]))) fail();
@@ -41,7 +44,8 @@ stragglers::FixRequest ReadFixFlags(const Arguments& arguments) {
 
 int RunStragglers(const Arguments& arguments) {
   const Output output(arguments);
-  ingest::TraceOptions options{.analysis = {.fix = ReadFixFlags(arguments)}, .comm_kernels = arguments.Texts("--comm-kernel")};
+  ingest::TraceOptions options{.analysis = {.fix = ReadFixFlags(arguments)},
+                               .comm_kernels = arguments.Texts("--comm-kernel")};
   Provenance provenance;
   const auto files = FindInputs(arguments, {ingest::InputKind::kTrace}, provenance);
 
@@ -65,20 +69,24 @@ int RunStragglers(const Arguments& arguments) {
   }
   report::View view = views::StragglersView(jobs);
   view.provenance.Prepend(provenance);
-  return output.Present(view, std::ranges::count(jobs, stragglers::Verdict::kInconclusive, &stragglers::JobAnalysis::verdict) == 0);
+  return output.Present(
+      view, std::ranges::count(jobs, stragglers::Verdict::kInconclusive, &stragglers::JobAnalysis::verdict) == 0);
 }
 
 }  // namespace
 
 Command StragglersCommand() {
   FlagGroup analysis{"Analysis",
-                     {{"--fix", "PART=A,B", "What if these were evened out? PART is rank, dp_rank, stage or type. May be repeated.", true},
+                     {{"--fix", "PART=A,B",
+                       "What if these were evened out? PART is rank, dp_rank, stage or type. May be repeated.", true},
                       {"--timeline", "FILE", "Write the recorded and ideal timelines for ui.perfetto.dev."},
                       {"--comm-kernel", "TEXT", "Also take kernels with this in their name as communication.", true}}};
   return {"stragglers",
-          "What slow workers cost a training job, and why, from profiler traces, flight recorder dumps or operation traces.",
+          "What slow workers cost a training job, and why, from profiler traces, flight recorder dumps or operation "
+          "traces.",
           "PATH...",
-          {"gputriage stragglers traces/ --html job.html", "gputriage stragglers traces/ --fix rank=2 --timeline timeline.json"},
+          {"gputriage stragglers traces/ --html job.html",
+           "gputriage stragglers traces/ --fix rank=2 --timeline timeline.json"},
           {std::move(analysis), OutputFlags(true), FileFlags()},
           RunStragglers};
 }

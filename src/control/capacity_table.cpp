@@ -13,11 +13,19 @@ constexpr double kLengthsWithin = 0.25;
 
 }  // namespace
 
-CapacityTable::CapacityTable(const serving::Profile& model, const serving::LatencyTargets& targets, int gpus, double prompt_tokens, double output_tokens)
-    : gpus_(gpus), prompt_tokens_(std::max(1.0, prompt_tokens)), output_tokens_(std::max(1.0, output_tokens)),
+CapacityTable::CapacityTable(const serving::Profile& model, const serving::LatencyTargets& targets, int gpus,
+                             double prompt_tokens, double output_tokens)
+    : gpus_(gpus),
+      prompt_tokens_(std::max(1.0, prompt_tokens)),
+      output_tokens_(std::max(1.0, output_tokens)),
       points_{{0, model.IdlePowerW(gpus, model.lowest_mhz)}} {
-  serving::PoolTrial trial{.instances = 4, .gpus = gpus, .prompt_tokens = prompt_tokens_, .output_tokens = output_tokens_,
-                           .length_sigma = kAssumedLengthSigma, .requests = 6000, .targets = targets};
+  serving::PoolTrial trial{.instances = 4,
+                           .gpus = gpus,
+                           .prompt_tokens = prompt_tokens_,
+                           .output_tokens = output_tokens_,
+                           .length_sigma = kAssumedLengthSigma,
+                           .requests = 6000,
+                           .targets = targets};
   const double knee_mhz = std::clamp(model.KneeMhz(), model.lowest_mhz, model.highest_mhz);
   for (const double height : {0.0, 0.35, 0.7, 1.0}) {
     trial.clock_mhz = std::lerp(knee_mhz, model.highest_mhz, height);
@@ -43,7 +51,8 @@ CapacityTable::CapacityTable(const serving::Profile& model, const serving::Laten
 }
 
 bool CapacityTable::SuitsLengths(double prompt_tokens, double output_tokens) const {
-  return std::abs(std::max(1.0, prompt_tokens) / prompt_tokens_ - 1) < kLengthsWithin && std::abs(std::max(1.0, output_tokens) / output_tokens_ - 1) < kLengthsWithin;
+  return std::abs(std::max(1.0, prompt_tokens) / prompt_tokens_ - 1) < kLengthsWithin &&
+         std::abs(std::max(1.0, output_tokens) / output_tokens_ - 1) < kLengthsWithin;
 }
 
 double CapacityTable::RequestsPerS(const Demand& demand) const {
@@ -54,7 +63,8 @@ double CapacityTable::PowerW(double requests_per_s) const {
   const auto above = std::ranges::upper_bound(points_, requests_per_s, std::less(), &Point::requests_per_s);
   if (above == points_.end()) return points_.back().power_w;
   const Point& below = *(above - 1);
-  return std::lerp(below.power_w, above->power_w, (requests_per_s - below.requests_per_s) / (above->requests_per_s - below.requests_per_s));
+  return std::lerp(below.power_w, above->power_w,
+                   (requests_per_s - below.requests_per_s) / (above->requests_per_s - below.requests_per_s));
 }
 
 }  // namespace gputriage::control

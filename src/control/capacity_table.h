@@ -11,7 +11,8 @@ namespace gputriage::control {
 // What one instance can carry inside the targets, and at what power, found by simulating the controller's own model.
 class CapacityTable {
  public:
-  CapacityTable(const serving::Profile& model, const serving::LatencyTargets& targets, int gpus, double prompt_tokens, double output_tokens);
+  CapacityTable(const serving::Profile& model, const serving::LatencyTargets& targets, int gpus, double prompt_tokens,
+                double output_tokens);
 
   int Gpus() const { return gpus_; }
   bool SuitsLengths(double prompt_tokens, double output_tokens) const;

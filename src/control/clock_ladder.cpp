@@ -16,7 +16,8 @@ ClockLadder MakeClockLadder(const serving::Profile& profile, int gpus) {
     const double lone_s = profile.Iteration(gpus, clock_mhz, {1, 0, 1}).time_s;
     const double many_s = profile.Iteration(gpus, clock_mhz, {kSequences, 0, kSequences}).time_s;
     const double long_s = profile.Iteration(gpus, clock_mhz, {kSequences, kContextTokens, kSequences}).time_s;
-    return Rung{clock_mhz, 1 / PrefillTokensPerS(profile, gpus, clock_mhz), lone_s, (many_s - lone_s) / kSequences, (long_s - many_s) / kContextTokens};
+    return Rung{clock_mhz, 1 / PrefillTokensPerS(profile, gpus, clock_mhz), lone_s, (many_s - lone_s) / kSequences,
+                (long_s - many_s) / kContextTokens};
   };
   ClockLadder ladder = {rung(profile.lowest_mhz)};
   const double range_mhz = profile.highest_mhz - std::clamp(profile.KneeMhz(), profile.lowest_mhz, profile.highest_mhz);

@@ -24,7 +24,8 @@ struct ControllerSettings {
   std::optional<double> autoscaler_margin;
 };
 
-// Observations in, actions out. It reads no clock and touches no device, so a simulator and a live loop can both run it.
+// Observations in, actions out. It reads no clock and touches no device, so a simulator and a live loop can both run
+// it.
 class Controller {
  public:
   static constexpr double kCoolingPeriodS = 60;
@@ -35,7 +36,8 @@ class Controller {
   Controller& operator=(const Controller&) = delete;
 
   // A few times a second. Gives a command for each instance, or none where it does not set clocks.
-  void Govern(double time_s, double step_s, std::span<const InstanceObservation> instances, std::vector<InstanceCommand>& commands);
+  void Govern(double time_s, double step_s, std::span<const InstanceObservation> instances,
+              std::vector<InstanceCommand>& commands);
   Pool WantedPool() const { return planner_ ? planner_->Wanted() : settings_.pool; }
   // `starting` marks the GPUs whose instances will soon serve.
   std::optional<plant::CoolingSetting> Cool(CoolingObservation observation, const std::vector<bool>& starting);

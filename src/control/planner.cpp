@@ -28,8 +28,12 @@ void Planner::Step(double time_s, const Activity& activity, double step_s) {
 
 const CapacityTable& Planner::Table(int gpus) {
   const auto found = tables_.find(gpus);
-  if (found != tables_.end() && found->second.SuitsLengths(forecast_.MeanPromptTokens(), forecast_.MeanOutputTokens())) return found->second;
-  return tables_.insert_or_assign(gpus, CapacityTable(model_, settings_.targets, gpus, forecast_.MeanPromptTokens(), forecast_.MeanOutputTokens())).first->second;
+  if (found != tables_.end() && found->second.SuitsLengths(forecast_.MeanPromptTokens(), forecast_.MeanOutputTokens()))
+    return found->second;
+  return tables_
+      .insert_or_assign(gpus, CapacityTable(model_, settings_.targets, gpus, forecast_.MeanPromptTokens(),
+                                            forecast_.MeanOutputTokens()))
+      .first->second;
 }
 
 Planner::Option Planner::Price(double time_s, Pool pool) {
@@ -41,7 +45,9 @@ Planner::Option Planner::Price(double time_s, Pool pool) {
 Planner::Option Planner::Cheapest(double time_s, int gpus, double margin) {
   const CapacityTable& table = Table(gpus);
   const int most = settings_.most_gpus / gpus;
-  const double needed = table.MostRequestsPerS() > 0 ? table.RequestsPerS(forecast_.Peak()) * margin * distrust_ / table.MostRequestsPerS() : INFINITY;
+  const double needed = table.MostRequestsPerS() > 0
+                            ? table.RequestsPerS(forecast_.Peak()) * margin * distrust_ / table.MostRequestsPerS()
+                            : INFINITY;
   if (needed > most) return {{most, gpus}, INFINITY};
   Option best = Price(time_s, {std::max(1, static_cast<int>(std::ceil(needed))), gpus});
   // More instances at a lower clock save on the GPUs, and pay for their hosts.
@@ -72,11 +78,15 @@ void Planner::ConsiderOtherSizes(double time_s, double margin) {
   double least_cost = (1 - kLeastGain) * present.power_w * kPaybackS * settings_.weight(time_s + kPaybackS / 2);
   for (const int gpus : model_.sizes) {
     // The new pool starts beside the old one, and must be able to grow as far.
-    const bool fits = gpus != present.pool.gpus_per_instance && gpus <= settings_.most_gpus && std::isfinite(present.power_w);
+    const bool fits =
+        gpus != present.pool.gpus_per_instance && gpus <= settings_.most_gpus && std::isfinite(present.power_w);
     if (!fits || Table(gpus).MostRequestsPerS() * std::floor(settings_.most_gpus / static_cast<double>(gpus)) <
-                     0.95 * Table(present.pool.gpus_per_instance).MostRequestsPerS() * std::floor(settings_.most_gpus / static_cast<double>(present.pool.gpus_per_instance))) continue;
+                     0.95 * Table(present.pool.gpus_per_instance).MostRequestsPerS() *
+                         std::floor(settings_.most_gpus / static_cast<double>(present.pool.gpus_per_instance)))
+      continue;
     const Option other = Cheapest(time_s, gpus, margin);
-    const double cost = other.power_w * (kPaybackS * settings_.weight(time_s + kPaybackS / 2) + settings_.boot_s * settings_.weight(time_s));
+    const double cost = other.power_w * (kPaybackS * settings_.weight(time_s + kPaybackS / 2) +
+                                         settings_.boot_s * settings_.weight(time_s));
     if (cost >= least_cost || other.pool.Gpus() + present.pool.Gpus() > settings_.most_gpus) continue;
     least_cost = cost;
     pool_ = other.pool;

@@ -49,7 +49,7 @@ std::string Readme(const Scenario& scenario) {
   text += "These problems were planted:\n";
   for (const PlantedProblem& problem : scenario.planted) {
     const std::string gpu = problem.gpu ? fmt::format(" GPU {}", *problem.gpu) : "";
-    text += fmt::format("- {}{}: {}\n", problem.host, gpu, problem.description);
+    text += fmt::format("- {}{}: {}\n", problem.host.empty() ? "a rack" : problem.host, gpu, problem.description);
   }
   return text +
          "\nThese are harmless: jobs that crash on their own bugs (Xids 13, 31 and 43), and planned maintenance.\n";

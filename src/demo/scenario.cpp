@@ -96,9 +96,12 @@ Gpu& PlantOnGpu(Scenario& scenario, int number, int index, std::string kind, std
 }
 
 void PlantProblems(Scenario& scenario) {
-  Gpu& throttled = PlantOnGpu(scenario, 3, 5, "thermal_throttle", "a badly seated heat sink, so it slows under load");
+  Gpu& throttled =
+      PlantOnGpu(scenario, 3, 5, "slow_worker", "a badly seated heat sink throttles it, and job 4109 waits for it");
   throttled.resistance_c_per_w = 0.125;
-  PlantOnGpu(scenario, 3, 5, "slow_worker", "the other 15 GPUs of job 4109 wait for it in every step");
+
+  scenario.planted.push_back({.kind = "hot_rack", .description = "exhaust leaks round to two nodes of rack3"});
+  for (const int number : {9, 11}) scenario.nodes.at(number - 1).inlet_c += 8;
 
   Gpu& hot = PlantOnGpu(scenario, 2, 6, "hot_gpu", "a dusty heat sink, which leaves it just short of slowing");
   hot.resistance_c_per_w = 0.079;
@@ -112,20 +115,20 @@ void PlantProblems(Scenario& scenario) {
   Gpu& frozen = PlantOnGpu(scenario, 7, 3, "frozen_sensor", "the power reading sticks for an hour");
   frozen.frozen_power_sensor = Minutes(110, 170);
 
-  Node& short_node = PlantOnNode(scenario, 14, "missing_gpu", "one of eight GPUs has fallen off the bus");
+  Node& short_node = scenario.nodes.at(13);
   short_node.lost_gpus = {short_node.gpus.back()};
   short_node.gpus.pop_back();
   PlantOnNode(scenario, 8, "log_gap", "the logger is down for 40 minutes").collector_down = Minutes(45, 85);
 }
 
 void PlantFaults(Scenario& scenario) {
-  PlantOnNode(scenario, 14, "gpu_fault", "that GPU's Xid 79 killed a job on two nodes, which Slurm requeued");
+  PlantOnNode(scenario, 14, "gpu_fault", "a GPU fell off the bus (Xid 79), killed a job and has not come back");
   scenario.faults.push_back({Fault::Kind::kOffTheBus, HostName(14), 7, -9.2 * kSecondsPerHour});
 
-  PlantOnNode(scenario, 6, "gpu_fault", "a memory error (Xids 48, 63 and 94) killed one of the node's two jobs");
+  PlantOnGpu(scenario, 6, 4, "gpu_fault", "a memory error (Xids 48, 63 and 94) killed one of the node's two jobs");
   scenario.faults.push_back({Fault::Kind::kMemory, HostName(6), 4, -5.4 * kSecondsPerHour});
 
-  PlantOnNode(scenario, 11, "repeat_offender", "one GPU's firmware hangs (Xid 119) again after every reboot");
+  PlantOnGpu(scenario, 11, 3, "repeat_offender", "one GPU's firmware hangs (Xid 119) again after every reboot");
   for (const double days_before : {25.3, 20.1, 16.6, 11.2, 8.4, 5.9, 3.3}) {
     scenario.faults.push_back({Fault::Kind::kFirmwareHang, HostName(11), 3, -days_before * kSecondsPerDay});
   }

@@ -126,13 +126,14 @@ class FindingMerger {
     for (std::size_t i = 0; i < findings.size(); ++i) {
       const bool of_heat = findings[i].kind == "thermal_throttle" || findings[i].kind == "low_thermal_margin" ||
                            findings[i].kind == "clock_deficit";
-      if (of_heat && findings[i].cause != "power_cap") by_place_.emplace(Place(findings[i]), i);
+      if (of_heat) by_place_.emplace(Place(findings[i]), i);
     }
   }
 
   void Add(Finding finding) {
     const auto found = by_place_.find(Place(finding));
-    if (found == by_place_.end() || finding.severity == Severity::kInfo) {
+    if (found != by_place_.end() && finding.severity == Severity::kInfo) return;  // a hint adds nothing to that
+    if (found == by_place_.end() || findings_[found->second].cause == "power_cap") {
       findings_.push_back(std::move(finding));
       return;
     }
@@ -140,6 +141,7 @@ class FindingMerger {
     if (other.severity == Severity::kInfo || other.kind == "low_thermal_margin") {
       finding.severity = std::max(finding.severity, other.severity);
       std::swap(other, finding);
+      other.evidence.insert(other.evidence.end(), finding.evidence.begin(), finding.evidence.end());
     }
     other.cause = "heat";
     other.evidence.insert(other.evidence.begin(), finding.message);

@@ -12,6 +12,7 @@
 #include "diagnose/checks.h"
 #include "diagnose/cooling_findings.h"
 #include "diagnose/fault_findings.h"
+#include "diagnose/join/join.h"
 #include "diagnose/straggler_findings.h"
 #include "diagnose/wording.h"
 
@@ -142,7 +143,13 @@ Diagnosis Diagnose(const Evidence& evidence) {
   std::ranges::move(CheckFaults(evidence.records, evidence.faults, diagnosis.findings),
                     std::back_inserter(diagnosis.checks));
   std::ranges::copy(evidence.facts.findings, std::back_inserter(diagnosis.findings));
-  RankFindings(diagnosis.findings);
+
+  const FleetIndex fleet(evidence.fleet);
+  for (Finding& finding : diagnosis.findings) fleet.Complete(finding);
+  JoinSlowWorkers(evidence, fleet, diagnosis);
+  JoinFaults(evidence, fleet, diagnosis.findings);
+  JoinRacks(evidence, diagnosis.findings);
+  PriceAndRank(evidence, fleet, diagnosis.findings);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {
     return finding.kind == "log_gap" && finding.severity != Severity::kInfo;

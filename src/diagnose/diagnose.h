@@ -10,6 +10,13 @@
 
 namespace gputriage::diagnose {
 
+struct Prices {
+  std::optional<double> per_gpu_hour;
+  std::optional<double> per_kwh;
+
+  double Of(const Finding& finding) const;  // what is not priced counts as nothing
+};
+
 // All that was read about a cluster.
 struct Evidence {
   telemetry::Fleet fleet;
@@ -17,13 +24,22 @@ struct Evidence {
   std::vector<stragglers::JobAnalysis> traced_jobs;
   faults::FaultRecords records;
   faults::FaultStudy faults;
+  Prices prices;
 
   bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }
+};
+
+// A slow job's loss in the steps that were traced, and beyond them.
+struct TracedLoss {
+  std::string job;
+  std::optional<double> traced_gpu_hours;
+  std::optional<double> extrapolated_gpu_hours;
 };
 
 struct Diagnosis {
   std::vector<Finding> findings;  // worst first
   std::vector<Check> checks;
+  std::vector<TracedLoss> traced_losses;
   std::vector<thermal::NodeAssessment> cooling;  // for each of the fleet's hosts
   bool conclusive = false;                       // some check ran, and no large part of a log is missing
 };

@@ -138,8 +138,8 @@ Finding DeviceFinding(const faults::FaultyDevice& faulty, const KilledByIncident
     finding.evidence.push_back(
         fmt::format("Were all GPUs alike, the chance that any had so many would be {}.",
                     faulty.chance < 1e-6 ? "under one in a million" : "1 in " + WithThousands(1 / faulty.chance)));
-    finding.action = "Drain the node and have this part tested or replaced." +
-                     DrainLine(device.host, "repeated GPU faults");
+    finding.action =
+        "Drain the node and have this part tested or replaced." + DrainLine(device.host, "repeated GPU faults");
   }
   for (std::size_t i = 0; i < faulty.incidents.size(); ++i) {
     const Incident& incident = study.incidents[faulty.incidents[i]];

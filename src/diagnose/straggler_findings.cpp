@@ -22,7 +22,8 @@ void PlaceOnRank(Finding& finding, const JobAnalysis& job, int rank) {
   if (worker == job.workers.end() || worker->host.empty()) return;
   finding.host = worker->host;
   finding.gpu = worker->gpu;
-  finding.evidence.push_back(fmt::format("By the trace, rank {} ran on {}{}.", rank, worker->host,
+  finding.evidence.push_back(fmt::format("By the {}, rank {} ran on {}{}.",
+                                         job.placed_by_map ? "table of ranks" : "trace", rank, worker->host,
                                          worker->gpu.index ? " " + worker->gpu.Label() : ""));
 }
 
@@ -38,12 +39,14 @@ void AddCost(Finding& finding, const JobAnalysis& job, bool blames_worker) {
   const auto slowdown = blames_worker && job.causes.front().speedup ? job.causes.front().speedup : job.slowdown;
   if (!slowdown) return;
   const double waste = 1 - 1 / *slowdown;
-  finding.message = fmt::format("Job {} takes {:.2f} times as long as it could. {}", job.name, *slowdown, finding.message);
+  finding.message =
+      fmt::format("Job {} takes {:.2f} times as long as it could. {}", job.name, *slowdown, finding.message);
   if (*slowdown >= kCriticalSlowdown) finding.severity = Severity::kCritical;
   if (job.method == stragglers::Method::kBarrierReplay) return;  // a CPU job
   finding.gpu_hours_lost = job.gpu_count * job.traced_s * waste / kSecondsPerHour;
-  finding.evidence.push_back(fmt::format("The cost covers the {} traced. If they are typical, each day of this job loses {} GPU-hours.",
-                                         FormatDuration(job.traced_s), WithThousands(job.gpu_count * 24 * waste)));
+  finding.evidence.push_back(
+      fmt::format("The cost covers the {} traced. If they are typical, each day of this job loses {} GPU-hours.",
+                  FormatDuration(job.traced_s), WithThousands(job.gpu_count * 24 * waste)));
 }
 
 }  // namespace
@@ -71,7 +74,8 @@ std::optional<Finding> StragglerFinding(const JobAnalysis& job) {
     PlaceOnRank(finding, job, cause.ranks.front());
   }
   for (std::size_t i = 1; i < job.causes.size(); ++i) finding.evidence.push_back("Also: " + job.causes[i].message);
-  if (cause.speedup && !blames_worker) finding.action += fmt::format(" Predicted: {:.2f} times as fast.", *cause.speedup);
+  if (cause.speedup && !blames_worker)
+    finding.action += fmt::format(" Predicted: {:.2f} times as fast.", *cause.speedup);
   AddCost(finding, job, blames_worker);
   return finding;
 }
@@ -89,8 +93,9 @@ Check CheckStragglers(const std::vector<JobAnalysis>& jobs, std::vector<Finding>
       check.status = CheckStatus::kPassed;
     }
   }
-  check.detail = jobs.empty() ? "It needs a PyTorch profiler trace of a few steps from every rank of a job."
-                              : fmt::format("Examined {} of {}.", jobs.size() - unclear.size(), Count(jobs.size(), "traced job"));
+  check.detail =
+      jobs.empty() ? "It needs a PyTorch profiler trace of a few steps from every rank of a job."
+                   : fmt::format("Examined {} of {}.", jobs.size() - unclear.size(), Count(jobs.size(), "traced job"));
   if (!unclear.empty()) check.detail += " " + ListSome(unclear, 2);
   return check;
 }

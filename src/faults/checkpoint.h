@@ -14,7 +14,8 @@ struct CheckpointPlan {
   double interval_s = 0;  // Daly's: the work between two checkpoints
   double ettr = 0;        // productive time over wall time, at that interval
   double young_interval_s = 0;
-  std::optional<double> first_order_ettr;  // the usual short formula, at Young's interval; unset where it falls below zero
+  std::optional<double>
+      first_order_ettr;  // the usual short formula, at Young's interval; unset where it falls below zero
 };
 
 // Exact for exponential times between failures.

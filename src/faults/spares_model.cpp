@@ -13,7 +13,9 @@ constexpr int kTimeSteps = 2000;
 int FewestDown(double mean) { return static_cast<int>(std::max(0.0, mean - 12 * std::sqrt(mean))); }
 int MostDown(double mean) { return static_cast<int>(mean + 12 * std::sqrt(mean)) + 30; }
 
-double PoissonMass(int count, double mean) { return std::exp(count * std::log(mean) - mean - std::lgamma(count + 1.0)); }
+double PoissonMass(int count, double mean) {
+  return std::exp(count * std::log(mean) - mean - std::lgamma(count + 1.0));
+}
 
 double PoissonAbove(int count, double mean) {
   double tail = 0;
@@ -28,10 +30,10 @@ int FewestEnough(double mean, const Test& is_short) {
   while (low < high) {
     const int middle = low + (high - low) / 2;
     if (is_short(middle)) {
- low = middle + 1;
-} else {
- high = middle;
-}
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
   }
   return low;
 }
@@ -70,7 +72,8 @@ double ChanceOfShortage(const FailureModel& model, int spares, double duration_s
 }
 
 int SparesNeverShort(const FailureModel& model, double duration_s, double confidence) {
-  return FewestEnough(model.MeanDown(), [&](int spares) { return ChanceOfShortage(model, spares, duration_s) > 1 - confidence; });
+  return FewestEnough(model.MeanDown(),
+                      [&](int spares) { return ChanceOfShortage(model, spares, duration_s) > 1 - confidence; });
 }
 
 int SparesForShareOfTime(const FailureModel& model, double share) {

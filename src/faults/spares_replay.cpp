@@ -49,10 +49,14 @@ void CountPeaks(const std::vector<DownLevel>& levels, TimeNs duration, std::vect
 
 HistoryReplay::HistoryReplay(const Downtime& downtime, int fleet_nodes, int job_nodes, double duration_s) {
   const TimeNs window = downtime.until - downtime.since;
-  const TimeNs duration = duration_s < ToSeconds(window) ? std::clamp<TimeNs>(FromSeconds(duration_s), 1, window) : window;
+  const TimeNs duration =
+      duration_s < ToSeconds(window) ? std::clamp<TimeNs>(FromSeconds(duration_s), 1, window) : window;
   std::size_t nodes = 0;
   for (const DownChange& change : downtime.changes) nodes = std::max<std::size_t>(nodes, change.node + 1);
-  const std::size_t placements = job_nodes % fleet_nodes == 0 ? 1 : std::clamp(kChangesInAll / (downtime.changes.size() + 1), kFewestPlacements, kMostPlacements);
+  const std::size_t placements =
+      job_nodes % fleet_nodes == 0
+          ? 1
+          : std::clamp(kChangesInAll / (downtime.changes.size() + 1), kFewestPlacements, kMostPlacements);
   Random random(1);
   for (std::size_t placement = 0; placement < placements; ++placement) {
     const std::vector<DownLevel> levels = downtime.Levels(Place(nodes, fleet_nodes, job_nodes, random));

@@ -19,7 +19,7 @@ class HistoryReplay {
   int SparesForShareOfTime(double share) const;
 
  private:
-  std::vector<DownLevel> levels_;  // of one placement after another
+  std::vector<DownLevel> levels_;   // of one placement after another
   std::vector<double> peak_share_;  // the share of the jobs by the most nodes that they had out
 };
 

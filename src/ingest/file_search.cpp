@@ -76,7 +76,8 @@ std::vector<InputFile> SearchPaths(const std::vector<std::string>& operands, Pro
       files.push_back({.name = name, .path = name, .operand = i, .named = true});
     } else if (fs::is_fifo(status) || fs::is_socket(status)) {
       const auto spool = Spool(name);
-      files.push_back({.name = name, .path = spool->Path(), .operand = i, .named = true, .spool = spool, .from_pipe = true});
+      files.push_back(
+          {.name = name, .path = spool->Path(), .operand = i, .named = true, .spool = spool, .from_pipe = true});
     } else {
       throw InputError(fmt::format("{} is a device. Give a file, a folder, or - for standard input.", Printable(name)));
     }

@@ -17,6 +17,7 @@
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
 #include "stragglers/profiler/rank_trace.h"
+#include "stragglers/rank_map.h"
 #include "telemetry/formats/formats.h"
 
 namespace gputriage::ingest {
@@ -54,6 +55,7 @@ const std::vector<KnownFormat>& Formats() {
       {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
       {kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord},
       {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},
+      {kRankMapFormat, InputKind::kTrace, stragglers::IsRankMap},
       {kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription},
       Entry(telemetry::kPrometheusJson),    //
       Entry(telemetry::kPrometheusText),    //

@@ -12,6 +12,7 @@ namespace gputriage::ingest {
 enum class InputKind { kTelemetry, kTrace, kFaults, kRequests, kServing };
 
 inline constexpr std::string_view kOperationTraceFormat = "operation-trace";
+inline constexpr std::string_view kRankMapFormat = "rank-map";
 inline constexpr std::string_view kJobDescriptionFormat = "job-description";
 inline constexpr std::string_view kProfilerTraceFormat = "pytorch-profiler";
 inline constexpr std::string_view kFlightRecordFormat = "flight-recorder";

@@ -21,8 +21,8 @@ using Parts = std::span<const std::string_view>;
 constexpr std::size_t kMostWildcardsInPart = 6;
 
 [[noreturn]] void FailPattern(std::string_view pattern, std::string_view problem) {
-  throw UsageError(fmt::format("--label-pattern {} {}. Write it like '{{hardware}}/{{workload}}/*.csv'.",
-                               Quoted(pattern), problem));
+  throw UsageError(
+      fmt::format("--label-pattern {} {}. Write it like '{{hardware}}/{{workload}}/*.csv'.", Quoted(pattern), problem));
 }
 
 std::vector<std::string_view> PartsOf(std::string_view path) {
@@ -101,14 +101,13 @@ std::vector<ListedRun> MatchRuns(const std::string& pattern, const std::vector<s
     if (listed.insert(path).second) runs.push_back({{.name = path, .labels = labels}, path, path});
   }
   if (runs.empty()) {
-    throw InputError(fmt::format("nothing below {} matches --label-pattern {}. {}", Printable(ListSome(folders)),
-                                 Quoted(pattern),
-                                 unmatched.empty() ? "There is no file."
-                                                   : "It must match paths such as " + Quoted(unmatched[0]) + "."));
+    throw InputError(fmt::format(
+        "nothing below {} matches --label-pattern {}. {}", Printable(ListSome(folders)), Quoted(pattern),
+        unmatched.empty() ? "There is no file." : "It must match paths such as " + Quoted(unmatched[0]) + "."));
   }
   if (!unmatched.empty()) {
-    provenance.warnings.push_back(fmt::format("--label-pattern leaves out {}: {}.", Count(unmatched.size(), "file"),
-                                              ListSome(unmatched)));
+    provenance.warnings.push_back(
+        fmt::format("--label-pattern leaves out {}: {}.", Count(unmatched.size(), "file"), ListSome(unmatched)));
   }
   return runs;
 }

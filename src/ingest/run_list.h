@@ -16,8 +16,8 @@ struct ListedRun {
 };
 
 // Columns other than `path`, `name`, `start`, `end` and `metric_names` are labels. Never returns nothing.
-std::vector<ListedRun> ReadRunList(const std::string& table_path, bool strict, const std::vector<std::string>& metric_names,
-                                   Provenance& provenance);
+std::vector<ListedRun> ReadRunList(const std::string& table_path, bool strict,
+                                   const std::vector<std::string>& metric_names, Provenance& provenance);
 
 // The files and folders below `folders` that match a pattern such as "{hardware}/{workload}/**/*.csv". Never returns
 // nothing.

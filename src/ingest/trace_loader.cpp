@@ -12,6 +12,7 @@
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/analysis.h"
 #include "stragglers/profiler/analysis.h"
+#include "stragglers/rank_map.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -29,7 +30,8 @@ std::string TraceLabel(const fs::path& path) {
   return label;
 }
 
-// The one that shares the trace's label, else the folder's only one if it has no label of its own; or one that was named.
+// The one that shares the trace's label, else the folder's only one if it has no label of its own; or one that was
+// named.
 std::optional<std::string> FindDescription(const InputFile& trace, const std::vector<InputFile>& files) {
   std::vector<std::string> named;
   for (const InputFile& file : files) {
@@ -42,7 +44,8 @@ std::optional<std::string> FindDescription(const InputFile& trace, const std::ve
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, unreadable)) {
     if (entry.path().extension() != ".yaml" && entry.path().extension() != ".yml") continue;
     if (!entry.is_regular_file(unreadable) || trace.from_pipe) continue;
-    if (stragglers::IsJobDescription(io::ReadUpTo(*io::OpenText(entry.path()), io::kProbeBytes), {})) candidates.push_back(entry.path());
+    if (stragglers::IsJobDescription(io::ReadUpTo(*io::OpenText(entry.path()), io::kProbeBytes), {}))
+      candidates.push_back(entry.path());
   }
   for (const std::string& candidate : candidates) {
     if (TraceLabel(candidate) == TraceLabel(trace.name)) return candidate;
@@ -55,9 +58,11 @@ std::optional<std::string> FindDescription(const InputFile& trace, const std::ve
 std::string JobFolder(const InputFile& file) {
   const fs::path folder = fs::path(file.name).parent_path();
   const std::string name = ToLower(folder.filename().string());
-  const bool of_one_writer = std::ranges::any_of(std::array{"rank", "worker", "node", "host", "gpu"}, [&](std::string_view word) {
-    return name.starts_with(word) && AllDigits(name.substr(std::min(name.find_first_not_of("-_", word.size()), name.size())));
-  });
+  const bool of_one_writer =
+      std::ranges::any_of(std::array{"rank", "worker", "node", "host", "gpu"}, [&](std::string_view word) {
+        return name.starts_with(word) &&
+               AllDigits(name.substr(std::min(name.find_first_not_of("-_", word.size()), name.size())));
+      });
   const fs::path job = of_one_writer ? folder.parent_path() : folder;
   return job.empty() ? "." : job.string();
 }
@@ -73,6 +78,12 @@ std::map<std::string, std::vector<InputFile>> ByJob(const std::vector<InputFile>
 class TraceLoader {
  public:
   explicit TraceLoader(const TraceOptions& options) : options_(options) {}
+
+  void AddRankMaps(const std::vector<InputFile>& files) {
+    for (const auto& [folder, maps] : ByJob(files, kRankMapFormat)) {
+      for (auto& map : account_.ReadEach(maps, stragglers::ReadRankMap)) rank_maps_[folder].merge(map);
+    }
+  }
 
   void AddOperationTraces(const std::vector<InputFile>& files) {
     std::map<fs::path, const InputFile*> seen;
@@ -100,7 +111,8 @@ class TraceLoader {
 
   void AddProfiles(const std::vector<InputFile>& files) {
     for (const auto& [folder, ranks] : ByJob(files, kProfilerTraceFormat)) {
-      auto traces = account_.ReadEach(ranks, [&](io::Input& input) { return stragglers::ReadRankTrace(input, options_.comm_kernels); });
+      auto traces = account_.ReadEach(
+          ranks, [&](io::Input& input) { return stragglers::ReadRankTrace(input, options_.comm_kernels); });
       stragglers::ShareTimeBase(traces);
       if (!traces.empty()) Add(AnalyseProfiles(std::move(traces), options_.analysis), folder);
     }
@@ -114,6 +126,12 @@ class TraceLoader {
   }
 
   std::vector<JobAnalysis> Finish(Provenance& provenance) && {
+    // A table elsewhere among the inputs can only be meant for a lone job.
+    if (rank_maps_.size() == 1 && jobs_.size() == 1) PlaceWorkers(rank_maps_.begin()->second, jobs_.front());
+    if (!rank_maps_.empty() && std::ranges::none_of(jobs_, &JobAnalysis::placed_by_map)) {
+      account_.Warn("The table of ranks was not used. Put it in the folder of the traces that it describes.",
+                    rank_maps_.begin()->first);
+    }
     std::move(account_).WriteTo(provenance);
     std::ranges::stable_sort(jobs_, std::greater(), [](const JobAnalysis& job) {
       return std::tuple(job.hang.has_value(), job.verdict == stragglers::Verdict::kStraggling,
@@ -130,18 +148,23 @@ class TraceLoader {
     if (job.name.empty()) job.name = path;
     for (const std::string& sentence : job.warnings) account_.Warn(sentence, job.name);
     for (const std::string& sentence : job.assumptions) account_.Assume(sentence, job.name);
+    const auto beside = rank_maps_.find(fs::is_directory(whole, ignored) ? path : JobFolder({.name = path}));
+    if (beside != rank_maps_.end()) PlaceWorkers(beside->second, job);
     jobs_.push_back(std::move(job));
   }
 
   const TraceOptions& options_;
   ReadAccount account_;
   std::vector<JobAnalysis> jobs_;
+  std::map<std::string, stragglers::RankMap> rank_maps_;  // by folder
 };
 
 }  // namespace
 
-std::vector<JobAnalysis> AnalyseTraces(const std::vector<InputFile>& files, const TraceOptions& options, Provenance& provenance) {
+std::vector<JobAnalysis> AnalyseTraces(const std::vector<InputFile>& files, const TraceOptions& options,
+                                       Provenance& provenance) {
   TraceLoader loader(options);
+  loader.AddRankMaps(files);
   loader.AddOperationTraces(files);
   loader.AddProfiles(files);
   loader.AddFlightRecords(files);

@@ -26,7 +26,8 @@ struct Pipe {
 
   Pipe() {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemError(std::string("cannot make a pipe: ") + std::strerror(errno));
+    if (pipe2(ends.data(), O_CLOEXEC) != 0)
+      throw SystemError(std::string("cannot make a pipe: ") + std::strerror(errno));
     reading = Descriptor(ends[0]);
     writing = Descriptor(ends[1]);
   }
@@ -84,8 +85,8 @@ std::optional<pid_t> Spawn(const ProcessRequest& request, const Pipe& out, const
   posix_spawn_file_actions_adddup2(&actions, errors.writing.Get(), STDERR_FILENO);
   const std::vector<std::string> environment = Environment(request.environment);
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, request.arguments[0].c_str(), &actions, nullptr, Pointers(request.arguments).data(),
-                                 Pointers(environment).data());
+  const int error = posix_spawnp(&pid, request.arguments[0].c_str(), &actions, nullptr,
+                                 Pointers(request.arguments).data(), Pointers(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error == ENOENT) return std::nullopt;
   if (error != 0) throw SystemError("cannot run " + request.arguments[0] + ": " + std::strerror(error));

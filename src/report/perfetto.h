@@ -12,7 +12,8 @@ class PerfettoWriter {
  public:
   explicit PerfettoWriter(std::function<void(std::string_view)> write);
 
-  void Add(const std::string& process, std::string_view thread, std::string_view name, double start_s, double duration_s);
+  void Add(const std::string& process, std::string_view thread, std::string_view name, double start_s,
+           double duration_s);
   void Finish();
 
  private:

@@ -102,7 +102,11 @@ void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
 std::string RenderText(const View& view, const TerminalStyle& style) {
   Terminal terminal(style);
   for (const std::string& sentence : view.answer) {
-    terminal.Wrap("", sentence, Ink::kPlain, &sentence == &view.answer.front() ? Ink::kBold : Ink::kPlain);
+    if (&sentence == &view.answer.front()) {
+      terminal.Wrap("", sentence, Ink::kPlain, Ink::kBold);
+    } else {
+      PrintSteps("", ActionSteps(sentence), terminal);
+    }
   }
   PrintFindings(view.findings, terminal);
   for (const Section& section : view.sections) {

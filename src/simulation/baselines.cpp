@@ -44,25 +44,32 @@ std::vector<int> UsableSizes(const World& world, Sizing& sizing) {
   constexpr double kRoomToQueue = 1.5;
   const int largest = std::ranges::max(world.profile.sizes);
   const serving::ServiceLog alone = ServeAlone(world, largest);
-  if (alone.completed == 0) throw InputError("no request fits the KV cache of an instance. Check the trace's lengths, and the profile.");
-  sizing.relaxed = {std::fmax(targets.ttft_p99_s, kRoomToQueue * alone.ttft.Quantile(0.99)), std::fmax(targets.tpot_p99_s, kRoomToQueue * alone.tpot.Quantile(0.99))};
+  if (alone.completed == 0)
+    throw InputError("no request fits the KV cache of an instance. Check the trace's lengths, and the profile.");
+  sizing.relaxed = {std::fmax(targets.ttft_p99_s, kRoomToQueue * alone.ttft.Quantile(0.99)),
+                    std::fmax(targets.tpot_p99_s, kRoomToQueue * alone.tpot.Quantile(0.99))};
   return {largest};
 }
 
 class FleetSearch {
  public:
-  FleetSearch(const World& world, const Traffic& traffic, const serving::LatencyTargets& targets) : world_(world), traffic_(traffic), targets_(targets) {}
+  FleetSearch(const World& world, const Traffic& traffic, const serving::LatencyTargets& targets)
+      : world_(world), traffic_(traffic), targets_(targets) {}
 
-  ServingOutcome Try(const FixedFleet& fleet, bool to_the_end = false) const { return Serve(world_, targets_, fleet, to_the_end ? kNeverGiveUp : traffic_.requests / 100); }
+  ServingOutcome Try(const FixedFleet& fleet, bool to_the_end = false) const {
+    return Serve(world_, targets_, fleet, to_the_end ? kNeverGiveUp : traffic_.requests / 100);
+  }
   FixedFleet Fleet(int instances, int gpus) const { return {instances, gpus, world_.profile.highest_mhz}; }
 
   // The fewest instances that meet the targets, if they need no more than `most_gpus`.
   std::optional<FixedFleet> Fewest(int gpus, std::optional<int> most_gpus) const {
     int too_few = 0;
-    const double busy = traffic_.work_tokens / std::max(1.0, DurationS(world_.request->workload)) / PrefillTokensPerS(world_.profile, gpus, world_.profile.highest_mhz);
+    const double busy = traffic_.work_tokens / std::max(1.0, DurationS(world_.request->workload)) /
+                        PrefillTokensPerS(world_.profile, gpus, world_.profile.highest_mhz);
     int enough = most_gpus ? *most_gpus / gpus : static_cast<int>(std::min<double>(2 * busy + 1, kMostGpus));
     while (enough == 0 || enough * gpus > kMostGpus || !Try(Fleet(enough, gpus)).meets_targets) {
-      if (most_gpus || enough * gpus > kMostGpus || static_cast<std::uint64_t>(enough) > traffic_.requests) return std::nullopt;
+      if (most_gpus || enough * gpus > kMostGpus || static_cast<std::uint64_t>(enough) > traffic_.requests)
+        return std::nullopt;
       too_few = enough;
       enough *= 2;
     }
@@ -79,7 +86,8 @@ class FleetSearch {
     std::vector<std::tuple<bool, double, double, std::size_t>> ranks(fleets.size());
     ParallelFor(fleets.size(), [&](std::size_t i) {
       const ServingOutcome outcome = Try(fleets[i], true);
-      const double size_or_misses = outcome.meets_targets ? fleets[i].instances * fleets[i].gpus_per_instance : -static_cast<double>(outcome.log.inside_targets);
+      const double size_or_misses = outcome.meets_targets ? fleets[i].instances * fleets[i].gpus_per_instance
+                                                          : -static_cast<double>(outcome.log.inside_targets);
       ranks[i] = {!outcome.meets_targets, size_or_misses, outcome.gpu_kwh, i};
     });
     return fleets[std::get<3>(std::ranges::min(ranks))];
@@ -106,8 +114,13 @@ Sizing SizeFleet(const World& world, const Traffic& traffic) {
     fleets.push_back(*fleet);
     least_gpus = fleet->instances * gpus;
   }
-  if (fleets.empty()) throw UsageError("no fleet that can be simulated serves this traffic inside the targets. Relax them, lower --scale, or give enough --servers.");
-  std::erase_if(fleets, [&](const FixedFleet& fleet) { return !world.request->servers && fleet.instances * fleet.gpus_per_instance > *least_gpus; });
+  if (fleets.empty())
+    throw UsageError(
+        "no fleet that can be simulated serves this traffic inside the targets. Relax them, lower --scale, or give "
+        "enough --servers.");
+  std::erase_if(fleets, [&](const FixedFleet& fleet) {
+    return !world.request->servers && fleet.instances * fleet.gpus_per_instance > *least_gpus;
+  });
   sizing.fleet = search.Best(fleets);
   if (world.request->servers) return sizing;
 
@@ -128,7 +141,8 @@ double BestClockMhz(const World& world, const Traffic& traffic, const Sizing& si
   const serving::Profile& profile = world.profile;
   FixedFleet fleet = sizing.fleet;
   int passes = 0;  // steps below the highest clock
-  int fails = static_cast<int>((profile.highest_mhz - std::max(profile.KneeMhz(), profile.lowest_mhz)) / kClockStepMhz) + 1;
+  int fails =
+      static_cast<int>((profile.highest_mhz - std::max(profile.KneeMhz(), profile.lowest_mhz)) / kClockStepMhz) + 1;
   while (fails - passes > 1) {
     const int middle = (passes + fails) / 2;
     fleet.clock_mhz = profile.highest_mhz - middle * kClockStepMhz;
@@ -136,7 +150,8 @@ double BestClockMhz(const World& world, const Traffic& traffic, const Sizing& si
   }
   // Near the limit, passing is partly luck, and the baseline gets the benefit of it.
   constexpr int kLuckySteps = 4;
-  for (int step = fails + kLuckySteps; step > fails && profile.highest_mhz - fails * kClockStepMhz > profile.KneeMhz(); --step) {
+  for (int step = fails + kLuckySteps; step > fails && profile.highest_mhz - fails * kClockStepMhz > profile.KneeMhz();
+       --step) {
     fleet.clock_mhz = profile.highest_mhz - step * kClockStepMhz;
     if (fleet.clock_mhz >= profile.KneeMhz() && search.Try(fleet).meets_targets) return fleet.clock_mhz;
   }

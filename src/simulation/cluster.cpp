@@ -15,8 +15,13 @@ constexpr double kStaysUpS = 2;
 
 }  // namespace
 
-Cluster::Cluster(const serving::Profile& profile, serving::ServiceLog& log, const Settings& settings, control::Pool pool, double clock_mhz)
-    : profile_(profile), log_(log), settings_(settings), clock_mhz_(clock_mhz), free_since_s_(settings.gpus, -INFINITY) {
+Cluster::Cluster(const serving::Profile& profile, serving::ServiceLog& log, const Settings& settings,
+                 control::Pool pool, double clock_mhz)
+    : profile_(profile),
+      log_(log),
+      settings_(settings),
+      clock_mhz_(clock_mhz),
+      free_since_s_(settings.gpus, -INFINITY) {
   for (int i = 0; i < pool.instances; ++i) Start(pool.gpus_per_instance, 0, 0);
   AdvanceTo(0);
 }
@@ -49,7 +54,9 @@ void Cluster::AdvanceTo(double time_s) {
     if (server.draining || server.ready_at_s > time_s) continue;
     const double s_per_token = s_per_token_[engine.Gpus()];
     lanes_.push_back({i, engine.FreeAtS() + engine.BacklogTokens() * s_per_token,
-                      server.routing_penalty_s + serving::kRoutingCostPerSequenceS * static_cast<double>(engine.Running() + engine.Waiting()), s_per_token});
+                      server.routing_penalty_s +
+                          serving::kRoutingCostPerSequenceS * static_cast<double>(engine.Running() + engine.Waiting()),
+                      s_per_token});
   }
 }
 
@@ -87,11 +94,14 @@ void Cluster::MoveTowards(control::Pool pool, double time_s, std::span<const dou
     std::fill_n(free_since_s_.begin() + server.first_gpu, server.engine.Gpus(), time_s);
     return true;
   });
-  const auto is_wanted = [&](const Server& server) { return !server.draining && server.engine.Gpus() == pool.gpus_per_instance; };
+  const auto is_wanted = [&](const Server& server) {
+    return !server.draining && server.engine.Gpus() == pool.gpus_per_instance;
+  };
   auto count = std::ranges::count_if(servers_, is_wanted);
   for (; count > pool.instances; --count) DrainHottest(pool.gpus_per_instance, gpu_temps_c);
   while (count < pool.instances && Start(pool.gpus_per_instance, time_s + settings_.boot_s, time_s)) ++count;
-  const bool all_serve = std::ranges::all_of(servers_, [&](const Server& server) { return !is_wanted(server) || server.ready_at_s <= time_s; });
+  const bool all_serve = std::ranges::all_of(
+      servers_, [&](const Server& server) { return !is_wanted(server) || server.ready_at_s <= time_s; });
   for (Server& server : servers_) server.draining |= count > 0 && all_serve && !is_wanted(server);
   AdvanceTo(time_s);
 }
@@ -100,7 +110,8 @@ void Cluster::Meter(std::vector<plant::GpuLoad>& load) {
   load.assign(settings_.gpus, {});
   for (Server& server : servers_) {
     const double energy_j = server.engine.Counters().energy_j;
-    std::fill_n(load.begin() + server.first_gpu, server.engine.Gpus(), plant::GpuLoad{(energy_j - server.metered_j) / server.engine.Gpus(), true});
+    std::fill_n(load.begin() + server.first_gpu, server.engine.Gpus(),
+                plant::GpuLoad{(energy_j - server.metered_j) / server.engine.Gpus(), true});
     server.metered_j = energy_j;
   }
 }

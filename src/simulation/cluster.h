@@ -31,7 +31,8 @@ class Cluster {
     double restart_s = 0;
   };
 
-  Cluster(const serving::Profile& profile, serving::ServiceLog& log, const Settings& settings, control::Pool pool, double clock_mhz);
+  Cluster(const serving::Profile& profile, serving::ServiceLog& log, const Settings& settings, control::Pool pool,
+          double clock_mhz);
 
   void Route(const serving::Request& request);
   // Also gives the router a fresh look at the queues.

@@ -12,9 +12,13 @@ constexpr double kShortestMomentS = 20;
 }  // namespace
 
 Ledger::Ledger(const plant::Site& site, const serving::LatencyTargets& targets, double duration_s)
-    : site_(site), moment_s_(std::max(kShortestMomentS, std::ceil(duration_s / kMoments))), recent_(targets), total_(targets) {}
+    : site_(site),
+      moment_s_(std::max(kShortestMomentS, std::ceil(duration_s / kMoments))),
+      recent_(targets),
+      total_(targets) {}
 
-void Ledger::AddSecond(double time_s, const plant::PowerFlows& power, const plant::Plant& plant, const std::vector<Server>& servers) {
+void Ledger::AddSecond(double time_s, const plant::PowerFlows& power, const plant::Plant& plant,
+                       const std::vector<Server>& servers) {
   const double facility_kwh = power.FacilityW() / kJoulesPerKwh;
   result_.facility_kwh += facility_kwh;
   result_.gpu_kwh += power.gpu_w / kJoulesPerKwh;
@@ -48,7 +52,8 @@ void Ledger::AddSecond(double time_s, const plant::PowerFlows& power, const plan
 
 void Ledger::CloseMoment() {
   sums_.requests_per_s = static_cast<float>(recent_arrivals_);
-  for (const auto mean : {&Moment::requests_per_s, &Moment::gpus_on, &Moment::clock_mhz, &Moment::supply_c, &Moment::flow, &Moment::facility_kw}) {
+  for (const auto mean : {&Moment::requests_per_s, &Moment::gpus_on, &Moment::clock_mhz, &Moment::supply_c,
+                          &Moment::flow, &Moment::facility_kw}) {
     sums_.*mean /= static_cast<float>(recent_s_);
   }
   sums_.ttft_p99_s = static_cast<float>(recent_.ttft.Quantile(0.99));
@@ -62,8 +67,13 @@ void Ledger::CloseMoment() {
   recent_arrivals_ = 0;
 }
 
-PolicyResult Ledger::Finish() {
+PolicyResult Ledger::Finish(double stored_j) {
   CloseMoment();
+  const double owed_kwh = stored_j / site_.chiller_cop / kJoulesPerKwh;
+  result_.cooling_kwh += owed_kwh;
+  result_.facility_kwh += owed_kwh;
+  result_.co2_kg += owed_kwh * site_.Co2KgPerKwhAt(total_s_);
+  result_.cost += owed_kwh * site_.PricePerKwhAt(total_s_);
   result_.completed = total_.completed;
   result_.rejected = total_.rejected;
   result_.slo_met = total_.MeetsTargets() && total_.completed == arrivals_;

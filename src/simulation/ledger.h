@@ -15,9 +15,11 @@ class Ledger {
 
   void CountArrival() { ++recent_arrivals_; }
   void CountThrottled(int gpus) { result_.throttled_s += gpus; }
-  void AddSecond(double time_s, const plant::PowerFlows& power, const plant::Plant& plant, const std::vector<Server>& servers);
+  void AddSecond(double time_s, const plant::PowerFlows& power, const plant::Plant& plant,
+                 const std::vector<Server>& servers);
 
-  PolicyResult Finish();
+  // `stored_j` is how much more heat the plant holds than when the run began. Removing it is part of the run's cost.
+  PolicyResult Finish(double stored_j);
   const serving::ServiceLog& Total() const { return total_; }
 
  private:

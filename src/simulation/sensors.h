@@ -16,7 +16,8 @@ class Sensors {
   void Sample(const plant::Plant& plant, std::span<const plant::GpuLoad> load, bool stuck);
 
   // Of the instances that have started, in the cluster's order.
-  void ObserveInstances(const std::vector<Server>& servers, double time_s, std::vector<control::InstanceObservation>& observations);
+  void ObserveInstances(const std::vector<Server>& servers, double time_s,
+                        std::vector<control::InstanceObservation>& observations);
   // Covers the samples since the last call.
   control::CoolingObservation ObserveCooling(double time_s, const plant::Weather& weather);
 
@@ -24,7 +25,7 @@ class Sensors {
 
  private:
   Random random_;
-  std::vector<double> gpu_temps_c_;       // a second old
+  std::vector<double> gpu_temps_c_;  // a second old
   std::vector<double> next_gpu_temps_c_;
   control::CoolingObservation cooling_;
   double samples_ = 0;

@@ -12,7 +12,9 @@
 namespace gputriage::simulation {
 namespace {
 
-std::string Describe(const FixedFleet& fleet) { return fmt::format("{} x {} GPUs at {:.0f} MHz", fleet.instances, fleet.gpus_per_instance, fleet.clock_mhz); }
+std::string Describe(const FixedFleet& fleet) {
+  return fmt::format("{} x {} GPUs at {:.0f} MHz", fleet.instances, fleet.gpus_per_instance, fleet.clock_mhz);
+}
 
 std::vector<Policy> PoliciesOf(const StudyRequest& request) {
   std::vector<Policy> policies;
@@ -20,20 +22,29 @@ std::vector<Policy> PoliciesOf(const StudyRequest& request) {
     const auto policy = static_cast<Policy>(i);
     const bool described = policy != Policy::kCurrent || request.current;
     const bool asked = std::ranges::count(request.policies, policy) > 0;
-    if (asked && !described) throw UsageError("--policy current needs today's fleet, under [current] in the site file.");
+    if (asked && !described)
+      throw UsageError("--policy current needs today's fleet, under [current] in the site file.");
     if (asked || (request.policies.empty() && described)) policies.push_back(policy);
   }
   return policies;
 }
 
 // A mistaken model: the controller takes the engine for faster and thriftier than it is.
-serving::Profile ModelOf(const StudyRequest& request) { return request.profile.SlowerBy(1 / (1 + request.model_error), 1 / (1 + request.model_error)); }
+serving::Profile ModelOf(const StudyRequest& request) {
+  return request.profile.SlowerBy(1 / (1 + request.model_error), 1 / (1 + request.model_error));
+}
 
 control::ControllerSettings ControllerOf(const StudyRequest& request, Policy policy, const FixedFleet& fleet) {
   const bool computes = policy == Policy::kComputeOnly || policy >= Policy::kUncoordinated;
-  return {.targets = request.targets, .objective = request.objective, .pool = {fleet.instances, fleet.gpus_per_instance},
-          .fleet_gpus = fleet.instances * fleet.gpus_per_instance, .boot_s = request.boot_s, .sets_clocks = computes,
-          .plans = computes || policy == Policy::kAutoscale, .sets_cooling = policy >= Policy::kCoolingOnly, .coordinated = policy == Policy::kJoint};
+  return {.targets = request.targets,
+          .objective = request.objective,
+          .pool = {fleet.instances, fleet.gpus_per_instance},
+          .fleet_gpus = fleet.instances * fleet.gpus_per_instance,
+          .boot_s = request.boot_s,
+          .sets_clocks = computes,
+          .plans = computes || policy == Policy::kAutoscale,
+          .sets_cooling = policy >= Policy::kCoolingOnly,
+          .coordinated = policy == Policy::kJoint};
 }
 
 // The smallest margin that meets the targets. The last one never lets an instance go while there is any load.
@@ -47,9 +58,12 @@ double TuneAutoscaler(const World& calm, Setup setup) {
 
 Setup SetUp(const World& calm, const Traffic& traffic, const Sizing& sizing, Policy policy) {
   const StudyRequest& request = *calm.request;
-  Setup setup{.policy = policy, .fleet = policy == Policy::kCurrent ? *request.current : sizing.fleet, .model = ModelOf(request)};
+  Setup setup{.policy = policy,
+              .fleet = policy == Policy::kCurrent ? *request.current : sizing.fleet,
+              .model = ModelOf(request)};
   if (policy == Policy::kBestClock) setup.fleet.clock_mhz = BestClockMhz(calm, traffic, sizing);
-  if (policy >= Policy::kAutoscale && policy != Policy::kCurrent) setup.controller = ControllerOf(request, policy, setup.fleet);
+  if (policy >= Policy::kAutoscale && policy != Policy::kCurrent)
+    setup.controller = ControllerOf(request, policy, setup.fleet);
   if (policy == Policy::kAutoscale) setup.controller->autoscaler_margin = TuneAutoscaler(calm, setup);
   return setup;
 }
@@ -58,10 +72,14 @@ std::string SettingOf(const Setup& setup) {
   if (!setup.controller || setup.policy == Policy::kCoolingOnly) return Describe(setup.fleet);
   const std::string most = fmt::format("up to {} GPUs", setup.controller->fleet_gpus);
   const auto margin = setup.controller->autoscaler_margin;
-  return !margin ? most : *margin > 100 ? Describe(setup.fleet) + ": no margin is safe" : fmt::format("{}, margin {}", most, *margin);
+  return !margin         ? most
+         : *margin > 100 ? Describe(setup.fleet) + ": no margin is safe"
+                         : fmt::format("{}, margin {}", most, *margin);
 }
 
-double SavingPct(const PolicyResult& result, const PolicyResult& baseline) { return 100 * (1 - result.facility_kwh / baseline.facility_kwh); }
+double SavingPct(const PolicyResult& result, const PolicyResult& baseline) {
+  return 100 * (1 - result.facility_kwh / baseline.facility_kwh);
+}
 
 // Each policy keeps its tuning while one assumption about the site changes. `setups` starts with static's.
 void AddSensitivity(const World& world, const std::vector<Setup>& setups, Study& study) {
@@ -85,17 +103,24 @@ void AddSensitivity(const World& world, const std::vector<Setup>& setups, Study&
   }
 }
 
-void AddNotes(const StudyRequest& request, const Sizing& sizing, const std::vector<TrialOutcome>& outcomes, Study& study) {
+void AddNotes(const StudyRequest& request, const Sizing& sizing, const std::vector<TrialOutcome>& outcomes,
+              Study& study) {
   if (sizing.relaxed) {
-    study.warnings.push_back(fmt::format("No fleet can meet the targets: some requests miss them, or do not fit, with an instance to themselves. The baselines "
-                                         "are tuned for {:.3g} s and {:.3g} s instead.", sizing.relaxed->ttft_p99_s, sizing.relaxed->tpot_p99_s));
+    study.warnings.push_back(
+        fmt::format("No fleet can meet the targets: some requests miss them, or do not fit, with an instance to "
+                    "themselves. The baselines "
+                    "are tuned for {:.3g} s and {:.3g} s instead.",
+                    sizing.relaxed->ttft_p99_s, sizing.relaxed->tpot_p99_s));
   }
   const TrialOutcome& slowest = *std::ranges::min_element(outcomes, std::less(), &TrialOutcome::lowest_busy_mhz);
-  if (auto beyond = request.profile.LeavesMeasuredRange(slowest.lowest_busy_mhz, slowest.largest)) study.warnings.push_back(std::move(*beyond));
+  if (auto beyond = request.profile.LeavesMeasuredRange(slowest.lowest_busy_mhz, slowest.largest))
+    study.warnings.push_back(std::move(*beyond));
   study.assumptions = {
-      fmt::format("The engine runs {} with 2,048 tokens and 256 sequences an iteration. A server takes {} to start. Hosts count in proportion to their GPUs in use.",
+      fmt::format("The engine runs {} with 2,048 tokens and 256 sequences an iteration. A server takes {} to start. "
+                  "Hosts count in proportion to their GPUs in use.",
                   request.profile.name, FormatDuration(request.boot_s)),
-      fmt::format("The controller's models of the engine and the plant are about {:.0f}% off, and it sees late, noisy readings. The baselines are tuned in hindsight{}.",
+      fmt::format("The controller's models of the engine and the plant are about {:.0f}% off, and it sees late, noisy "
+                  "readings. The baselines are tuned in hindsight{}.",
                   100 * request.model_error, request.scenario == Scenario::kNone ? "" : ", without the scenario")};
 }
 
@@ -121,9 +146,13 @@ Study RunStudy(const StudyRequest& request) {
     outcomes[i] = Simulate(world, setups[i]);
   });
 
-  Study study{.requests = traffic.requests, .prompt_tokens = traffic.prompt_tokens, .output_tokens = traffic.output_tokens,
-              .duration_s = DurationS(request.workload), .gpu_lower_bound_kwh = GpuLowerBoundKwh(request.profile, traffic),
-              .fleet = sizing.fleet, .smaller_fleets = sizing.smaller};
+  Study study{.requests = traffic.requests,
+              .prompt_tokens = traffic.prompt_tokens,
+              .output_tokens = traffic.output_tokens,
+              .duration_s = DurationS(request.workload),
+              .gpu_lower_bound_kwh = GpuLowerBoundKwh(request.profile, traffic),
+              .fleet = sizing.fleet,
+              .smaller_fleets = sizing.smaller};
   for (std::size_t i = shows_static ? 0 : 1; i < policies.size(); ++i) {
     PolicyResult& result = study.policies.emplace_back(outcomes[i].result);
     result.setting = SettingOf(setups[i]);

@@ -32,9 +32,11 @@ double GpuLowerBoundKwh(const serving::Profile& profile, const Traffic& traffic)
     for (int clock = 0; clock <= kClocks; ++clock) {
       const double clock_mhz = std::lerp(profile.lowest_mhz, profile.highest_mhz, static_cast<double>(clock) / kClocks);
       for (std::uint32_t tokens = 64; tokens <= serving::EngineLimits().tokens_per_iteration; tokens += 64) {
-        token_j = std::min(token_j, profile.Iteration(gpus, clock_mhz, {static_cast<double>(tokens)}).energy_j / tokens);
+        token_j =
+            std::min(token_j, profile.Iteration(gpus, clock_mhz, {static_cast<double>(tokens)}).energy_j / tokens);
       }
-      const double added_j = profile.Iteration(gpus, clock_mhz, {1, kContextTokens}).energy_j - profile.Iteration(gpus, clock_mhz, {1}).energy_j;
+      const double added_j = profile.Iteration(gpus, clock_mhz, {1, kContextTokens}).energy_j -
+                             profile.Iteration(gpus, clock_mhz, {1}).energy_j;
       context_j = std::min(context_j, added_j / kContextTokens);
     }
   }

@@ -22,8 +22,11 @@ constexpr double kHeatWaveC = 15;
 constexpr double kStartingLoadShare = 0.6;  // of the power limit
 
 Cluster MakeCluster(const World& world, serving::ServiceLog& log, const FixedFleet& fleet) {
-  return {world.profile, log, {fleet.instances * fleet.gpus_per_instance, world.request->boot_s, world.request->restart_s},
-          {fleet.instances, fleet.gpus_per_instance}, fleet.clock_mhz};
+  return {world.profile,
+          log,
+          {fleet.instances * fleet.gpus_per_instance, world.request->boot_s, world.request->restart_s},
+          {fleet.instances, fleet.gpus_per_instance},
+          fleet.clock_mhz};
 }
 
 class Loop {
@@ -31,11 +34,11 @@ class Loop {
   Loop(const World& world, const Setup& setup)
       : world_(world),
         duration_s_(DurationS(world.request->workload)),
-        arrivals_(world.request->workload, world.request->seed,
-                  DoubledFromS(world)),
+        arrivals_(world.request->workload, world.request->seed, DoubledFromS(world)),
         ledger_(world.site, world.request->targets, duration_s_),
         cluster_(MakeCluster(world, ledger_.Log(), setup.fleet)),
-        load_(static_cast<std::size_t>(setup.fleet.instances) * setup.fleet.gpus_per_instance, {kStartingLoadShare * world.profile.power_limit_w, true}),
+        load_(static_cast<std::size_t>(setup.fleet.instances) * setup.fleet.gpus_per_instance,
+              {kStartingLoadShare * world.profile.power_limit_w, true}),
         setting_{setup.fleet.supply_c.value_or(world.site.usual_supply_c)},
         plant_(world.site, load_, setting_),
         sensors_(world.request->seed + 1, plant_),
@@ -44,11 +47,14 @@ class Loop {
   }
 
   TrialOutcome Run() {
-    for (double second = 0; !arrivals_.Done() || second < duration_s_ || (!cluster_.Idle() && second < duration_s_ + kLongestDrainS); ++second) {
+    const double stored_before_j = plant_.StoredJ();
+    for (double second = 0;
+         !arrivals_.Done() || second < duration_s_ || (!cluster_.Idle() && second < duration_s_ + kLongestDrainS);
+         ++second) {
       for (int step = 1; step <= kStepsPerS; ++step) Step(second + step * kStepS);
       EndSecond(second + 1);
     }
-    PolicyResult result = ledger_.Finish();
+    PolicyResult result = ledger_.Finish(plant_.StoredJ() - stored_before_j);
     return {std::move(result), ledger_.Total().largest, lowest_busy_mhz_};
   }
 
@@ -92,12 +98,14 @@ class Loop {
 
   // A scenario strikes in the middle third of the run.
   bool Strikes(Scenario scenario, double time_s) const {
-    const double length_s = scenario == Scenario::kChillerTrip ? std::min(kChillerTripS, duration_s_ / 3) : duration_s_ / 3;
+    const double length_s =
+        scenario == Scenario::kChillerTrip ? std::min(kChillerTripS, duration_s_ / 3) : duration_s_ / 3;
     return world_.scenario == scenario && time_s >= duration_s_ / 3 && time_s < duration_s_ / 3 + length_s;
   }
 
   void EndSecond(double time_s) {
-    const plant::Faults faults{Strikes(Scenario::kFailedFan, time_s) ? std::optional(0) : std::nullopt, Strikes(Scenario::kChillerTrip, time_s),
+    const plant::Faults faults{Strikes(Scenario::kFailedFan, time_s) ? std::optional(0) : std::nullopt,
+                               Strikes(Scenario::kChillerTrip, time_s),
                                Strikes(Scenario::kHeatWave, time_s) ? kHeatWaveC : 0};
     cluster_.Meter(load_);
     ledger_.AddSecond(time_s, plant_.Step(time_s, load_, setting_, faults), plant_, cluster_.Servers());
@@ -110,7 +118,8 @@ class Loop {
 
   void Cool(double time_s, double weather_offset_c) {
     std::vector<bool> starting(load_.size());
-    for (const Server& server : cluster_.Servers()) std::fill_n(starting.begin() + server.first_gpu, server.engine.Gpus(), server.ready_at_s > time_s);
+    for (const Server& server : cluster_.Servers())
+      std::fill_n(starting.begin() + server.first_gpu, server.engine.Gpus(), server.ready_at_s > time_s);
     plant::Weather weather = world_.site.WeatherAt(time_s);
     weather.dry_bulb_c += weather_offset_c;
     weather.wet_bulb_c += weather_offset_c;
@@ -123,7 +132,9 @@ class Loop {
     const double over_c = std::ranges::max(temps_c) - world_.site.slowdown_c;
     if (over_c <= 0 && server.throttle_mhz == 0) return;
     const double highest_mhz = world_.profile.highest_mhz;
-    if (over_c > 0) server.throttle_mhz = std::min(highest_mhz - server.engine.ClockMhz() + kThrottleStepMhz, highest_mhz - world_.profile.lowest_mhz / 2);
+    if (over_c > 0)
+      server.throttle_mhz = std::min(highest_mhz - server.engine.ClockMhz() + kThrottleStepMhz,
+                                     highest_mhz - world_.profile.lowest_mhz / 2);
     if (over_c < -kThrottleRecoveryC) server.throttle_mhz = std::max(0.0, server.throttle_mhz - kThrottleStepMhz);
     cluster_.SetClock(server, server.wanted_mhz);
     if (server.engine.ClockMhz() < server.wanted_mhz) ledger_.CountThrottled(server.engine.Gpus());
@@ -147,10 +158,12 @@ class Loop {
 }  // namespace
 
 std::optional<double> DoubledFromS(const World& world) {
-  return world.scenario == Scenario::kDoubledLoad ? std::optional(DurationS(world.request->workload) / 3) : std::nullopt;
+  return world.scenario == Scenario::kDoubledLoad ? std::optional(DurationS(world.request->workload) / 3)
+                                                  : std::nullopt;
 }
 
-ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet, std::uint64_t most_misses) {
+ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet,
+                     std::uint64_t most_misses) {
   ServingOutcome outcome{serving::ServiceLog(targets)};
   const serving::ServiceLog& log = outcome.log;
   Cluster cluster = MakeCluster(world, outcome.log, fleet);
@@ -158,13 +171,15 @@ ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets,
   const double duration_s = DurationS(world.request->workload);
   for (double second = 0; !arrivals.Done() || (!cluster.Idle() && second < duration_s + kLongestDrainS); ++second) {
     for (int step = 1; step <= kStepsPerS; ++step) {
-      for (; !arrivals.Done() && arrivals.Peek().arrival_s < second + step * kStepS; arrivals.Advance()) cluster.Route(arrivals.Peek());
+      for (; !arrivals.Done() && arrivals.Peek().arrival_s < second + step * kStepS; arrivals.Advance())
+        cluster.Route(arrivals.Peek());
       cluster.AdvanceTo(second + step * kStepS);
     }
     if (std::max(log.ttft.AboveTarget(), log.tpot.AboveTarget()) > most_misses) return outcome;
   }
   for (const Server& server : cluster.Servers()) outcome.gpu_kwh += server.engine.Counters().energy_j / kJoulesPerKwh;
-  outcome.meets_targets = cluster.Idle() && 100 * log.ttft.AboveTarget() <= log.ttft.Count() && 100 * log.tpot.AboveTarget() <= log.tpot.Count();
+  outcome.meets_targets = cluster.Idle() && 100 * log.ttft.AboveTarget() <= log.ttft.Count() &&
+                          100 * log.tpot.AboveTarget() <= log.tpot.Count();
   return outcome;
 }
 

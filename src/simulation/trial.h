@@ -31,7 +31,8 @@ struct ServingOutcome {
   double gpu_kwh = 0;
   bool meets_targets = false;
 };
-ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet, std::uint64_t most_misses);
+ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet,
+                     std::uint64_t most_misses);
 
 // Requests, heat, plant and controller together.
 struct TrialOutcome {

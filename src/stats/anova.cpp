@@ -29,8 +29,8 @@ void RemoveProjection(const Columns& basis, Vector& x) {
   }
 }
 
-// Adds the directions of `columns` that the orthonormal `basis` lacks, and returns them. Unlike a pivoting QR this keeps
-// the order of the terms, and drops the columns that empty cells make redundant.
+// Adds the directions of `columns` that the orthonormal `basis` lacks, and returns them. Unlike a pivoting QR this
+// keeps the order of the terms, and drops the columns that empty cells make redundant.
 Columns Extend(Columns& basis, const Columns& columns) {
   Columns added;
   for (Vector column : columns) {
@@ -140,7 +140,8 @@ double PermutationP(const Hypothesis& hypothesis, Cells cells, double observed, 
       }
     }
     // Ties count, though rounding may put them a little lower.
-    if (SquaredProjection(hypothesis.term, ScaledMeans(cells)) >= observed * WithinCells(cells) * (1 - 1e-9)) ++as_large;
+    if (SquaredProjection(hypothesis.term, ScaledMeans(cells)) >= observed * WithinCells(cells) * (1 - 1e-9))
+      ++as_large;
   }
   return static_cast<double>(as_large) / (kAnovaPermutations + 1);
 }

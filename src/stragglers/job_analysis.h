@@ -94,6 +94,7 @@ struct JobAnalysis {
   std::string why_inconclusive;  // a sentence
   int gpu_count = 0;             // of the whole job, traced or not; its ranks for a CPU job
   int gpus_per_worker = 1;
+  bool placed_by_map = false;   // the workers' hosts come from a table, not from the trace
   std::optional<TimeNs> start;  // of the traced stretch, where the trace has dates
   std::optional<TimeNs> end;
   double traced_s = 0;  // the length of the steps analysed, together

@@ -60,9 +60,9 @@ void CompleteThroughput(const RunFacts& facts, Number gpu_count, RunSummary& sum
 
 // A load test's log and the telemetry beside it may be named after different files, though one machine made both.
 void AssignGpuRates(const RunFacts& facts, RunSummary& summary) {
-  const bool one_machine =
-      summary.hosts.size() == 1 &&
-      std::ranges::all_of(facts.gpus, [&](const GpuThroughput& rate) { return rate.host == facts.gpus.front().host; });
+  const bool one_machine = summary.hosts.size() == 1 && std::ranges::all_of(facts.gpus, [&](const GpuThroughput& rate) {
+                             return rate.host == facts.gpus.front().host;
+                           });
   std::map<std::string, HostSummary*> hosts;
   for (HostSummary& host : summary.hosts) hosts[ShortHostName(host.host)] = &host;
   for (const GpuThroughput& rate : facts.gpus) {

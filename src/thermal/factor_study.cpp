@@ -25,7 +25,8 @@ std::string LabelNamed(const telemetry::RunTable& table, const std::string& fact
     for (const auto& label : row.labels) known.insert(label.first);
   }
   if (known.contains(factor)) return factor;
-  if (known.empty()) throw UsageError("--factors needs labelled runs. Give label columns in --runs, or --label-pattern.");
+  if (known.empty())
+    throw UsageError("--factors needs labelled runs. Give label columns in --runs, or --label-pattern.");
   for (const std::string& label : known) {
     if (EqualsIgnoreCase(label, factor)) return label;
   }
@@ -37,7 +38,8 @@ Rows UsableRows(const telemetry::RunTable& table, FactorStudy& study) {
   Rows rows;
   std::map<std::string, std::vector<std::string>> lacking;
   for (const telemetry::RunRow& row : table.rows) {
-    const auto absent = std::ranges::find_if(study.factors, [&](const Factor& f) { return !row.labels.contains(f.name); });
+    const auto absent =
+        std::ranges::find_if(study.factors, [&](const Factor& f) { return !row.labels.contains(f.name); });
     const auto spread = row.metrics.find(kSpreadMetrics[0]);
     if (absent != study.factors.end()) {
       lacking[absent->name].push_back(row.name);
@@ -68,13 +70,15 @@ void FindLevels(const Rows& rows, Factor& factor, std::vector<std::string>& warn
   factor.levels.assign(levels.begin(), levels.end());
   std::ranges::stable_sort(factor.levels, NaturalLess);
   if (levels.size() < 2) {
-    throw InputError(fmt::format("every usable run has {} = {}, so its effect cannot be studied. Take it out of --factors.",
-                                 Printable(factor.name), Quoted(factor.levels[0])));
+    throw InputError(
+        fmt::format("every usable run has {} = {}, so its effect cannot be studied. Take it out of --factors.",
+                    Printable(factor.name), Quoted(factor.levels[0])));
   }
   std::map<std::string, std::string> by_lower_case;
   for (const std::string& level : factor.levels) {
     if (const auto [other, is_new] = by_lower_case.try_emplace(ToLower(level), level); !is_new)
-      warnings.push_back(fmt::format("{} and {} count as two levels of {}.", Quoted(other->second), Quoted(level), factor.name));
+      warnings.push_back(
+          fmt::format("{} and {} count as two levels of {}.", Quoted(other->second), Quoted(level), factor.name));
   }
 }
 
@@ -85,7 +89,8 @@ std::size_t LevelOf(const telemetry::RunRow& row, const Factor& factor) {
 SpreadAnalysis Analyse(const Rows& rows, const std::vector<Factor>& factors, const std::string& metric) {
   std::map<std::pair<std::size_t, std::size_t>, std::vector<double>> by_cell;
   for (const telemetry::RunRow* row : rows)
-    by_cell[{LevelOf(*row, factors[0]), factors.size() > 1 ? LevelOf(*row, factors[1]) : 0}].push_back(row->metrics.at(metric));
+    by_cell[{LevelOf(*row, factors[0]), factors.size() > 1 ? LevelOf(*row, factors[1]) : 0}].push_back(
+        row->metrics.at(metric));
   SpreadAnalysis analysis{.metric = metric};
   for (auto& [levels, values] : by_cell) {
     std::ranges::sort(values);  // so that the order of the rows does not change the permutations
@@ -130,8 +135,9 @@ FactorStudy StudyFactors(const telemetry::RunTable& table, const std::vector<std
     cell_count *= factor.levels.size();
   }
   if (cell_count > kMostCells) {
-    throw InputError(fmt::format("the factors have {} combinations, and the limit is {}. Choose labels that runs share.",
-                                 cell_count, kMostCells));
+    throw InputError(
+        fmt::format("the factors have {} combinations, and the limit is {}. Choose labels that runs share.", cell_count,
+                    kMostCells));
   }
   study.response = Analyse(rows, study.factors, kSpreadMetrics[0]);
   for (const std::string metric : std::span(kSpreadMetrics).subspan(1)) {

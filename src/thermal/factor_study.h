@@ -19,7 +19,7 @@ struct Factor {
 
 struct SpreadAnalysis {
   std::string metric;
-  double mean_c = 0;  // over the runs
+  double mean_c = 0;                    // over the runs
   std::vector<stats::AnovaCell> cells;  // a value for each run
   stats::Anova anova;
 };

@@ -106,6 +106,9 @@ void JudgeGpu(const NodeState& node, std::size_t i, GpuAssessment& gpu) {
   const std::optional<double> recent = RecentResidual(course, residual, limit);
   if (recent) gpu.recent_excess_c = predicted_c * std::expm1(*recent);
   gpu.cooling = throughout || recent ? Rating::kHot : residual >= limit ? Rating::kSuspect : Rating::kNormal;
+  // One that draws less than its peers and is no warmer than they are may only have a power sensor that reads low.
+  const bool no_warmer = node.RiseC(whole) < std::exp(*expected.log_resistance) * expected.peer_power_w + least_c / 2;
+  if (gpu.cooling == Rating::kHot && !recent && no_warmer) gpu.cooling = Rating::kSuspect;
   gpu.creep = FindCreep(course, predicted_c);
 }
 

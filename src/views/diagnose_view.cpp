@@ -12,6 +12,7 @@
 #include "views/fault_sections.h"
 #include "views/fleet_sections.h"
 #include "views/linked_sections.h"
+#include "views/loss_summary.h"
 #include "views/straggler_data.h"
 #include "views/straggler_sections.h"
 #include "views/summary_data.h"
@@ -112,6 +113,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.data.push_back({"traced_jobs", std::move(traced_jobs)});
   const JobUsages usage = diagnose::MeasureJobs(evidence.fleet, evidence.records.jobs);
   AddJobs(evidence, usage, view);
+  AddLossSummary(evidence, diagnosis, view);
   if (!with_page) return view;
   if (!evidence.fleet.empty())
     std::ranges::move(FleetSections(evidence.fleet, summary, diagnosis.findings), std::back_inserter(view.sections));

@@ -71,7 +71,8 @@ Object FactorStudyData(const thermal::FactorStudy& study) {
   for (const thermal::Factor& factor : study.factors)
     factors.emplace_back(Object{{"name", factor.name}, {"levels", factor.levels}});
   Array sensitivity;
-  for (const thermal::SpreadAnalysis& analysis : study.sensitivity) sensitivity.emplace_back(AnalysisData(study, analysis));
+  for (const thermal::SpreadAnalysis& analysis : study.sensitivity)
+    sensitivity.emplace_back(AnalysisData(study, analysis));
   Object object = AnalysisData(study, study.response);
   object.insert(object.end(), {{"factors", std::move(factors)},
                                {"run_count", study.run_count},

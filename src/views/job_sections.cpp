@@ -70,9 +70,12 @@ std::string UsageWords(const diagnose::GpuTime& time) {
   return Join(sentences, " ");
 }
 
-report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage, const std::vector<std::size_t>& runs) {
-  report::Table table{.columns = {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
-                      .terminal_rows = kJobsOnTerminal};
+report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage,
+                         const std::vector<std::size_t>& runs) {
+  report::Table table{
+      .columns =
+          {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
+      .terminal_rows = kJobsOnTerminal};
   for (const std::size_t run : runs) {
     const faults::Job& job = evidence.records.jobs.jobs[run];
     const JobUsage& used = usage[run];

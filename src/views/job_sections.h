@@ -15,7 +15,8 @@ using JobUsages = std::vector<diagnose::JobUsage>;  // one for each run in the j
 void AddJobs(const diagnose::Evidence& evidence, const JobUsages& usage, report::View& view);
 
 // A row for each of `runs`.
-report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage, const std::vector<std::size_t>& runs);
+report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage,
+                         const std::vector<std::size_t>& runs);
 report::Array UsageObjects(const diagnose::Evidence& evidence, const JobUsages& usage,
                            const std::vector<std::size_t>& runs);
 

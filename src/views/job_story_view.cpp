@@ -49,28 +49,32 @@ std::string RunSentence(const Evidence& evidence, std::size_t run) {
 std::string UsageSentence(const diagnose::JobUsage& usage) {
   if (!usage.gpu_hours) return "Its record shows no GPUs or no times, so no telemetry can be matched to it.";
   if (!usage.Seen()) return "No telemetry covers it, so its energy and its idle and throttled time are unknown.";
-  return fmt::format("Telemetry covers {} of its {} GPU-hours. {}{}", diagnose::Percent(usage.Coverage().value_or(0)),
-                     WithThousands(*usage.gpu_hours, 1), UsageWords(usage.time),
-                     usage.apportioned ? " These are apportioned: it held only part of a node, whose GPUs cannot be told apart." : "");
+  return fmt::format(
+      "Telemetry covers {} of its {} GPU-hours. {}{}", diagnose::Percent(usage.Coverage().value_or(0)),
+      WithThousands(*usage.gpu_hours, 1), UsageWords(usage.time),
+      usage.apportioned ? " These are apportioned: it held only part of a node, whose GPUs cannot be told apart." : "");
 }
 
 std::string FaultSentence(const Evidence& evidence, const diagnose::JobFault& fault) {
   const faults::Incident& incident = evidence.faults.incidents[fault.incident];
   const faults::Device& device = evidence.records.log.devices[incident.cause.device];
   return fmt::format("{} {} on {} {} at {}.", fault.killed ? "It was killed by" : "While it ran there was",
-                     diagnose::DescribeChain(incident), device.host, device.identity.Label(), FormatIsoTime(incident.first));
+                     diagnose::DescribeChain(incident), device.host, device.identity.Label(),
+                     FormatIsoTime(incident.first));
 }
 
 std::string PlaceOf(const Suspect& suspect) { return suspect.host + " " + suspect.gpu.Label(); }
 
 std::string SuspectSentence(const JobStory& story) {
   const std::string lack = story.trace != nullptr ? "Its trace gives no verdict" : "There is no trace of it";
-  if (story.suspects.empty()) return lack + ", and no GPU stands out in the telemetry, which cannot rule out a slow worker.";
+  if (story.suspects.empty())
+    return lack + ", and no GPU stands out in the telemetry, which cannot rule out a slow worker.";
   std::vector<std::string> places;
   places.reserve(story.suspects.size());
   for (const Suspect& suspect : story.suspects) places.push_back(PlaceOf(suspect));
-  return fmt::format("{}. Suspects from telemetry alone, likeliest first: {}. Only a trace can show that they slowed it.",
-                     lack, ListSome(places));
+  return fmt::format(
+      "{}. Suspects from telemetry alone, likeliest first: {}. Only a trace can show that they slowed it.", lack,
+      ListSome(places));
 }
 
 std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& usage, const JobStory& story) {
@@ -91,18 +95,21 @@ std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& us
     sentences.push_back(fmt::format("Its nodes had {}.", Count(story.faults.size() - kFaultsTold, "more incident")));
   if (story.trace != nullptr) sentences.push_back("By its trace: " + Join(JobVerdict(*story.trace), " "));
   const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
-  if (!has_verdict && !story.runs.empty() && usage[story.runs.back()].Seen()) sentences.push_back(SuspectSentence(story));
+  if (!has_verdict && !story.runs.empty() && usage[story.runs.back()].Seen())
+    sentences.push_back(SuspectSentence(story));
   return sentences;
 }
 
 Value AsPercent(std::optional<double> share) { return share ? Value(100 * *share) : Value(); }
 
 report::Table SuspectTable(const JobStory& story) {
-  report::Table table{.columns = {{"Suspect"}, {"Node"}, {"Clock below median %"}, {"Throttled %"}, {"Idle %"}, {"Note"}}};
+  report::Table table{
+      .columns = {{"Suspect"}, {"Node"}, {"Clock below median %"}, {"Throttled %"}, {"Idle %"}, {"Note"}}};
   for (const Suspect& suspect : story.suspects) {
     if (table.rows.size() == kMostSuspects) break;
-    table.rows.push_back({PlaceOf(suspect), suspect.host, AsPercent(suspect.clock_deficit), AsPercent(suspect.throttled_share),
-                          AsPercent(suspect.idle_share), suspect.shared_node ? Value("may be another job's") : Value()});
+    table.rows.push_back({PlaceOf(suspect), suspect.host, AsPercent(suspect.clock_deficit),
+                          AsPercent(suspect.throttled_share), AsPercent(suspect.idle_share),
+                          suspect.shared_node ? Value("may be another job's") : Value()});
   }
   return table;
 }
@@ -163,9 +170,13 @@ void TellJobStory(const Evidence& evidence, const JobStory& story, report::View&
   for (report::Section& section : view.sections) section.page_only = true;
   std::erase_if(view.sections, [](const report::Section& section) { return section.id == "jobs"; });
   if (!story.runs.empty())
-    view.sections.insert(view.sections.begin(), {.id = "nodes", .title = "Where it ran", .blocks = {NodeTable(evidence, story)}, .page_only = true});
+    view.sections.insert(
+        view.sections.begin(),
+        {.id = "nodes", .title = "Where it ran", .blocks = {NodeTable(evidence, story)}, .page_only = true});
   if (!story.suspects.empty())
-    view.sections.insert(view.sections.begin(), {.id = "suspects", .title = "Suspects, from telemetry alone", .blocks = {SuspectTable(story)}});
+    view.sections.insert(
+        view.sections.begin(),
+        {.id = "suspects", .title = "Suspects, from telemetry alone", .blocks = {SuspectTable(story)}});
 }
 
 }  // namespace gputriage::views

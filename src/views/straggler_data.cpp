@@ -33,7 +33,10 @@ Array Each(const std::vector<Item>& items, Describe describe) {
 }
 
 Object PartData(const stragglers::Part& part) {
-  return {{"name", part.name}, {"slowdown", part.slowdown}, {"waste", 1 - 1 / part.slowdown}, {"step_slowdowns", part.step_slowdowns}};
+  return {{"name", part.name},
+          {"slowdown", part.slowdown},
+          {"waste", 1 - 1 / part.slowdown},
+          {"step_slowdowns", part.step_slowdowns}};
 }
 
 Object CauseData(const stragglers::Cause& cause) {
@@ -42,18 +45,24 @@ Object CauseData(const stragglers::Cause& cause) {
 }
 
 Object StepData(const stragglers::Step& step) {
-  return {{"step", step.number},     {"actual_s", step.actual_s}, {"replayed_s", step.replayed_s},
-          {"ideal_s", step.ideal_s}, {"slowdown", step.replayed_s / step.ideal_s}, {"slowest_rank", step.slowest_rank}};
+  return {{"step", step.number},
+          {"actual_s", step.actual_s},
+          {"replayed_s", step.replayed_s},
+          {"ideal_s", step.ideal_s},
+          {"slowdown", step.replayed_s / step.ideal_s},
+          {"slowest_rank", step.slowest_rank}};
 }
 
 Value FixData(const std::optional<stragglers::FixResult>& fix) {
   if (!fix) return {};
-  return Object{{"step_s", fix->step_s}, {"speedup", fix->speedup}, {"speedup_median_ideal", fix->speedup_median_ideal}};
+  return Object{
+      {"step_s", fix->step_s}, {"speedup", fix->speedup}, {"speedup_median_ideal", fix->speedup_median_ideal}};
 }
 
 Value HangData(const std::optional<stragglers::Hang>& hang) {
   if (!hang) return {};
-  return Object{{"collective", hang->collective}, {"absent_ranks", hang->absent_ranks}, {"waiting_ranks", hang->waiting_ranks}};
+  return Object{
+      {"collective", hang->collective}, {"absent_ranks", hang->absent_ranks}, {"waiting_ranks", hang->waiting_ranks}};
 }
 
 }  // namespace
@@ -64,7 +73,8 @@ std::optional<UsualSlowest> FindUsualSlowest(const JobAnalysis& job) {
     if (step.slowest_rank) ++steps_by_rank[*step.slowest_rank];
   }
   if (steps_by_rank.empty()) return std::nullopt;
-  const auto most = std::ranges::max_element(steps_by_rank, std::less(), [](const auto& entry) { return entry.second; });
+  const auto most =
+      std::ranges::max_element(steps_by_rank, std::less(), [](const auto& entry) { return entry.second; });
   return UsualSlowest{most->first, most->second};
 }
 

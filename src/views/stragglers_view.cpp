@@ -27,11 +27,19 @@ report::Table WorkerCsv(const std::vector<JobAnalysis>& jobs) {
 }
 
 report::Table JobList(std::span<const JobAnalysis> jobs) {
-  report::Table table{.columns = {{"Job"}, {"Verdict"}, {"Steps", 0}, {"Step s", 3}, {"Slowdown", 3}, {"Median ideal", 3},
-                                  {"M_W", 2}, {"M_S", 2}, {"Replay error %", 1}}};
+  report::Table table{.columns = {{"Job"},
+                                  {"Verdict"},
+                                  {"Steps", 0},
+                                  {"Step s", 3},
+                                  {"Slowdown", 3},
+                                  {"Median ideal", 3},
+                                  {"M_W", 2},
+                                  {"M_S", 2},
+                                  {"Replay error %", 1}}};
   for (const JobAnalysis& job : jobs) {
-    table.rows.push_back({job.name, Name(job.verdict), job.steps.empty() ? report::Value() : job.steps.size(), job.replayed_step_s,
-                          job.slowdown, job.slowdown_median_ideal, job.worker_share, job.last_stage_share,
+    table.rows.push_back({job.name, Name(job.verdict), job.steps.empty() ? report::Value() : job.steps.size(),
+                          job.replayed_step_s, job.slowdown, job.slowdown_median_ideal, job.worker_share,
+                          job.last_stage_share,
                           job.discrepancy ? report::Value(100 * *job.discrepancy) : report::Value()});
   }
   return table;
@@ -44,9 +52,10 @@ report::View StragglersView(const std::vector<JobAnalysis>& jobs) {
   const auto others = std::span(jobs).subspan(1);
   report::View view{.command = "stragglers", .title = "Stragglers", .answer = JobVerdict(worst)};
   if (worst.fix) {
-    view.answer.push_back(fmt::format("Your --fix would make it {:.2f} times as fast with the work shared out, or {:.2f} times "
-                                      "with those parts like the median worker's.",
-                                      worst.fix->speedup, worst.fix->speedup_median_ideal));
+    view.answer.push_back(
+        fmt::format("Your --fix would make it {:.2f} times as fast with the work shared out, or {:.2f} times "
+                    "with those parts like the median worker's.",
+                    worst.fix->speedup, worst.fix->speedup_median_ideal));
   }
   if (!others.empty()) view.answer.push_back(fmt::format("It is the worst of {}.", Count(jobs.size(), "job")));
   view.checks = {diagnose::CheckStragglers(jobs, view.findings)};
@@ -54,10 +63,12 @@ report::View StragglersView(const std::vector<JobAnalysis>& jobs) {
 
   view.sections.push_back({.id = "jobs", .title = others.empty() ? "Job" : "Jobs", .blocks = {JobList(jobs)}});
   if (auto charts = JobCharts(worst); !charts.empty()) {
-    view.sections.push_back({.id = "job:" + worst.name, .title = "Worker map and steps", .blocks = std::move(charts), .page_only = true});
+    view.sections.push_back(
+        {.id = "job:" + worst.name, .title = "Worker map and steps", .blocks = std::move(charts), .page_only = true});
   }
   if (auto tables = JobTables(worst); !tables.empty()) {
-    view.sections.push_back({.id = "parts", .title = "Workers and operations of " + worst.name, .blocks = std::move(tables)});
+    view.sections.push_back(
+        {.id = "parts", .title = "Workers and operations of " + worst.name, .blocks = std::move(tables)});
   }
   for (report::Section& section : TracedJobSections(others)) view.sections.push_back(std::move(section));
 

@@ -178,7 +178,8 @@ std::string Scope(const RunSummary& run) {
     text = "A run";
   }
   if (const double duration_s = run.figures.duration_s.value_or(0); duration_s > 0) {
-    return fmt::format("{} over {}{}", text, FormatDuration(duration_s), run.duration_source == telemetry::Source::kStated ? " (as stated)" : "");
+    return fmt::format("{} over {}{}", text, FormatDuration(duration_s),
+                       run.duration_source == telemetry::Source::kStated ? " (as stated)" : "");
   }
   return text;
 }

@@ -89,8 +89,9 @@ report::View SummaryView(const std::vector<telemetry::Run>& runs, bool with_page
   }
   for (std::size_t i = 0; with_page && i < runs.size(); ++i) {
     if (runs[i].hosts.empty()) continue;
-    std::ranges::move(FleetSections(runs[i].hosts, summaries[i], runs[i].facts.findings, runs.size() > 1 ? runs[i].name : ""),
-                      std::back_inserter(view.sections));
+    std::ranges::move(
+        FleetSections(runs[i].hosts, summaries[i], runs[i].facts.findings, runs.size() > 1 ? runs[i].name : ""),
+        std::back_inserter(view.sections));
   }
   return view;
 }

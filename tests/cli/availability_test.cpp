@@ -12,11 +12,21 @@ namespace {
 TEST(AvailabilityReference, InfiniteHbd) {
   REFERENCE_OR_SKIP(trace, "faults/data/fault-history/infinitehbd-fault_trace.json");
   const auto nodes = RunJson({"faults", trace, "--fleet-nodes", "400"})["nodes"];
-  const std::map<std::string, double> expected = {
-      {"/faults", 584}, {"/nodes_with_faults", 231}, {"/node_mtbf_h", 5736.6542}, {"/system_mtbf_h", 14.3416},
-      {"/down_p50", 7}, {"/down_p99", 31}, {"/down_max", 35}, {"/down_p99_if_independent", 17},
-      {"/repair/mean_h", 132.8402}, {"/repair/median_h", 20.388}, {"/repair/p90_h", 312.18}, {"/repair/p99_h", 2041.7256}, {"/worst/0/faults", 14}};
-  for (const auto& [key, value] : expected) EXPECT_NEAR(nodes.at(nlohmann::json::json_pointer(key)), value, 1e-3) << key;
+  const std::map<std::string, double> expected = {{"/faults", 584},
+                                                  {"/nodes_with_faults", 231},
+                                                  {"/node_mtbf_h", 5736.6542},
+                                                  {"/system_mtbf_h", 14.3416},
+                                                  {"/down_p50", 7},
+                                                  {"/down_p99", 31},
+                                                  {"/down_max", 35},
+                                                  {"/down_p99_if_independent", 17},
+                                                  {"/repair/mean_h", 132.8402},
+                                                  {"/repair/median_h", 20.388},
+                                                  {"/repair/p90_h", 312.18},
+                                                  {"/repair/p99_h", 2041.7256},
+                                                  {"/worst/0/faults", 14}};
+  for (const auto& [key, value] : expected)
+    EXPECT_NEAR(nodes.at(nlohmann::json::json_pointer(key)), value, 1e-3) << key;
   EXPECT_NEAR(nodes["availability"], 0.976852, 1e-6);
   EXPECT_TRUE(RunJson({"faults", trace})["nodes"]["availability"].is_null());
 }

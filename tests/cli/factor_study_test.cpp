@@ -15,13 +15,15 @@ using testing::HasSubstr;
 std::string WideLog(double spread_c, int day) {
   std::string text = "timestamp,cpu_utilization_percent,cpu_freq_MHz,cpu_power_W,cpu_temp_C";
   for (int gpu = 0; gpu < 8; ++gpu) {
-    for (const char* column : {"utilization_percent", "mem_utilization", "Power_TDP", "mem_used_MB", "mem_total_MB", "power_W", "temp_C"})
+    for (const char* column :
+         {"utilization_percent", "mem_utilization", "Power_TDP", "mem_used_MB", "mem_total_MB", "power_W", "temp_C"})
       text += fmt::format(",gpu{}_{}", gpu, column);
   }
   for (int row = 0; row < 40; ++row) {
     text += fmt::format("\n2025-07-{:02} 10:00:00.{:06},12.5,2100,,", day, row * 20'000);
     for (int gpu = 0; gpu < 8; ++gpu)
-      text += fmt::format(",98,40,80,60000,81559,560,{:.1f}", gpu == 3 ? 50 + spread_c + (row % 2 == 0 ? 1 : -1) : 50.0);
+      text +=
+          fmt::format(",98,40,80,60000,81559,560,{:.1f}", gpu == 3 ? 50 + spread_c + (row % 2 == 0 ? 1 : -1) : 50.0);
   }
   return text + "\n";
 }
@@ -67,14 +69,17 @@ TEST(FactorStudy, CountsCopiesOnceFromATableOrAPattern) {
   const ScratchDir dir;
   ExpectPlantedStudy(RunJson({"thermal", "--runs", WriteDataSet(dir), "--factors", "hardware,workload"}));
   dir.Write("data/H100/llm/notes.txt", "Not a log.\n");
-  for (const std::string pattern : {"{hardware}/{workload}/**/*.csv", "{hardware}/{workload}/**", "{hardware}/{workload}/sweep*/*"})
-    ExpectPlantedStudy(RunJson({"thermal", dir.Path("data"), "--label-pattern", pattern, "--factors", "hardware,workload"}));
+  for (const std::string pattern :
+       {"{hardware}/{workload}/**/*.csv", "{hardware}/{workload}/**", "{hardware}/{workload}/sweep*/*"})
+    ExpectPlantedStudy(
+        RunJson({"thermal", dir.Path("data"), "--label-pattern", pattern, "--factors", "hardware,workload"}));
 }
 
 TEST(FactorStudy, WarnsOfFoldersThatShareAFileAndRefusesACopyWithOtherLabels) {
   const ScratchDir dir;
   WriteDataSet(dir);
-  EXPECT_THAT(RunProgram({"thermal", dir.Path("data"), "--label-pattern", "{hardware}/{workload}/*"}).err, HasSubstr("not independent"));
+  EXPECT_THAT(RunProgram({"thermal", dir.Path("data"), "--label-pattern", "{hardware}/{workload}/*"}).err,
+              HasSubstr("not independent"));
   const Outcome outcome = RunProgram({"thermal", dir.Path("data"), "--label-pattern", "*/*/{sweep}/*.csv"});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("sweep is sweep1 here and sweep0 there"));
@@ -86,9 +91,11 @@ Outcome Study(const std::string& table, const std::string& factors) {
 }
 
 TEST(FactorStudy, ReadsFiguresFromASpreadsheetAndLeavesOutWhatIsMissing) {
-  const Outcome outcome = Study("Rack trial\r\n\r\nCooling;Mean spread (C)\r\nair;10,5\r\nair;11,5\r\nliquid;3,5\r\nliquid;4,5\r\n;7,5\r\n", "cooling");
+  const Outcome outcome =
+      Study("Rack trial\r\n\r\nCooling;Mean spread (C)\r\nair;10,5\r\nair;11,5\r\nliquid;3,5\r\nliquid;4,5\r\n;7,5\r\n",
+            "cooling");
   EXPECT_THAT(outcome.out, HasSubstr("Over 4 runs"));
-  EXPECT_THAT(outcome.out, HasSubstr("98.00"));  // 49 between the levels, over 0.5 within
+  EXPECT_THAT(outcome.out, HasSubstr("98.00"));             // 49 between the levels, over 0.5 within
   EXPECT_THAT(outcome.out, HasSubstr("do not establish"));  // a third of all permutations are as extreme
   EXPECT_THAT(outcome.err, HasSubstr("leaves out 1 run without Cooling"));
 }

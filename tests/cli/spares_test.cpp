@@ -12,7 +12,8 @@ namespace {
 using ::testing::HasSubstr;
 
 nlohmann::json Delta(const std::string& repair, const std::string& confidence) {
-  return RunJson({"spares", "--job-nodes", "152", "--node-mtbf", "288.8h", "--repair-time", repair, "--duration", "30d", "--confidence", confidence});
+  return RunJson({"spares", "--job-nodes", "152", "--node-mtbf", "288.8h", "--repair-time", repair, "--duration", "30d",
+                  "--confidence", confidence});
 }
 
 TEST(Spares, ReproducesTheDeltaStudy) {
@@ -36,9 +37,11 @@ TEST(Spares, ReproducesTheCheckpointTable) {
     const char* write;
     double mtbf_h, young_s, daly_s, first_order, ettr;
   };
-  for (const Row& row : {Row{"128", "300s", 28.846, 7894, 7695, 0.9240, 0.9232}, Row{"2048", "300s", 1.803, 1973, 1778, 0.6960, 0.6932},
-                         Row{"2048", "10s", 1.803, 360, 354, 0.9010, 0.9028}, Row{"16384", "300s", 0.225, 698, 512, 0.1400, 0.2534}}) {
-    const auto result = RunJson({"spares", "--job-nodes", row.nodes, "--node-mtbf", "153.84615d", "--repair-time", "1h", "--restart-time", "300s", "--checkpoint-time", row.write});
+  for (const Row& row :
+       {Row{"128", "300s", 28.846, 7894, 7695, 0.9240, 0.9232}, Row{"2048", "300s", 1.803, 1973, 1778, 0.6960, 0.6932},
+        Row{"2048", "10s", 1.803, 360, 354, 0.9010, 0.9028}, Row{"16384", "300s", 0.225, 698, 512, 0.1400, 0.2534}}) {
+    const auto result = RunJson({"spares", "--job-nodes", row.nodes, "--node-mtbf", "153.84615d", "--repair-time", "1h",
+                                 "--restart-time", "300s", "--checkpoint-time", row.write});
     EXPECT_NEAR(result["job_mtbf_h"], row.mtbf_h, 5e-4);
     EXPECT_NEAR(result["young_interval_s"], row.young_s, 0.5);
     EXPECT_NEAR(result["checkpoint_interval_s"], row.daly_s, 0.5);
@@ -67,7 +70,8 @@ TEST(Spares, LearnsFromSlurmsNodeEvents) {
                                        "c|n1|2026-01-03T00:00:00|2026-01-03T06:00:00|DOWN|Not responding|root(0)\n"
                                        "c|n2|2026-01-03T01:00:00|2026-01-03T03:00:00|DOWN|Not responding|root(0)\n"
                                        "c|n3|2026-01-03T00:00:00|2026-01-04T00:00:00|DRAIN|maintenance|root(0)\n");
-  const auto result = RunJson({"spares", events, "--fleet-nodes", "10", "--since", "2026-01-01", "--until", "2026-01-11", "--duration", "2d"});
+  const auto result = RunJson(
+      {"spares", events, "--fleet-nodes", "10", "--since", "2026-01-01", "--until", "2026-01-11", "--duration", "2d"});
   EXPECT_EQ(result["node_mtbf_h"], 1200);
   EXPECT_EQ(result["repair_time_h"], 4);
   EXPECT_EQ(result["spare_nodes_replayed"], 2);

@@ -52,15 +52,19 @@ TEST(StragglersCommand, TheTimelineEndsWhenTheReplaysDo) {
 TEST(Parquet, AnOddNameIsOnlyAName) {
   if (!HasDuckDb()) GTEST_SKIP() << "duckdb is not on the PATH";
   const test::ScratchDir dir;
-  ASSERT_EQ(test::RunShell("cd " + dir.Path() +
-                           " && duckdb -c \"COPY (SELECT range AS elapsed_s, 250 AS power_w FROM range(5)) TO 'a.parquet'\""
-                           " && mv a.parquet \"it's *.parquet\"").status, 0);
+  ASSERT_EQ(
+      test::RunShell("cd " + dir.Path() +
+                     " && duckdb -c \"COPY (SELECT range AS elapsed_s, 250 AS power_w FROM range(5)) TO 'a.parquet'\""
+                     " && mv a.parquet \"it's *.parquet\"")
+          .status,
+      0);
   EXPECT_EQ(RunJson({"summary", dir.Path("it's *.parquet")})["runs"][0]["mean_gpu_power_w"], 250);
 }
 
 TEST(Parquet, WithoutDuckDbTheMessageSaysWhatToInstall) {
   const test::ScratchDir dir;
-  const test::Outcome outcome = test::RunProgram({"stragglers", dir.Write("t.parquet", "PAR1\x15")}, {"PATH=" + dir.Path()});
+  const test::Outcome outcome =
+      test::RunProgram({"stragglers", dir.Write("t.parquet", "PAR1\x15")}, {"PATH=" + dir.Path()});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("duckdb-cli"));
 }

@@ -36,7 +36,7 @@ void ExpectOnlyPlanted(const nlohmann::json& result, const std::vector<PlantedPr
   std::set<std::string> found;
   for (const nlohmann::json& finding : result.at("findings")) {
     const nlohmann::json& gpu = finding.at("gpu");
-    const std::string host = finding.at("host").is_null() ? "no host" : finding.at("host").get<std::string>();
+    const std::string host = finding.at("host").is_null() ? "" : finding.at("host").get<std::string>();
     const std::string label =
         Label(finding.at("kind"), host, gpu.is_null() ? std::nullopt : std::optional(gpu.get<int>()));
     if (finding.at("severity") != "info" || expected.contains(label)) found.insert(label);

@@ -190,7 +190,7 @@ TEST(Margin, PrefersWhatTheGpuReportsAndLabelsWhatIsAssumed) {
     r.slowdown_c = 95;
     r.margin_c = (r.gpu == 0 ? 70 : 95) - r.temp_c;
   };
-  const json assumed = Diagnose({}, plant);
+  const json assumed = Diagnose({.columns = "model,temp_c"}, plant);
   ASSERT_THAT(Found(assumed), ElementsAre("warning low_thermal_margin/node0/4"));
   EXPECT_THAT(Worst(assumed).at("message"), HasSubstr("3 °C short of its assumed slowdown point"));
   EXPECT_THAT(Found(Diagnose({.columns = "model,temp_c,slowdown_temp_c"}, plant)), IsEmpty());

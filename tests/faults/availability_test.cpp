@@ -16,16 +16,23 @@ namespace gputriage::faults {
 namespace {
 
 TimeNs Hour(double hours) { return FromSeconds(hours * kSecondsPerHour); }
-FaultOptions Fleet(std::optional<int> nodes, double hours) { return {.fleet_nodes = nodes, .window = {0, Hour(hours)}}; }
+FaultOptions Fleet(std::optional<int> nodes, double hours) {
+  return {.fleet_nodes = nodes, .window = {0, Hour(hours)}};
+}
 
-Availability Analyse(std::vector<Outage> outages, const FaultOptions& options, const std::vector<InventoryRow>& inventory = {}) {
+Availability Analyse(std::vector<Outage> outages, const FaultOptions& options,
+                     const std::vector<InventoryRow>& inventory = {}) {
   std::ranges::stable_sort(outages, {}, &Outage::start);
   return AnalyseAvailability({outages}, inventory, options).value_or(Availability{});
 }
 
 TEST(Availability, CountsOverlapsOnceAndCensorsOpenOutages) {
-  const Availability result = Analyse({{"a", Hour(10), Hour(20), "xid"}, {"a", Hour(15), Hour(35), "fan"}, {"b", Hour(18), Hour(19), "xid"},
-                                       {"c", Hour(60), std::nullopt, "xid"}, {"d", Hour(70), Hour(80), "Maintenance"}}, Fleet(10, 100));
+  const Availability result = Analyse({{"a", Hour(10), Hour(20), "xid"},
+                                       {"a", Hour(15), Hour(35), "fan"},
+                                       {"b", Hour(18), Hour(19), "xid"},
+                                       {"c", Hour(60), std::nullopt, "xid"},
+                                       {"d", Hour(70), Hour(80), "Maintenance"}},
+                                      Fleet(10, 100));
   EXPECT_EQ(result.faults, 4U);
   EXPECT_EQ(result.node_mtbf.mean_h, 250);
   EXPECT_NEAR(result.availability.value_or(0), 1 - 66.0 / 1000, 1e-12);
@@ -61,8 +68,9 @@ TEST(Availability, AnEarlierFaultAddsDowntimeButOnlyBoundsTheRate) {
 }
 
 TEST(Availability, AnInventoryGivesTheHoursInService) {
-  const Availability result = Analyse({{"a", Hour(1), Hour(2)}, {"b", Hour(40), std::nullopt}, {"login", Hour(1), Hour(2)}}, Fleet(std::nullopt, 100),
-                                      {{.host = "a"}, {.host = "a"}, {.host = "b", .in_service = {.until = Hour(50)}}});
+  const Availability result = Analyse(
+      {{"a", Hour(1), Hour(2)}, {"b", Hour(40), std::nullopt}, {"login", Hour(1), Hour(2)}}, Fleet(std::nullopt, 100),
+      {{.host = "a"}, {.host = "a"}, {.host = "b", .in_service = {.until = Hour(50)}}});
   EXPECT_EQ(result.fleet_nodes, 2);
   EXPECT_EQ(result.node_mtbf.mean_h, 75);
   EXPECT_EQ(result.down_node_h, 11);
@@ -78,15 +86,21 @@ TEST(Availability, SplitsAnOutageBetweenMonths) {
 }
 
 TEST(Availability, TellsPlannedWorkByItsReason) {
-  const std::vector<Outage> outages = {{.reason = "os_upgrade"}, {.reason = "unplanned maintenance"}, {.reason = "upgrade failed"}, {.reason = "CHG-12"}};
+  const std::vector<Outage> outages = {{.reason = "os_upgrade"},
+                                       {.reason = "unplanned maintenance"},
+                                       {.reason = "upgrade failed"},
+                                       {.reason = "CHG-12"}};
   EXPECT_EQ(MarkPlanned(outages, ""), (std::vector{true, false, false, false}));
   EXPECT_EQ(MarkPlanned(outages, "^chg-"), (std::vector{false, false, false, true}));
   EXPECT_THROW(MarkPlanned(outages, "("), UsageError);
 }
 
 TEST(Lifetimes, CrossesTheNamedColumnsAndReportsAMissingOne) {
-  const LifetimeTable table{{"cage", "batch", "slot"}, {{1, true, {"10", "old", "1"}}, {2, false, {"2", "old", "1"}}, {3, true, {"2", "old", "2"}}}};
-  const SurvivalStudy study = AnalyseLifetimes(table, {.group_by = {"Batch", "cage", "slto"}}).value_or(SurvivalStudy{});
+  const LifetimeTable table{
+      {"cage", "batch", "slot"},
+      {{1, true, {"10", "old", "1"}}, {2, false, {"2", "old", "1"}}, {3, true, {"2", "old", "2"}}}};
+  const SurvivalStudy study =
+      AnalyseLifetimes(table, {.group_by = {"Batch", "cage", "slto"}}).value_or(SurvivalStudy{});
   ASSERT_EQ(study.groups.size(), 2U);
   EXPECT_EQ(study.groups[0].values, (std::vector<std::string>{"old", "2"}));
   EXPECT_EQ(study.groups[0].units, 2U);
@@ -114,7 +128,8 @@ TEST(SparesModel, MatchesTheReplayOfIndependentFailures) {
   }
   const Downtime downtime(spans, 0, Hour(kHours));
   for (const auto& [job_nodes, spares] : {std::pair(kNodes, 7), std::pair(kNodes / 4, 2)}) {
-    const double modelled = ChanceOfShortage({job_nodes, 20'000 * kSecondsPerHour, 30 * kSecondsPerHour}, spares, 200 * kSecondsPerHour);
+    const double modelled =
+        ChanceOfShortage({job_nodes, 20'000 * kSecondsPerHour, 30 * kSecondsPerHour}, spares, 200 * kSecondsPerHour);
     EXPECT_NEAR(HistoryReplay(downtime, kNodes, job_nodes, 200 * kSecondsPerHour).ShareShort(spares), modelled, 0.03);
   }
 }

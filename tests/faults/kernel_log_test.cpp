@@ -117,8 +117,9 @@ TEST_F(KernelLogTest, ReadsJournalBytesAndBoots) {
 
 TEST_F(KernelLogTest, TellsLogsFromOtherText) {
   EXPECT_TRUE(IsKernelLog("Mar  2 10:00:05 n2 sshd[4]: Accepted\n", {}));
-  for (const auto* text : {"", "a,b\n1,2\n", "2025-03-02 10:00:05,123 INFO train: step 1\n", "{\"a\":1}\n", "[1.5]\n[2, 3]\n[4]\n",
-                           "2025/03/02 10:00:05.000, 0, 55\n", "NodeName|Reason\nn1|NVRM: Xid (PCI:0000:3b:00): 79, x\n"}) {
+  for (const auto* text :
+       {"", "a,b\n1,2\n", "2025-03-02 10:00:05,123 INFO train: step 1\n", "{\"a\":1}\n", "[1.5]\n[2, 3]\n[4]\n",
+        "2025/03/02 10:00:05.000, 0, 55\n", "NodeName|Reason\nn1|NVRM: Xid (PCI:0000:3b:00): 79, x\n"}) {
     EXPECT_FALSE(IsKernelLog(text, {})) << text;
   }
 }
@@ -149,7 +150,8 @@ TEST_F(KernelLogTest, CountsOffTheBusOnce) {
   for (const std::string& text :
        Texts{alone, "NVRM: GPU at 0000:3b:00.0 has fallen off the bus.\n",
              "4,1,9,-;NVRM: The NVIDIA GPU 0000:3b:00.0\\x0aNVRM: (PCI ID: 1) has\\x0aNVRM: fallen off the bus and\n",
-             "Mar  2 10:00:05 n2 kernel: NVRM: The NVIDIA GPU 0000:3b:00.0\n  NVRM: has\n  NVRM: fallen off the bus and\n"}) {
+             "Mar  2 10:00:05 n2 kernel: NVRM: The NVIDIA GPU 0000:3b:00.0\n  NVRM: has\n  NVRM: fallen off the bus "
+             "and\n"}) {
     const KernelLog log = Read({text});
     ASSERT_EQ(log.messages.size(), 1) << text;
     EXPECT_EQ(log.messages[0].code, 79);
@@ -166,8 +168,8 @@ TEST_F(KernelLogTest, RepeatsOnlyTheSameHostsLastLine) {
 }
 
 TEST_F(KernelLogTest, SuppliesYearAndZone) {
-  const std::string text = Xid("Dec 31 23:59:58 n1 kernel: ") + Xid("Jan  1 00:00:01 n1 kernel: ") +
-                           Xid("Dec 31 23:59:59 n2 kernel: ");
+  const std::string text =
+      Xid("Dec 31 23:59:58 n1 kernel: ") + Xid("Jan  1 00:00:01 n1 kernel: ") + Xid("Dec 31 23:59:59 n2 kernel: ");
   EXPECT_THAT(Times(Read({text})), ElementsAre("2024-12-31T23:59:58Z", "2025-01-01T00:00:01Z", "2024-12-31T23:59:59Z"));
   EXPECT_THAT(assumptions, testing::Contains(HasSubstr("start in 2024")));
   EXPECT_THAT(Times(Read({Xid("Feb  1 00:00:00 n1 kernel: ") + Xid("Jun  1 00:00:00 n1 kernel: ")})),
@@ -183,14 +185,17 @@ TEST_F(KernelLogTest, SuppliesYearAndZone) {
 }
 
 TEST_F(KernelLogTest, CountsAnEventInTwoLogsOnceAndKeepsTrueRepeats) {
-  const std::string coarse = Xid("Mar  2 10:00:05 n1 kernel: ") + Xid("Mar  2 10:00:05 n1 kernel: ") + Xid("Mar  2 10:00:25 n1 kernel: ");
+  const std::string coarse =
+      Xid("Mar  2 10:00:05 n1 kernel: ") + Xid("Mar  2 10:00:05 n1 kernel: ") + Xid("Mar  2 10:00:25 n1 kernel: ");
   const std::string fine = Xid("2025-03-02T10:00:05.1Z n1.example.org kernel: [ 5.1] ") +
                            Xid("2025-03-02T10:00:05.9Z n1.example.org kernel: [ 5.9] ") +
                            Xid("2025-03-02T10:00:25.5Z n1.example.org kernel: [ 25.5] ");
-  const std::string summed = Xid("Mar  2 10:00:05 n1 kernel: ") +
-                             Xid("Mar  2 10:00:25 n1 kernel: message repeated 2 times: [ ", 31, "pid=7, name=a, Ch 00000008]");
+  const std::string summed =
+      Xid("Mar  2 10:00:05 n1 kernel: ") +
+      Xid("Mar  2 10:00:25 n1 kernel: message repeated 2 times: [ ", 31, "pid=7, name=a, Ch 00000008]");
   const std::string dmesg = Xid("[ 5.1] ") + Xid("[ 5.9] ") + Xid("[ 25.5] ");
-  const std::string drifted = Xid("[Sun Mar  2 10:01:05 2025] ") + Xid("[Sun Mar  2 10:01:05 2025] ") + Xid("[Sun Mar  2 10:01:25 2025] ");
+  const std::string drifted =
+      Xid("[Sun Mar  2 10:01:05 2025] ") + Xid("[Sun Mar  2 10:01:05 2025] ") + Xid("[Sun Mar  2 10:01:25 2025] ");
   const Texts logs{coarse, fine, summed, dmesg, drifted};
   for (const std::string& first : logs) {
     for (const std::string& second : logs) EXPECT_EQ(Total(Read({first, second})), 3) << first << second;
@@ -216,7 +221,8 @@ TEST_F(KernelLogTest, CountsQuotedLinesOnce) {
 
 TEST_F(KernelLogTest, FollowsCardsAcrossFilesAndSwaps) {
   const std::string older = Named("Mar  1 10:00:00 n1 kernel: ", kUuidA) + Xid("Mar  1 10:00:00 n1 kernel: ");
-  const std::string newer = Xid("Mar  3 10:00:00 n1 kernel: ") + Named("Mar  5 10:00:00 n1 kernel: ", kUuidB) + Xid("Mar  5 10:00:00 n1 kernel: ");
+  const std::string newer = Xid("Mar  3 10:00:00 n1 kernel: ") + Named("Mar  5 10:00:00 n1 kernel: ", kUuidB) +
+                            Xid("Mar  5 10:00:00 n1 kernel: ");
   const KernelLog log = Read({newer, older});
   Texts uuids;
   for (const Message& message : log.messages) uuids.push_back(log.devices[message.device].identity.uuid);

@@ -104,8 +104,9 @@ TEST(KernelReference, GivesTheExpectedValues) {
 
 TEST(KernelReference, FiveRenderingsOfOneLogCountOnce) {
   REFERENCE_OR_SKIP(data, "faults/data/kernel-log");
-  const KernelLog log = Read({data + "/rsyslog-rfc3164-new-year.log", data + "/journalctl.json", data + "/journalctl-short.log",
-                              data + "/rsyslog-rfc3339.log", data + "/journalctl-short-iso.log"});
+  const KernelLog log =
+      Read({data + "/rsyslog-rfc3164-new-year.log", data + "/journalctl.json", data + "/journalctl-short.log",
+            data + "/rsyslog-rfc3339.log", data + "/journalctl-short-iso.log"});
   EXPECT_EQ(Count(log).messages, 15);
   EXPECT_EQ(Count(log).switch_errors, 4);
   EXPECT_EQ(log.hosts.size(), 3);

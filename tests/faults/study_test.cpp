@@ -25,12 +25,14 @@ class Study : public testing::Test {
   void Line(double second, const std::string& host, const std::string& text) {
     lines_.emplace(second, fmt::format("{} {} kernel: {}\n", Stamp(second), host, text));
   }
-  void Xid(double second, const std::string& host, int gpu, int code, const std::string& text = "pid=1, name=x, fault") {
+  void Xid(double second, const std::string& host, int gpu, int code,
+           const std::string& text = "pid=1, name=x, fault") {
     Line(second, host, fmt::format("NVRM: Xid (PCI:0000:{:02x}:00): {}, {}", gpu + 16, code, text));
   }
   void Job(int id, const std::string& nodes, int gpus, int start_s, int end_s, const std::string& state) {
-    jobs_ += fmt::format("{}|{}|{}|{}|{}|{}|cpu=1{}\n", id, state, Stamp(start_s).substr(0, 19), Stamp(end_s).substr(0, 19), end_s - start_s, nodes,
-                         gpus > 0 ? fmt::format(",gres/gpu={}", gpus) : "");
+    jobs_ +=
+        fmt::format("{}|{}|{}|{}|{}|{}|cpu=1{}\n", id, state, Stamp(start_s).substr(0, 19), Stamp(end_s).substr(0, 19),
+                    end_s - start_s, nodes, gpus > 0 ? fmt::format(",gres/gpu={}", gpus) : "");
   }
   json Run(std::vector<std::string> flags = {}) {
     std::string log;
@@ -161,7 +163,8 @@ TEST_F(Study, AnOldOrRebootedFaultDrainsNothing) {
   const json result = Run();
   ASSERT_EQ(result["findings"].size(), 3);
   for (const json& finding : result["findings"]) {
-    EXPECT_EQ(finding["action"].get<std::string>().find("DRAIN") != std::string::npos, finding["host"] == "down") << finding;
+    EXPECT_EQ(finding["action"].get<std::string>().find("DRAIN") != std::string::npos, finding["host"] == "down")
+        << finding;
     EXPECT_EQ(finding["severity"] == "critical", finding["host"] == "down");
   }
 }

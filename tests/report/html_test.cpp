@@ -144,7 +144,8 @@ TEST(Charts, HugeOnesShareThePageAndSayWhatIsMissing) {
                                    BarChart{.names = names}}};
   const nlohmann::json blocks = DataOf({.sections = {section}}).at("sections").at(0).at("blocks");
   ASSERT_EQ(blocks.size(), 5U);
-  for (const nlohmann::json& block : blocks) EXPECT_THAT(block.at("note").get<std::string>(), HasSubstr("Only the first"));
+  for (const nlohmann::json& block : blocks)
+    EXPECT_THAT(block.at("note").get<std::string>(), HasSubstr("Only the first"));
 }
 
 TEST(Page, HoldsAThousandHostsWithTheFirstInMoreDetail) {

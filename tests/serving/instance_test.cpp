@@ -15,7 +15,9 @@ TEST(Instance, AgreesWithPollaczekAndKhinchine) {
   const Profile profile;
   const double service_s = profile.Iteration(4, 1200, {2048 * (1 + 1024 / profile.attention_tokens)}).time_s;
   for (const double load : {0.3, 0.7}) {
-    const TrialResult result = RunTrial(profile, {.gpus = 4, .clock_mhz = 1200, .requests_per_s = load / service_s, .prompt_tokens = 2048, .requests = 400000});
+    const TrialResult result = RunTrial(
+        profile,
+        {.gpus = 4, .clock_mhz = 1200, .requests_per_s = load / service_s, .prompt_tokens = 2048, .requests = 400000});
     const double expected_s = service_s * (1 + load / (2 * (1 - load)));
     EXPECT_NEAR(result.log.ttft_sum_s / 400000, expected_s, 0.015 * expected_s) << load;
   }

@@ -34,8 +34,8 @@ std::vector<AnovaCell> SevenNineSevenNine() {
 }
 
 std::vector<AnovaCell> TwoByThree() {
-  return {{0, 0, {4.1, 5.3}}, {0, 1, {6.2, 7.9, 5.5, 6.8}}, {0, 2, {9.4}},
-          {1, 0, {5.0, 6.6, 4.4, 7.1, 5.9}}, {1, 1, {6.1, 8.3}}, {1, 2, {7.2, 6.0, 8.8}}};
+  return {{0, 0, {4.1, 5.3}}, {0, 1, {6.2, 7.9, 5.5, 6.8}}, {0, 2, {9.4}}, {1, 0, {5.0, 6.6, 4.4, 7.1, 5.9}},
+          {1, 1, {6.1, 8.3}}, {1, 2, {7.2, 6.0, 8.8}}};
 }
 
 TEST(Anova, AgreesWithStatsmodelsOnThePapersDesign) {
@@ -48,7 +48,8 @@ TEST(Anova, AgreesWithStatsmodelsOnThePapersDesign) {
   ExpectTest(anova.terms[1].type2, 1, 63.46690972, 9.909401797, 0.003883400661);
   ExpectTest(anova.terms[2].type2, 1, 40.20540179, 6.277467777, 0.01831857857);
   ExpectDigits(anova.terms[2].partial_eta_squared, 40.20540179 / (40.20540179 + 179.3320635));
-  ExpectDigits(anova.terms[2].partial_omega_squared, (40.20540179 - 179.3320635 / 28) / (40.20540179 + 31 * 179.3320635 / 28));
+  ExpectDigits(anova.terms[2].partial_omega_squared,
+               (40.20540179 - 179.3320635 / 28) / (40.20540179 + 31 * 179.3320635 / 28));
   const auto interaction = anova.interaction.value_or(DifferenceOfDifferences());
   ExpectDigits(interaction.value, 4.519047619);
   ExpectDigits(interaction.interval.value_or(Interval()).low, 0.8244176137);
@@ -67,7 +68,9 @@ TEST(Anova, AgreesWithStatsmodelsOnCellsOutOfProportion) {
 }
 
 TEST(Anova, AgreesWithStatsmodelsOnOneFactor) {
-  const Anova anova = AnalyseVariance({{0, 0, {4.1, 5.3, 5.0, 6.6, 4.4, 7.1, 5.9}}, {1, 0, {6.2, 7.9, 5.5, 6.8, 6.1, 8.3}}, {2, 0, {9.4, 7.2, 6.0, 8.8}}});
+  const Anova anova = AnalyseVariance({{0, 0, {4.1, 5.3, 5.0, 6.6, 4.4, 7.1, 5.9}},
+                                       {1, 0, {6.2, 7.9, 5.5, 6.8, 6.1, 8.3}},
+                                       {2, 0, {9.4, 7.2, 6.0, 8.8}}});
   ASSERT_EQ(anova.terms.size(), 1);
   ExpectTest(anova.terms[0].type2, 2, 15.03084034, 5.122843267, 0.02140202406);
 }

@@ -53,7 +53,9 @@ std::vector<Spell> Spells(std::initializer_list<double> lengths) {
 }
 
 // Weeks of remission in the 6-MP trial (Freireich and others, 1963), the usual textbook example.
-std::vector<Spell> Treated() { return Spells({6, 6, 6, -6, 7, -9, 10, -10, -11, 13, 16, -17, -19, -20, 22, 23, -25, -32, -32, -34, -35}); }
+std::vector<Spell> Treated() {
+  return Spells({6, 6, 6, -6, 7, -9, 10, -10, -11, 13, 16, -17, -19, -20, 22, 23, -25, -32, -32, -34, -35});
+}
 std::vector<Spell> Placebo() { return Spells({1, 1, 2, 2, 3, 4, 4, 5, 5, 8, 8, 8, 8, 11, 11, 12, 12, 15, 17, 22, 23}); }
 
 TEST(Survival, KaplanMeierMatchesTheTextbook) {

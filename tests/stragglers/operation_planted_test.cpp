@@ -319,8 +319,9 @@ TEST(OperationReplay, WhatCannotBeReplayedIsInconclusive) {
               HasSubstr("before optimizer"));
   EXPECT_THAT(why([](Operation& row) { row.start_s -= row.type == kBackward && row.seq_id == 5 ? 9 : 0; }),
               HasSubstr("No step can be replayed"));
-  EXPECT_THAT(why([](Operation& row) { row.start_s += row.stage == 2 && row.type == kForward && row.seq_id == 0 ? 0.25 : 0; }),
-              HasSubstr("cycle"));
+  EXPECT_THAT(
+      why([](Operation& row) { row.start_s += row.stage == 2 && row.type == kForward && row.seq_id == 0 ? 0.25 : 0; }),
+      HasSubstr("cycle"));
   EXPECT_THAT(why([](Operation& row) { row.start_s = row.duration_s = 0; }), testing::Not(IsEmpty()));
   EXPECT_THAT(Analyse({}).why_inconclusive, HasSubstr("no operations"));
   EXPECT_THAT(Analyse(Generate({.dp_ranks = 1, .stages = 1})).why_inconclusive, HasSubstr("one worker"));

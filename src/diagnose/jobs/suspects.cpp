@@ -44,7 +44,8 @@ Candidate Observe(const telemetry::DeviceDigest& gpu, const std::vector<Period>&
   return candidate;
 }
 
-std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const faults::JobTable& table, const faults::Job& job) {
+std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const faults::JobTable& table,
+                                  const faults::Job& job) {
   std::vector<Candidate> candidates;
   const std::optional<Period> period = PeriodOfRun(job);
   if (!period || job.gpus.value_or(0) <= 0) return candidates;
@@ -65,7 +66,8 @@ std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const faults::J
 
 }  // namespace
 
-std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const faults::JobTable& table, const faults::Job& job) {
+std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const faults::JobTable& table,
+                                  const faults::Job& job) {
   std::vector<Candidate> candidates = Candidates(fleet, table, job);
   std::map<std::string, std::vector<double>> clocks_by_model;
   std::vector<double> idle_shares;
@@ -79,12 +81,14 @@ std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const faults::J
   std::vector<Suspect> suspects;
   for (auto& [suspect, clock_mhz] : candidates) {
     const std::vector<double>& clocks = clocks_by_model[suspect.gpu.model];
-    if (clock_mhz && clocks.size() > 1) suspect.clock_deficit = std::max(0.0, 1 - *clock_mhz / clocks[clocks.size() / 2]);
+    if (clock_mhz && clocks.size() > 1)
+      suspect.clock_deficit = std::max(0.0, 1 - *clock_mhz / clocks[clocks.size() / 2]);
     const double deficit = suspect.clock_deficit.value_or(0);
     const double throttled = suspect.throttled_share.value_or(0);
     // On a shared node, an idle GPU is most likely one that nobody held.
-    const double extra_idle =
-        suspect.idle_share && !suspect.shared_node ? *suspect.idle_share - idle_shares[(idle_shares.size() - 1) / 2] : 0;
+    const double extra_idle = suspect.idle_share && !suspect.shared_node
+                                  ? *suspect.idle_share - idle_shares[(idle_shares.size() - 1) / 2]
+                                  : 0;
     if (deficit >= kLeastDeficit) suspect.score += deficit;
     if (throttled >= kLeastThrottledShare) suspect.score += kThrottlingWeight * throttled;
     if (extra_idle >= kLeastExtraIdleShare) suspect.score += extra_idle;

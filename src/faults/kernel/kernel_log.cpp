@@ -66,8 +66,7 @@ KernelLog ReadKernelLog(io::Input& input, const KernelLogContext& context) {
     const std::optional<int> year = builder.Dates().FirstYear();
     if (!year || context.year) return builder.Finish();
     if (builder.Dates().YearFits()) {
-      input.Assume(fmt::format(
-          "Lines without a year are taken to start in {}, from the file's date (--year).", *year));
+      input.Assume(fmt::format("Lines without a year are taken to start in {}, from the file's date (--year).", *year));
       return builder.Finish();
     }
     if (years_back == kMostYearsBack) {

@@ -17,9 +17,21 @@ struct State {
   std::string_view code;
 };
 
-constexpr std::array<State, 15> kStates = {{{"COMPLETED", "CD"}, {"FAILED", "F"}, {"CANCELLED", "CA"}, {"TIMEOUT", "TO"},
-    {"RUNNING", "R"}, {"PENDING", "PD"}, {"NODE_FAIL", "NF"}, {"OUT_OF_MEMORY", "OOM"}, {"PREEMPTED", "PR"},
-    {"REQUEUED", "RQ"}, {"RESIZING", "RS"}, {"REVOKED", "RV"}, {"SUSPENDED", "S"}, {"BOOT_FAIL", "BF"}, {"DEADLINE", "DL"}}};
+constexpr std::array<State, 15> kStates = {{{"COMPLETED", "CD"},
+                                            {"FAILED", "F"},
+                                            {"CANCELLED", "CA"},
+                                            {"TIMEOUT", "TO"},
+                                            {"RUNNING", "R"},
+                                            {"PENDING", "PD"},
+                                            {"NODE_FAIL", "NF"},
+                                            {"OUT_OF_MEMORY", "OOM"},
+                                            {"PREEMPTED", "PR"},
+                                            {"REQUEUED", "RQ"},
+                                            {"RESIZING", "RS"},
+                                            {"REVOKED", "RV"},
+                                            {"SUSPENDED", "S"},
+                                            {"BOOT_FAIL", "BF"},
+                                            {"DEADLINE", "DL"}}};
 
 std::optional<std::uint32_t> ParseWhole(std::string_view text) {
   std::uint32_t value = 0;
@@ -33,7 +45,9 @@ std::string_view TakeUpTo(std::string_view& text, char separator) {
   return part;
 }
 
-std::optional<int> Plausible(std::uint64_t gpus) { return gpus <= kMostGpus ? std::optional(static_cast<int>(gpus)) : std::nullopt; }
+std::optional<int> Plausible(std::uint64_t gpus) {
+  return gpus <= kMostGpus ? std::optional(static_cast<int>(gpus)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -42,9 +56,11 @@ std::string_view ParseJobState(std::string_view cell) {
   const bool was_cut = word.ends_with('+');
   if (was_cut) word.remove_suffix(1);
   for (const State& state : kStates) {
-    if (word == state.name || word == state.code || (was_cut && word.size() > 2 && state.name.starts_with(word))) return state.name;
+    if (word == state.name || word == state.code || (was_cut && word.size() > 2 && state.name.starts_with(word)))
+      return state.name;
   }
-  const auto known = std::ranges::find_if(kStates, [&](const State& state) { return EqualsIgnoreCase(word, state.name); });
+  const auto known =
+      std::ranges::find_if(kStates, [&](const State& state) { return EqualsIgnoreCase(word, state.name); });
   if (known != kStates.end()) return known->name;
   // Slurm adds states, but the start of a known one is a row that was cut off.
   const bool is_new = std::ranges::all_of(word, [](char c) { return (c >= 'A' && c <= 'Z') || c == '_'; }) &&

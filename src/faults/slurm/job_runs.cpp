@@ -48,7 +48,9 @@ bool SameRun(const Job& a, const RunKey& a_key, const Job& b, const RunKey& b_ke
 
 // Keeps the later sight of a run, completed from the earlier.
 void Absorb(Job& kept, Job other) {
-  const auto progress = [](const Job& job) { return std::tuple(job.end, job.elapsed_s, job.state != "PENDING", job.state != "RUNNING"); };
+  const auto progress = [](const Job& job) {
+    return std::tuple(job.end, job.elapsed_s, job.state != "PENDING", job.state != "RUNNING");
+  };
   if (progress(other) > progress(kept)) std::swap(kept, other);
   if (other.start && kept.start && *other.start < *kept.start) {  // sacct -T clips a run to each export's period
     if (kept.elapsed_s) *kept.elapsed_s += ToSeconds(*kept.start - *other.start);
@@ -78,7 +80,8 @@ JobTable MergeJobs(std::vector<SacctExport> exports, const std::map<std::string,
   for (std::size_t i = 0; i < by_id.size(); ++i) {
     if (i > 0 && by_id[i].first != by_id[i - 1].first) runs.clear();
     const std::size_t job = by_id[i].second;
-    const auto same = std::ranges::find_if(runs, [&](std::size_t run) { return SameRun(jobs[run], all.keys[run], jobs[job], all.keys[job]); });
+    const auto same = std::ranges::find_if(
+        runs, [&](std::size_t run) { return SameRun(jobs[run], all.keys[run], jobs[job], all.keys[job]); });
     if (same == runs.end()) {
       runs.push_back(job);
     } else {

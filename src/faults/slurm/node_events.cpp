@@ -11,7 +11,8 @@ namespace gputriage::faults {
 namespace {
 
 bool IsEventsHeader(const std::vector<std::string>& names) {
-  return io::FindColumn(names, {"nodename"}) && io::FindColumn(names, {"timestart"}) && io::FindColumn(names, {"timeend"});
+  return io::FindColumn(names, {"nodename"}) && io::FindColumn(names, {"timestart"}) &&
+         io::FindColumn(names, {"timeend"});
 }
 
 // The cluster's own events, the controller's start, and nodes that are off to save power or do not exist yet.
@@ -27,7 +28,8 @@ bool IsNodeEvents(std::string_view head, const io::ReadOptions& options) {
 }
 
 OutageHistory ReadNodeEvents(io::Input& input) {
-  ListingReader rows(input, RequireListing(input, IsEventsHeader, "Export NodeName, TimeStart, TimeEnd, State and Reason."));
+  ListingReader rows(input,
+                     RequireListing(input, IsEventsHeader, "Export NodeName, TimeStart, TimeEnd, State and Reason."));
   const auto node = rows.Find({"nodename"});
   const auto start = rows.Find({"timestart"});
   const auto end = rows.Find({"timeend"});

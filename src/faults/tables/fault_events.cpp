@@ -11,8 +11,11 @@
 namespace gputriage::faults {
 
 std::optional<bool> MarksStart(std::string_view word) {
-  if (HasWord(word, {"end", "ended", "up", "repair", "repaired", "recovered", "resolved", "resume", "resumed", "restored", "fixed"})) return false;
-  if (HasWord(word, {"start", "started", "begin", "down", "fail", "failed", "failure", "fault", "drain", "drained"})) return true;
+  if (HasWord(word, {"end", "ended", "up", "repair", "repaired", "recovered", "resolved", "resume", "resumed",
+                     "restored", "fixed"}))
+    return false;
+  if (HasWord(word, {"start", "started", "begin", "down", "fail", "failed", "failure", "fault", "drain", "drained"}))
+    return true;
   return std::nullopt;
 }
 
@@ -49,18 +52,21 @@ std::vector<Outage> PairEvents(std::vector<FaultEvent> events, io::Input& input)
       ++unpaired;
     }
   }
-  if (unpaired > 0) input.Warn("Left out " + Count(unpaired, "end of a fault", "ends of faults") + " whose start is not in the file.");
+  if (unpaired > 0)
+    input.Warn("Left out " + Count(unpaired, "end of a fault", "ends of faults") + " whose start is not in the file.");
   return outages;
 }
 
-OutageHistory MergeHistories(std::vector<OutageHistory> histories, const std::map<std::string, std::string>& host_names) {
+OutageHistory MergeHistories(std::vector<OutageHistory> histories,
+                             const std::map<std::string, std::string>& host_names) {
   std::erase_if(histories, [](const OutageHistory& history) { return history.outages.empty(); });
   OutageHistory merged{.dated = histories.empty() || histories.front().dated};
   using Key = std::tuple<std::string, TimeNs, std::string>;
   std::map<Key, std::size_t> earlier;
   for (OutageHistory& history : histories) {
     if (history.dated != merged.dated) {
-      throw InputError("one fault history has dates and another counts from its own start. Give them in separate commands.");
+      throw InputError(
+          "one fault history has dates and another counts from its own start. Give them in separate commands.");
     }
     std::map<Key, std::size_t> added;
     for (Outage& outage : history.outages) {

@@ -19,6 +19,7 @@ bool IsHistoryCsv(std::string_view head, const io::ReadOptions& options);
 OutageHistory ReadHistoryCsv(io::Input& input);
 
 // An outage that several histories hold counts once. Throws InputError when only some of them have dates.
-OutageHistory MergeHistories(std::vector<OutageHistory> histories, const std::map<std::string, std::string>& host_names);
+OutageHistory MergeHistories(std::vector<OutageHistory> histories,
+                             const std::map<std::string, std::string>& host_names);
 
 }  // namespace gputriage::faults

@@ -15,8 +15,10 @@ namespace {
 struct HistoryColumns {
   explicit HistoryColumns(const Header& header)
       : host(FindHostColumn(header)),
-        start(FindTimeColumn(header, {"start", "start_time", "started", "started_at", "begin", "down", "down_at", "down_time", "failed_at", "fault_start", "time_start"})),
-        end(FindTimeColumn(header, {"end", "end_time", "ended", "ended_at", "up", "up_at", "up_time", "repaired", "repaired_at", "resolved", "resolved_at", "fault_end", "time_end"})),
+        start(FindTimeColumn(header, {"start", "start_time", "started", "started_at", "begin", "down", "down_at",
+                                      "down_time", "failed_at", "fault_start", "time_start"})),
+        end(FindTimeColumn(header, {"end", "end_time", "ended", "ended_at", "up", "up_at", "up_time", "repaired",
+                                    "repaired_at", "resolved", "resolved_at", "fault_end", "time_end"})),
         reason(io::FindColumn(header, {"reason", "cause", "description", "desc", "fault", "fault_type", "comment"})),
         category(io::FindColumn(header, {"category", "class", "level", "component"})) {
     if (start && end) return;
@@ -37,7 +39,8 @@ bool IsHistoryHeader(const Header& header) {
   if (!FindHostColumn(header) || HasSensorColumn(header)) return false;
   const HistoryColumns columns(header);
   // Tables of jobs and inventories have a start and an end too.
-  const bool is_other_table = FindGpuCountColumn(header) || io::FindColumn(header, {"job", "jobid", "job_id", "run", "path"});
+  const bool is_other_table =
+      FindGpuCountColumn(header) || io::FindColumn(header, {"job", "jobid", "job_id", "run", "path"});
   return columns.start && (columns.end || columns.event) && (columns.reason || !is_other_table);
 }
 
@@ -60,10 +63,13 @@ class HistoryReader {
  private:
   // Returns why the row cannot be used, or nothing.
   std::string_view ReadRow() {
-    if (!ReadHostList(input_, rows_.LineNumber(), CellOf(rows_, columns_.host), hosts_) || hosts_.empty()) return "unreadable node";
-    Outage outage{.reason = std::string(CellOf(rows_, columns_.reason)), .category = std::string(CellOf(rows_, columns_.category))};
+    if (!ReadHostList(input_, rows_.LineNumber(), CellOf(rows_, columns_.host), hosts_) || hosts_.empty())
+      return "unreadable node";
+    Outage outage{.reason = std::string(CellOf(rows_, columns_.reason)),
+                  .category = std::string(CellOf(rows_, columns_.category))};
     std::optional<TimeNs> start;
-    if (!ReadTime(columns_.start, start, {}) || !start || !ReadTime(columns_.end, outage.end, start)) return "unreadable time";
+    if (!ReadTime(columns_.start, start, {}) || !start || !ReadTime(columns_.end, outage.end, start))
+      return "unreadable time";
     if (outage.end && *outage.end < *start) return "ends before it starts";
     outage.start = *start;
     const std::optional<bool> is_start = columns_.event ? MarksStart(rows_.Cell(*columns_.event)) : true;
@@ -118,7 +124,9 @@ bool IsHistoryCsv(std::string_view head, const io::ReadOptions& options) {
 }
 
 OutageHistory ReadHistoryCsv(io::Input& input) {
-  return HistoryReader(input, RequireTable(input, IsHistoryHeader, "A history needs node, start and end, or node, time and event.")).Read();
+  return HistoryReader(input, RequireTable(input, IsHistoryHeader,
+                                           "A history needs node, start and end, or node, time and event."))
+      .Read();
 }
 
 }  // namespace gputriage::faults

@@ -21,13 +21,16 @@ std::optional<FaultEvent> ReadEvent(io::JsonValue event) {
   const io::JsonValue type = event.Member("fault_type");
   std::vector<std::string> parts = {Text(type), Text(type.Member("Class")), Text(type.Member("Desc"))};
   std::erase(parts, "");
-  return FaultEvent{{.host = std::move(host), .start = *time, .reason = Join(parts, ": "), .category = Text(type.Member("Level"))}, *is_start};
+  return FaultEvent{
+      {.host = std::move(host), .start = *time, .reason = Join(parts, ": "), .category = Text(type.Member("Level"))},
+      *is_start};
 }
 
 }  // namespace
 
 bool IsHistoryJson(std::string_view head, const io::ReadOptions& /*options*/) {
-  return Trim(head).starts_with('[') && Contains(head, "\"node_id\"") && Contains(head, "\"event_time\"") && Contains(head, "\"event_type\"");
+  return Trim(head).starts_with('[') && Contains(head, "\"node_id\"") && Contains(head, "\"event_time\"") &&
+         Contains(head, "\"event_type\"");
 }
 
 OutageHistory ReadHistoryJson(io::Input& input) {

@@ -31,10 +31,12 @@ DateOrder FindDateOrder(const io::Input& input) {
 bool MeansNoTime(std::string_view cell) {
   if (!cell.empty() && IsDigit(cell[0])) return false;
   constexpr std::array kWords = {"unknown", "none", "open", "ongoing", "nat"};
-  return std::ranges::any_of(kWords, [&](const char* word) { return EqualsIgnoreCase(cell, word); }) || io::IsMissingCell(cell);
+  return std::ranges::any_of(kWords, [&](const char* word) { return EqualsIgnoreCase(cell, word); }) ||
+         io::IsMissingCell(cell);
 }
 
-bool TimeCells::Read(std::string_view cell, std::uint64_t line, std::optional<TimeNs>& time, std::optional<TimeNs> earlier) {
+bool TimeCells::Read(std::string_view cell, std::uint64_t line, std::optional<TimeNs>& time,
+                     std::optional<TimeNs> earlier) {
   time.reset();
   if (MeansNoTime(cell)) return true;
   auto parsed = ParseTime(cell, order_);

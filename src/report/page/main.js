@@ -1,10 +1,19 @@
 // Builds the page from its data.
-import {bulletList, button, el} from './dom.js';
+import {bulletList, button, drawSteps, el} from './dom.js';
 import {drawChecks, drawFindings} from './findings.js';
 import {followFragment, linkTo} from './links.js';
 import {formatNumber} from './numbers.js';
 import {drawBlocks, part, sectionParts} from './sections.js';
 import {setUpTheme} from './theme.js';
+
+/**
+ * A sentence of the answer, and the commands to paste that end it.
+ * @param {string} sentence
+ */
+function drawSentence(sentence) {
+  const [text, ...commands] = sentence.split('\n$ ');
+  return [el('p', '', text), ...commands.map((command) => drawSteps([{command}]))];
+}
 
 /** @param {PageData} data */
 function drawAnswer(data) {
@@ -15,7 +24,7 @@ function drawAnswer(data) {
           `${formatNumber(count)} ${severity}${severity === 'warning' && count > 1 ? 's' : ''}`)),
       unchecked > 0 && el('span', 'badge', linkTo('page:checks', `${unchecked} not checked`)),
       data.warnings.length > 0 && el('span', 'badge', linkTo('page:data', 'warnings about the data')));
-  return el('header', 'answer', el('h1', '', data.title), ...data.answer.map((sentence) => el('p', '', sentence)),
+  return el('header', 'answer', el('h1', '', data.title), ...data.answer.flatMap(drawSentence),
       badges, ...data.notes.map((note) => el('div', 'note left-out', note)));
 }
 

@@ -51,7 +51,8 @@ void BridgeGaps(io::Input& input, std::vector<RatePoint>& rates, double step_s) 
   std::vector<RatePoint> kept;
   for (auto row = rates.begin(); row != rates.end();) {
     const auto after = is_silent(*row) ? std::find_if_not(row, rates.end(), is_silent) : row + 1;
-    const bool is_gap = is_silent(*row) && !kept.empty() && after != rates.end() && is_busy(kept.back()) && is_busy(*after);
+    const bool is_gap =
+        is_silent(*row) && !kept.empty() && after != rates.end() && is_busy(kept.back()) && is_busy(*after);
     if (!is_gap) kept.insert(kept.end(), row, after);
     row = after;
   }

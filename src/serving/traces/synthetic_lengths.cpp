@@ -16,7 +16,8 @@ std::vector<Request> SyntheticLengths() {
   };
   std::vector<Request> requests;
   requests.reserve(kCount);
-  for (int i = 0; i < kCount; ++i) requests.push_back({static_cast<double>(i), draw(900, 0.7, 8000), draw(150, 0.85, 1500)});
+  for (int i = 0; i < kCount; ++i)
+    requests.push_back({static_cast<double>(i), draw(900, 0.7, 8000), draw(150, 0.85, 1500)});
   return requests;
 }
 

@@ -109,8 +109,8 @@ bool TraceClock::IsWanted(double time_s) const {
 }
 
 void TraceClock::Finish(TraceFile& file) const {
-  const auto first_s =
-      file.rates.empty() ? SortFromZero(file.requests, &Request::arrival_s) : SortFromZero(file.rates, &RatePoint::time_s);
+  const auto first_s = file.rates.empty() ? SortFromZero(file.requests, &Request::arrival_s)
+                                          : SortFromZero(file.rates, &RatePoint::time_s);
   const TimeWindow& window = input_.Options().window;
   const bool limited = window.since || window.until;
   if (limited && first_date_ && !first_s)

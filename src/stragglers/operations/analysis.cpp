@@ -42,16 +42,17 @@ void CompareWithDescription(const JobShape& shape, const JobDescription& descrip
   const int dp_size = description.dp_size.value_or(shape.dp_ranks);
   const int pp_size = description.pp_size.value_or(shape.stages);
   if (dp_size < shape.dp_ranks || pp_size < shape.stages) {
-    throw InputError(fmt::format(
-        "{}: dp_size is {} and pp_size {}, but {} has {} and {}. Correct the description, or leave it out.",
-        description.path, dp_size, pp_size, trace_name, Count(shape.dp_ranks, "DP rank"), Count(shape.stages, "stage")));
+    throw InputError(
+        fmt::format("{}: dp_size is {} and pp_size {}, but {} has {} and {}. Correct the description, or leave it out.",
+                    description.path, dp_size, pp_size, trace_name, Count(shape.dp_ranks, "DP rank"),
+                    Count(shape.stages, "stage")));
   }
   if (pp_size > shape.stages) {
     job.why_inconclusive = fmt::format("The trace holds only {} of the job's {} stages.", shape.stages, pp_size);
   } else if (dp_size > shape.dp_ranks) {
-    job.warnings.push_back(fmt::format(
-        "The trace holds only {} of the job's {} DP ranks; waiting for the others counts as transfer time.",
-        shape.dp_ranks, dp_size));
+    job.warnings.push_back(
+        fmt::format("The trace holds only {} of the job's {} DP ranks; waiting for the others counts as transfer time.",
+                    shape.dp_ranks, dp_size));
   }
 }
 
@@ -92,8 +93,8 @@ void CountGpus(const JobShape& shape, const JobDescription& description, JobAnal
   }
   constexpr auto kMost = static_cast<std::int64_t>(kMaxGpus);
   if (per_worker > kMost / workers) {
-    throw InputError(fmt::format("{}: the job would have over a million GPUs. Check its ranks and its description.",
-                                 job.name));
+    throw InputError(
+        fmt::format("{}: the job would have over a million GPUs. Check its ranks and its description.", job.name));
   }
   job.gpus_per_worker = static_cast<int>(per_worker);
   job.gpu_count = static_cast<int>(per_worker * workers);
@@ -134,7 +135,8 @@ std::string ExplainDiscrepancy(const JobAnalysis& job) {
                                 100 * job.discrepancy.value_or(0), 100 * kMostDiscrepancy);
   if (job.launch_by_type.empty()) return why + "; the workers' clocks may disagree.";
   return fmt::format("{}; untraced time between operations costs most on DP rank {}, on stage {} and before {}.", why,
-                     Worst(job.launch_by_dp_rank).name, Worst(job.launch_by_stage).name, Worst(job.launch_by_type).name);
+                     Worst(job.launch_by_dp_rank).name, Worst(job.launch_by_stage).name,
+                     Worst(job.launch_by_type).name);
 }
 
 void Judge(const JobModel& model, const JobCosts& costs, JobAnalysis& job) {
@@ -150,8 +152,9 @@ void Judge(const JobModel& model, const JobCosts& costs, JobAnalysis& job) {
     job.verdict = Verdict::kStraggling;
     job.causes = FindCauses(model, costs, std::move(passes), job);
     if (!job.causes.empty()) return;
-    job.warnings.push_back(fmt::format("No known cause fits. The loss is greatest in {}, on stage {} and on DP rank {}.",
-                                       Worst(job.by_type).name, Worst(job.by_stage).name, Worst(job.by_dp_rank).name));
+    job.warnings.push_back(
+        fmt::format("No known cause fits. The loss is greatest in {}, on stage {} and on DP rank {}.",
+                    Worst(job.by_type).name, Worst(job.by_stage).name, Worst(job.by_dp_rank).name));
   }
 }
 

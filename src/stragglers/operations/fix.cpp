@@ -24,8 +24,8 @@ TypeSet TypesNamed(const std::vector<std::string>& names, TypeSet present) {
       std::vector<std::string> choices;
       choices.reserve(known.size());
       for (const auto& entry : known) choices.push_back(entry.first);
-      throw UsageError(fmt::format("--fix: the job has no operation type {}. Choose from {}.", Quoted(name),
-                                   Join(choices, ", ")));
+      throw UsageError(
+          fmt::format("--fix: the job has no operation type {}. Choose from {}.", Quoted(name), Join(choices, ", ")));
     }
     types |= known[name];
   }

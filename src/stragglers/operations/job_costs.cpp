@@ -67,7 +67,8 @@ JobCosts SummariseCosts(const JobModel& model) {
   JobCosts costs;
   costs.worker_means.resize(model.shape.Workers());
   costs.peers.resize(model.shape.stages);
-  ParallelFor(kOperationTypes, [&](std::size_t type) { SummariseType(model, static_cast<OperationType>(type), costs); });
+  ParallelFor(kOperationTypes,
+              [&](std::size_t type) { SummariseType(model, static_cast<OperationType>(type), costs); });
   return costs;
 }
 

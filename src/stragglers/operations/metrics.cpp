@@ -80,7 +80,8 @@ void AttributeLaunchDelays(const JobModel& model, const StepTimes& replayed, Job
   const StepCosts delays = LaunchDelays(model);
   std::vector<double> totals_s(model.shape.dp_ranks);
   for (std::size_t step = 0; step < delays.size(); ++step) {
-    for (std::size_t i = 0; i < delays[step].size(); ++i) totals_s[model.steps[step].rows[i]->dp_rank] += delays[step][i];
+    for (std::size_t i = 0; i < delays[step].size(); ++i)
+      totals_s[model.steps[step].rows[i]->dp_rank] += delays[step][i];
   }
   const auto dp_ranks = Highest(model.shape.dp_ranks, kMostCandidates, [&](int i) { return totals_s[i]; });
   if (dp_ranks.size() < totals_s.size()) {
@@ -102,7 +103,8 @@ void MeasureWorkers(const JobModel& model, const JobCosts& costs, const StepTime
     Part alone = MakePart("", kept.workers[i], ideal);
     job.workers[i].slowdown = alone.slowdown;
     job.workers[i].step_slowdowns = std::move(alone.step_slowdowns);
-    job.workers[i].approximate_slowdown = std::min(job.by_dp_rank[i / stages].slowdown, job.by_stage[i % stages].slowdown);
+    job.workers[i].approximate_slowdown =
+        std::min(job.by_dp_rank[i / stages].slowdown, job.by_stage[i % stages].slowdown);
   }
 }
 
@@ -123,7 +125,8 @@ std::optional<int> SlowestRank(const std::vector<Worker>& workers, std::size_t s
   return rank;
 }
 
-void MeasureRemedies(const JobModel& model, const JobCosts& costs, double replayed_s, double ideal_s, JobAnalysis& job) {
+void MeasureRemedies(const JobModel& model, const JobCosts& costs, double replayed_s, double ideal_s,
+                     JobAnalysis& job) {
   const int count = model.shape.Workers();
   const auto worst = Highest(count, (3 * count + 99) / 100, [&](int i) {
     return std::pair(job.workers[i].approximate_slowdown, -job.workers[i].rank);

@@ -163,7 +163,7 @@ class GraphBuilder {
   std::span<const Schedule* const> schedules_;
   std::size_t last_priced_;
   int stages_;
-  std::vector<std::uint32_t> bases_;                                  // by DP rank
+  std::vector<std::uint32_t> bases_;                                    // by DP rank
   std::vector<std::uint32_t> dp_ranks_, groups_, readers_, registers_;  // by operation
   std::vector<std::uint32_t> member_starts_, members_, free_registers_;
   std::vector<Mark> marks_;

@@ -27,8 +27,8 @@ struct StepGraph {
     std::array<std::uint32_t, 3> after_registers{};  // with repeats; register 0 holds the step's start
   };
 
-  std::vector<Node> nodes;                    // in topological order
-  std::vector<std::uint32_t> group_ends;      // the nodes of one rendezvous are neighbours
+  std::vector<Node> nodes;                     // in topological order
+  std::vector<std::uint32_t> group_ends;       // the nodes of one rendezvous are neighbours
   std::vector<std::uint32_t> final_registers;  // of the optimizers
   std::uint32_t registers = 0;
 };

@@ -8,6 +8,7 @@
 namespace gputriage::stragglers::operations {
 
 // The recorded steps and their ideal replays. Communication is drawn without the wait for its peers.
-void DrawTimelines(const JobModel& model, const TypeCosts& ideal, const std::function<void(const TimelineEvent&)>& draw);
+void DrawTimelines(const JobModel& model, const TypeCosts& ideal,
+                   const std::function<void(const TimelineEvent&)>& draw);
 
 }  // namespace gputriage::stragglers::operations

@@ -42,7 +42,8 @@ std::optional<int> FindOwner(io::JsonValue document, RedfishReadings& readings) 
   std::erase(parts, "");
   if (parts.empty()) {
     // Components have the newer resources only.
-    if (document.Member("PowerControl").Exists() || document.Member("Temperatures").Exists()) readings.owner = Owner::kNode;
+    if (document.Member("PowerControl").Exists() || document.Member("Temperatures").Exists())
+      readings.owner = Owner::kNode;
     return std::nullopt;
   }
   readings.owner = Owner::kOtherPart;

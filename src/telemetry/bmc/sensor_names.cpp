@@ -75,9 +75,10 @@ std::vector<std::string> NameWords(std::string_view name) {
 
 bool NamesComponent(std::string_view name) {
   Words words = NameWords(name);
-  return Take(words,
-              "hgx gpu oam ubb accelerator cpu processor memory dimm nic cx network nvswitch switch retimer fpga bmc psu "
-              "supply pdb riser backplane card module drive storage fan cbc io");
+  return Take(
+      words,
+      "hgx gpu oam ubb accelerator cpu processor memory dimm nic cx network nvswitch switch retimer fpga bmc psu "
+      "supply pdb riser backplane card module drive storage fan cbc io");
 }
 
 std::vector<std::string> NodePowerSensors(const std::vector<std::string>& names) { return Best(names, NodePowerRank); }

@@ -140,9 +140,10 @@ void CheckEdgeAndJunction(io::Input& input, const TablePlan& plan, const std::ve
     return edge_c && junction_c && *edge_c > *junction_c;
   };
   if (2 * static_cast<std::size_t>(std::ranges::count_if(rows, edge_is_hotter)) <= rows.size()) return;
-  input.Warn(fmt::format("{} is hotter than {} in the first rows, which an edge never is: the columns may be mislabelled. "
-                         "The junction column is used. To use the other, pass --columns {}.",
-                         Quoted(header[*edge]), Quoted(header[*junction]), Printable(ShellQuote(header[*edge] + "=temp_c"))));
+  input.Warn(
+      fmt::format("{} is hotter than {} in the first rows, which an edge never is: the columns may be mislabelled. "
+                  "The junction column is used. To use the other, pass --columns {}.",
+                  Quoted(header[*edge]), Quoted(header[*junction]), Printable(ShellQuote(header[*edge] + "=temp_c"))));
 }
 
 void CheckTidyVersion(io::Input& input, const TablePlan& plan, const std::vector<Row>& rows) {

@@ -73,7 +73,8 @@ class RocmSmiScanner {
     row.gpu.index = AmdGpuIndex(name);
     row.time = time_;
     if (!row.gpu.index) return;
-    card.ForEachMember([&](std::string_view key, io::JsonValue value) { row.Put(io::NormalizeName(key), TextOf(value)); });
+    card.ForEachMember(
+        [&](std::string_view key, io::JsonValue value) { row.Put(io::NormalizeName(key), TextOf(value)); });
     writer_.Add(std::move(row), first_line_);
   }
 
@@ -91,9 +92,8 @@ AmdRow AmdSmiRow(io::JsonValue gpu) {
   AmdRow row;
   row.gpu.index = AmdGpuIndex(TextOf(gpu.Member("gpu")));
   row.time = ParseTime(TextOf(gpu.Member("timestamp")));
-  gpu.ForEachMember([&](std::string_view key, io::JsonValue value) {
-    row.Put(key == "mem" ? "monitor_mem" : key, TextOf(value));
-  });
+  gpu.ForEachMember(
+      [&](std::string_view key, io::JsonValue value) { row.Put(key == "mem" ? "monitor_mem" : key, TextOf(value)); });
   for (const char* group : {"temperature", "power", "usage", "energy", "mem_usage"}) {
     gpu.Member(group).ForEachMember([&](std::string_view key, io::JsonValue value) {
       row.Put(key == "gfx_activity" ? "usage_gfx_activity" : key, TextOf(value));
@@ -128,11 +128,13 @@ void ReadAmdSmi(io::Input& input, SampleSink& sink) {
 
 bool IsRocmSmi(std::string_view head, const io::ReadOptions& /*options*/) {
   return Contains(head, "\"card") && Contains(head, "{") &&
-         (Contains(head, "\"Temperature (Sensor") || Contains(head, "Package Power (W)\"") || Contains(head, "\"GPU use (%)\""));
+         (Contains(head, "\"Temperature (Sensor") || Contains(head, "Package Power (W)\"") ||
+          Contains(head, "\"GPU use (%)\""));
 }
 
 bool IsAmdSmi(std::string_view head, const io::ReadOptions& /*options*/) {
-  return Contains(head, "\"gpu\":") && (Contains(head, "\"socket_power\":") || Contains(head, "\"hotspot\":") ||
+  return Contains(head, "\"gpu\":") &&
+         (Contains(head, "\"socket_power\":") || Contains(head, "\"hotspot\":") ||
           Contains(head, "\"hotspot_temperature\":") || Contains(head, "\"gfx_activity\":"));
 }
 

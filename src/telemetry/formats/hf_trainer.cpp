@@ -41,12 +41,14 @@ void Read(io::Input& input, SampleSink& sink) {
   facts.flops = figure("total_flos");
   facts.tokens = figure("num_input_tokens_seen");
   if (facts.flops) {
-    input.Assume("The work is the Trainer's estimate. After a resume it counts earlier steps too, which the duration does not.");
+    input.Assume(
+        "The work is the Trainer's estimate. After a resume it counts earlier steps too, which the duration does not.");
   }
   if (Contains(totals, "\"train_steps_per_second\"") || !document.Member("train_steps_per_second").empty()) {
     facts.samples_per_s = figure("train_samples_per_second");
   } else if (figure("train_samples_per_second")) {
-    input.Warn("train_samples_per_second is left out: Trainers too old to write train_steps_per_second put steps there.");
+    input.Warn(
+        "train_samples_per_second is left out: Trainers too old to write train_steps_per_second put steps there.");
   }
 }
 

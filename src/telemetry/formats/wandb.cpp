@@ -28,17 +28,21 @@ struct Series {
 
 // Nothing for the __MIN and __MAX companions, and for gpu.process.N, which repeats gpu.N.
 std::optional<Series> SeriesNamed(std::string_view name) {
-  static const std::map<std::string_view, Metric> metrics = {
-      {"temp", Metric::kTempC},           {"powerwatts", Metric::kPowerW},
-      {"gpu", Metric::kUtilPct},          {"memory", Metric::kMemUtilPct},
-      {"smclock", Metric::kSmClockMhz},   {"memoryclock", Metric::kMemClockMhz},
-      {"memoryallocatedbytes", Metric::kMemUsedMib}, {"enforcedpowerlimitwatts", Metric::kPowerLimitW}};
+  static const std::map<std::string_view, Metric> metrics = {{"temp", Metric::kTempC},
+                                                             {"powerwatts", Metric::kPowerW},
+                                                             {"gpu", Metric::kUtilPct},
+                                                             {"memory", Metric::kMemUtilPct},
+                                                             {"smclock", Metric::kSmClockMhz},
+                                                             {"memoryclock", Metric::kMemClockMhz},
+                                                             {"memoryallocatedbytes", Metric::kMemUsedMib},
+                                                             {"enforcedpowerlimitwatts", Metric::kPowerLimitW}};
   const std::size_t dash = name.rfind(" - ");
   const bool names_run = dash != std::string_view::npos;
   const std::string key = ToLower(Trim(names_run ? name.substr(dash + 3) : name));
   if (!key.starts_with("system.gpu.") && !key.starts_with("system/gpu.")) return std::nullopt;
   const auto parts = Split(std::string_view(key).substr(std::string_view("system.gpu.").size()), '.');
-  if (parts.size() != 2 || !AllDigits(parts[0]) || parts[0].size() > 3 || !metrics.contains(parts[1])) return std::nullopt;
+  if (parts.size() != 2 || !AllDigits(parts[0]) || parts[0].size() > 3 || !metrics.contains(parts[1]))
+    return std::nullopt;
   const Metric metric = metrics.at(parts[1]);
   return Series{std::string(names_run ? Trim(name.substr(0, dash)) : ""), std::stoi(std::string(parts[0])), metric,
                 metric == Metric::kMemUsedMib ? 1.0 / (1 << 20) : 1};
@@ -131,8 +135,10 @@ std::map<std::size_t, Series> ChartColumns(io::Input& input, const std::vector<s
     columns.emplace(i, *series);
   }
   if (runs.size() > 1) {
-    input.Warn(fmt::format("The chart holds {} ({}). Each is shown as a host, and the totals add them up. To compare "
-                           "them, export each alone.", Count(runs.size(), "run"), Printable(ListSome({runs.begin(), runs.end()}))));
+    input.Warn(
+        fmt::format("The chart holds {} ({}). Each is shown as a host, and the totals add them up. To compare "
+                    "them, export each alone.",
+                    Count(runs.size(), "run"), Printable(ListSome({runs.begin(), runs.end()}))));
   }
   return columns;
 }
