@@ -116,7 +116,7 @@ void AddJobs(const diagnose::Evidence& evidence, const JobUsages& usage, report:
   if (seen == 0) return;
 
   worst.resize(std::min(seen, kJobsInTable));
-  report::Section section{.id = "jobs", .title = "Jobs by idle and throttled time"};
+  report::Section section{.id = "jobs", .title = "Worst jobs"};
   section.blocks.emplace_back(report::Paragraph{fmt::format(
       "Telemetry covers {} of {}, and {} of all their GPU-hours. {}{}", WithThousands(static_cast<double>(seen)),
       Count(usage.size(), "job"), diagnose::Percent(total.Coverage().value_or(0)), UsageWords(total.time),

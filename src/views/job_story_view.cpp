@@ -58,7 +58,7 @@ std::string UsageSentence(const diagnose::JobUsage& usage) {
 std::string FaultSentence(const Evidence& evidence, const diagnose::JobFault& fault) {
   const faults::Incident& incident = evidence.faults.incidents[fault.incident];
   const faults::Device& device = evidence.records.log.devices[incident.cause.device];
-  return fmt::format("{} {} on {} {} at {}.", fault.killed ? "It was killed by" : "While it ran there was",
+  return fmt::format("{} {} on {} {} at {}.", fault.killed ? "A run of it was killed by" : "While it ran there was",
                      diagnose::DescribeChain(incident), device.host, device.identity.Label(),
                      FormatIsoTime(incident.first));
 }

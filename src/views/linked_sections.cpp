@@ -179,6 +179,7 @@ std::vector<Section> JobSections(const Evidence& evidence, const std::vector<Fin
     const diagnose::JobStory story = diagnose::FollowJob(evidence, ids[i]);
     Section& section = sections[i];
     section = {.id = "job:" + ids[i], .title = "Job " + ids[i], .page_only = true, .group = "Job"};
+    if (ids[i] != story.id) section.title = "Job " + story.id + ", as traced in " + ids[i];
     section.blocks = JobStoryBlocks(evidence, usage, story);
     Findings own;
     for (const Finding& finding : findings) {
@@ -199,7 +200,7 @@ void LinkSections(const Evidence& evidence, const std::vector<Finding>& findings
   const std::vector<HostEvents> hosts = EventsByHost(evidence, findings, worst_runs);
   ExtendNodes(evidence, usage, hosts, sections);
   // The whole fleet comes first, then nodes, GPUs, jobs and traces.
-  std::ranges::stable_partition(sections, [](const Section& section) { return section.group.empty(); });
+  std::stable_partition(sections.begin(), sections.end(), [](const Section& section) { return section.group.empty(); });
   const auto traces =
       std::ranges::find_if(sections, [](const Section& section) { return section.id.starts_with("trace:"); });
   std::vector<Section> added = GpuSections(evidence, findings, hosts);

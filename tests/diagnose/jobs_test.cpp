@@ -91,6 +91,19 @@ TEST_F(JobsTest, AnUnknownIdIsAnErrorWithTheNearest) {
   EXPECT_THAT(run.err, HasSubstr("15"));
 }
 
+TEST_F(JobsTest, AFaultIsToldAndMarkedOnTheChartsOfItsNodeAndGpu) {
+  dir_.Write("kern.log",
+             "2026-03-01T00:10:00+0000 node1.example.org kernel: NVRM: Xid (PCI:0000:07:00): 48, pid=1, Double bit error\n");
+  EXPECT_EQ(Story("11").at("job").at("incidents").size(), 1);
+  EXPECT_TRUE(Story("15").at("job").at("incidents").empty());
+  const std::string page = RunProgram({"diagnose", dir_.Path(), "--html", "-"}).out;
+  for (const char* id : {R"("id":"host:node1)", R"("id":"gpu:node1 GPU 5")"}) {
+    const std::size_t start = page.find(id);
+    ASSERT_NE(start, std::string::npos) << id;
+    EXPECT_THAT(page.substr(start, page.find(R"("id":)", start + 1) - start), HasSubstr(R"(,"Xid 48 on )"));
+  }
+}
+
 TEST_F(JobsTest, ThrottlingIsUnknownWithoutReasons) {
   dir_.Write("gpus.csv", PlantedLog({.hosts = 2, .columns = "model,temp_c,power_w,util_pct,sm_clock_mhz"}, PlantJobs));
   const json story = Story("11");

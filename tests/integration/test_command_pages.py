@@ -1,6 +1,7 @@
-"""The pages of `faults` and `stragglers` for the demo cluster, in a real browser."""
+"""The pages of `diagnose`, `faults` and `stragglers` for the demo cluster, in a real browser."""
 
 import json
+from urllib.parse import quote
 
 from selenium.webdriver import ActionChains
 
@@ -23,6 +24,40 @@ class DemoPageTest(PageTest):
     def readout(self, selector):
         ActionChains(self.browser, duration=0).move_to_element(self.find(selector)).perform()
         return "".join(self.texts(".tooltip"))
+
+
+class DiagnosePageTest(DemoPageTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        run_gputriage("diagnose", cls.cluster, "--html", cls.page)
+
+    def follow(self, within, target):
+        self.find(f'{within} a[href="#{quote(target)}"]').click()
+        self.wait_for_frame()
+
+    def picked(self, group):
+        return f'section:has(select[aria-label="{group}"]) .picked'
+
+    def test_the_story_goes_from_nodes_to_gpus_to_jobs(self):
+        groups = ["Node", "GPU", "Job"]
+        self.assertEqual([title for title in self.texts("h2") if title in groups], groups)
+
+    def test_a_finding_leads_to_its_gpu_and_on_to_its_node_and_job_and_back(self):
+        self.follow(".finding .meta", "gpu:node10 GPU 1")
+        self.assertEqual(self.texts(self.picked("GPU") + " h3"), ["node10 GPU 1"])
+        self.assertGreater(self.coloured_pixels(self.find(self.picked("GPU") + " .plot canvas:first-of-type")), 500)
+        self.follow(self.picked("GPU"), "host:node10")
+        self.assertEqual(self.texts(self.picked("Node") + " h3"), ["node10"])
+        self.follow(self.picked("Node"), "job:4103")
+        self.assertEqual(self.texts(self.picked("Job") + " h3"), ["Job 4103"])
+        self.follow(self.picked("Job"), "host:node09")
+        self.assertEqual(self.texts(self.picked("Node") + " h3"), ["node09"])
+
+    def test_a_fault_leads_to_the_job_that_it_killed(self):
+        self.browser.execute_script("for (const card of document.querySelectorAll('.finding')) card.open = true")
+        self.follow(".finding", "job:2850")
+        self.assertRegex(self.texts(self.picked("Job"))[0], "killed by .*Xid 79.* on node14")
 
 
 class FaultsPageTest(DemoPageTest):

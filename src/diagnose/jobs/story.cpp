@@ -75,7 +75,7 @@ std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::
     };
     if (killers.contains(i) || std::ranges::any_of(runs, meets)) found.push_back({i, killers.contains(i)});
   }
-  std::ranges::stable_partition(found, &JobFault::killed);
+  std::ranges::stable_sort(found, std::greater(), &JobFault::killed);
   return found;
 }
 
