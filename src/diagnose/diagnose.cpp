@@ -148,7 +148,7 @@ Diagnosis Diagnose(const Evidence& evidence) {
   for (Finding& finding : diagnosis.findings) fleet.Complete(finding);
   JoinSlowWorkers(evidence, fleet, diagnosis);
   JoinFaults(evidence, fleet, diagnosis.findings);
-  JoinRacks(evidence, diagnosis.findings);
+  JoinRacks(evidence, diagnosis);
   PriceAndRank(evidence, fleet, diagnosis.findings);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {

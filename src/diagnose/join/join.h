@@ -15,7 +15,7 @@ void JoinSlowWorkers(const Evidence& evidence, const FleetIndex& fleet, Diagnosi
 void JoinFaults(const Evidence& evidence, const FleetIndex& fleet, std::vector<Finding>& findings);
 
 // Makes one finding of a rack, or of several nodes, that heated up together.
-void JoinRacks(const Evidence& evidence, std::vector<Finding>& findings);
+void JoinRacks(const Evidence& evidence, Diagnosis& diagnosis);
 
 // Removes from the GPUs' own slow clocks the time on a job's nodes that is charged to the job.
 void DiscountGpuLosses(const faults::Job& job, const faults::JobTable& table, const Period& charged,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "diagnose/join/join.h"
+#include "diagnose/join/warm_racks.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -80,12 +81,14 @@ void JoinByTime(const Evidence& evidence, std::vector<Finding>& findings) {
 
 }  // namespace
 
-void JoinRacks(const Evidence& evidence, std::vector<Finding>& findings) {
+void JoinRacks(const Evidence& evidence, Diagnosis& diagnosis) {
+  std::vector<Finding>& findings = diagnosis.findings;
   std::map<std::string, std::string> rack_of;
   for (const faults::InventoryRow& row : evidence.records.inventory) {
     if (row.groups.contains("rack") && !row.groups.at("rack").empty())
       rack_of[ShortHostName(row.host)] = row.groups.at("rack");
   }
+  AddNodesOfWarmRacks(diagnosis.cooling, rack_of, findings);
   const auto hot = HotHosts(findings);
   std::map<std::string, std::pair<std::size_t, std::vector<std::string>>> racks;  // its logged nodes, and the hot ones
   for (const telemetry::HostDigest& host : evidence.fleet) {

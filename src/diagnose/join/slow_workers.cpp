@@ -93,6 +93,17 @@ void Absorb(Finding& finding, const Finding& symptom, const std::optional<Period
   }
 }
 
+// The ranks that the first cause names, or else all.
+std::vector<Seat> SuspectSeats(const JobAnalysis& traced, const faults::Job* run, const faults::JobTable& table) {
+  const std::vector<int>& named = traced.causes.front().ranks;
+  std::vector<Seat> seats;
+  for (const stragglers::Worker& worker : traced.workers) {
+    if (!named.empty() && std::ranges::count(named, worker.rank) == 0) continue;
+    if (auto seat = FindSeat(traced, worker.rank, run, table)) seats.push_back(std::move(*seat));
+  }
+  return seats;
+}
+
 void JoinJob(std::size_t index, const JobAnalysis& traced, const Evidence& evidence, const FleetIndex& fleet,
              Diagnosis& diagnosis) {
   std::vector<Finding>& findings = diagnosis.findings;
@@ -112,6 +123,13 @@ void JoinJob(std::size_t index, const JobAnalysis& traced, const Evidence& evide
       if (!seat->how.empty()) finding.evidence.push_back(seat->how);
       if (finding.kind == "slow_worker" && finding.cause != "host")
         cause = FindWorkerCause(*seat, PeriodOf(finding), findings, fleet);
+    }
+  }
+  if (finding.kind == "slow_job" && finding.cause == "slow_link") {
+    cause = FindFaultyLink(SuspectSeats(traced, run, table), PeriodOf(finding), findings, evidence);
+    if (cause && cause->finding) {
+      finding.kind = "slow_worker";
+      finding.host = findings[*cause->finding].host;
     }
   }
   if (finding.kind == "slow_job" && finding.cause != "unknown")

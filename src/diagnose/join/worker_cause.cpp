@@ -113,7 +113,36 @@ std::optional<std::size_t> ExplainingFinding(const Seat& seat, std::optional<Per
   return best;
 }
 
+bool HasLinkErrors(const Finding& finding, const Evidence& evidence) {
+  return std::ranges::any_of(evidence.faults.faulty_devices, [&](const faults::FaultyDevice& faulty) {
+    const faults::Device& device = evidence.records.log.devices[faulty.device];
+    return SameHost(device.host, finding.host) && finding.gpu.SameGpu(device.identity) &&
+           std::ranges::any_of(faulty.incidents, [&](std::size_t i) {
+             return evidence.faults.incidents[i].cause.category == faults::Category::kInterconnect;
+           });
+  });
+}
+
 }  // namespace
+
+std::optional<WorkerCause> FindFaultyLink(const std::vector<Seat>& suspects, std::optional<Period> traced,
+                                          const std::vector<Finding>& findings, const Evidence& evidence) {
+  std::optional<WorkerCause> cause;
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const Finding& finding = findings[i];
+    if (!IsFault(finding)) continue;
+    const auto holds = [&](const Seat& seat) {
+      return SameHost(seat.host, finding.host) && (!finding.gpu.index || Holds(seat, finding.gpu));
+    };
+    if (std::ranges::none_of(suspects, holds) || !HasLinkErrors(finding, evidence)) continue;
+    const auto seen = PeriodOf(finding);
+    if (seen && traced && (seen->from > traced->until + kAroundTraceNs || seen->until + kAfterFaultNs < traced->from))
+      continue;
+    if (cause) return std::nullopt;
+    cause = WorkerCause{"hardware", finding.gpu, i, finding.message, false};
+  }
+  return cause;
+}
 
 std::optional<WorkerCause> FindWorkerCause(const Seat& seat, std::optional<Period> traced,
                                            const std::vector<Finding>& findings, const FleetIndex& fleet) {

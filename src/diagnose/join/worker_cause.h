@@ -16,4 +16,8 @@ struct WorkerCause {
 std::optional<WorkerCause> FindWorkerCause(const Seat& seat, std::optional<Period> traced,
                                            const std::vector<Finding>& findings, const FleetIndex& fleet);
 
+// For slow transfers, which a trace cannot pin on one rank: the only suspect GPU that logged errors of its links.
+std::optional<WorkerCause> FindFaultyLink(const std::vector<Seat>& suspects, std::optional<Period> traced,
+                                          const std::vector<Finding>& findings, const Evidence& evidence);
+
 }  // namespace gputriage::diagnose

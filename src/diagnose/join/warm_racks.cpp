@@ -1,0 +1,157 @@
+#include "diagnose/join/warm_racks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "diagnose/gpu_facts.h"
+#include "diagnose/join/fleet_index.h"
+#include "stats/descriptive.h"
+
+namespace gputriage::diagnose {
+namespace {
+
+constexpr std::size_t kWindows = 6;
+constexpr int kLeastWarmWindows = 2;
+constexpr double kLeastLoadedS = 300;  // in a window
+constexpr double kSteadyWithin = 0.2;
+constexpr double kLeastExcessC = 5;
+constexpr double kDeviationsForFault = 3;
+constexpr std::size_t kLeastInside = 2;
+constexpr std::size_t kLeastOutside = 4;
+
+using ByWindow = std::array<std::optional<double>, kWindows>;
+
+struct Node {
+  const thermal::NodeAssessment* assessment = nullptr;
+  std::string rack;
+  ByWindow level_c;  // its typical GPU against the same slot of the other nodes
+  std::vector<double> excesses_c;
+  std::optional<Period> warm;
+};
+
+// The temperature under a steady load, less what the power accounts for.
+ByWindow BaseOf(const telemetry::Track& track, const telemetry::DeviceDigest& gpu, double c_per_w, const Period& log) {
+  std::array<double, kWindows> sums{};
+  std::array<double, kWindows> weights_s{};
+  for (std::size_t i = 1; i < track.spans.size(); ++i) {
+    const telemetry::Bucket& bucket = gpu.buckets[i];
+    const bool steady = std::abs(bucket.power_w - gpu.buckets[i - 1].power_w) < kSteadyWithin * bucket.power_w;
+    if (!steady || std::isnan(bucket.temp_c) || !IsBusy(bucket, std::nullopt)) continue;
+    const double part = ToSeconds(track.spans[i].first_time - log.from) / (ToSeconds(log.until - log.from) + 1);
+    const std::size_t window = std::min(kWindows - 1, static_cast<std::size_t>(std::max(0.0, part) * kWindows));
+    sums.at(window) += track.spans[i].duration_s * (bucket.temp_c - c_per_w * bucket.power_w);
+    weights_s.at(window) += track.spans[i].duration_s;
+  }
+  ByWindow base_c;
+  for (std::size_t window = 0; window < kWindows; ++window) {
+    if (weights_s.at(window) >= kLeastLoadedS) base_c.at(window) = sums.at(window) / weights_s.at(window);
+  }
+  return base_c;
+}
+
+void SetLevels(std::vector<Node>& nodes, double c_per_w, const Period& log) {
+  std::vector<std::array<std::vector<double>, kWindows>> offsets_c(nodes.size());
+  const std::size_t slots = nodes.front().assessment->gpus.size();
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    std::vector<ByWindow> bases_c;
+    std::vector<double> all_c;
+    for (const Node& node : nodes) {
+      bases_c.push_back(BaseOf(node.assessment->host->gpus, *node.assessment->gpus[slot].device, c_per_w, log));
+      for (const std::optional<double>& base_c : bases_c.back()) {
+        if (base_c) all_c.push_back(*base_c);
+      }
+    }
+    if (all_c.empty()) continue;
+    const double usual_c = stats::Median(all_c);
+    for (std::size_t i = 0; i < nodes.size() * kWindows; ++i) {
+      if (const auto base_c = bases_c[i / kWindows].at(i % kWindows))
+        offsets_c[i / kWindows].at(i % kWindows).push_back(*base_c - usual_c);
+    }
+  }
+  for (std::size_t i = 0; i < nodes.size() * kWindows; ++i) {
+    const std::vector<double>& own_c = offsets_c[i / kWindows].at(i % kWindows);
+    if (2 * own_c.size() > slots) nodes[i / kWindows].level_c.at(i % kWindows) = stats::Median(own_c);
+  }
+}
+
+// Notes the excess of the rack's nodes, if most of them are over the other racks' by more than those scatter.
+void CompareRack(std::vector<Node>& nodes, const std::string& rack, std::size_t window, const Period& period) {
+  std::vector<double> inside_c;
+  std::vector<double> outside_c;
+  for (const Node& node : nodes) {
+    if (const auto level_c = node.level_c.at(window)) (node.rack == rack ? inside_c : outside_c).push_back(*level_c);
+  }
+  if (inside_c.size() < kLeastInside || outside_c.size() < kLeastOutside) return;
+  const double usual_c = stats::Median(outside_c);
+  if (stats::Quantile(inside_c, 0.25) - usual_c < kLeastExcessC) return;
+  for (double& level_c : outside_c) level_c = std::abs(level_c - usual_c);
+  if (stats::Median(inside_c) - usual_c < kDeviationsForFault * 1.4826 * stats::Median(outside_c)) return;
+  for (Node& node : nodes) {
+    const std::optional<double> level_c = node.level_c.at(window);
+    if (node.rack != rack || !level_c || *level_c - usual_c < kLeastExcessC) continue;
+    node.excesses_c.push_back(*level_c - usual_c);
+    node.warm = Period{node.warm.value_or(period).from, period.until};
+  }
+}
+
+void CompareRacks(std::vector<Node>& nodes) {
+  Period log{std::numeric_limits<TimeNs>::max(), 0};
+  std::vector<double> resistances;
+  std::map<std::string, std::size_t> sizes;
+  for (const Node& node : nodes) {
+    const auto& rounds = node.assessment->host->gpus.rounds;
+    log = {std::min(log.from, rounds.first_time), std::max(log.until, rounds.last_time)};
+    ++sizes[node.rack];
+    for (const thermal::GpuAssessment& gpu : node.assessment->gpus) {
+      if (gpu.loaded && gpu.resistance_c_per_w) resistances.push_back(*gpu.resistance_c_per_w);
+    }
+  }
+  if (resistances.empty() || sizes.size() < 2) return;
+  SetLevels(nodes, stats::Median(resistances), log);
+  const TimeNs window_ns = (log.until - log.from) / static_cast<TimeNs>(kWindows);
+  for (const auto& [rack, size] : sizes) {
+    for (std::size_t window = 0; window < kWindows && size >= kLeastInside; ++window) {
+      const TimeNs from = log.from + static_cast<TimeNs>(window) * window_ns;
+      CompareRack(nodes, rack, window, {from, from + window_ns});
+    }
+  }
+}
+
+void Report(const Node& node, const Period& warm, std::vector<Finding>& findings) {
+  const std::string& host = node.assessment->host->host;
+  std::erase_if(findings, [&](const Finding& finding) { return finding.kind == "hot_node" && finding.host == host; });
+  findings.push_back(
+      {.kind = "hot_node",
+       .severity = Severity::kWarning,
+       .host = host,
+       .first_seen = warm.from,
+       .last_seen = warm.until,
+       .cause = "heat",
+       .message = fmt::format("All of {} ran {:.0f} °C hotter than other racks' nodes at the same power.", host,
+                              stats::Median(node.excesses_c)),
+       .action = "Check the air or coolant that reaches it: a neighbour in its rack is warm too."});
+}
+
+}  // namespace
+
+void AddNodesOfWarmRacks(const std::vector<thermal::NodeAssessment>& nodes,
+                         const std::map<std::string, std::string>& rack_of, std::vector<Finding>& findings) {
+  std::map<std::pair<std::string, std::size_t>, std::vector<Node>> alike;
+  for (const thermal::NodeAssessment& node : nodes) {
+    const auto rack = rack_of.find(ShortHostName(node.host->host));
+    if (rack == rack_of.end() || node.gpus.empty() || node.host->gpus.clock != telemetry::Clock::kUtc) continue;
+    alike[{node.gpus.front().device->identity.model, node.gpus.size()}].push_back({&node, rack->second});
+  }
+  for (auto& [kind, peers] : alike) {
+    CompareRacks(peers);
+    for (const Node& node : peers) {
+      if (node.warm && std::ssize(node.excesses_c) >= kLeastWarmWindows) Report(node, *node.warm, findings);
+    }
+  }
+}
+
+}  // namespace gputriage::diagnose
