@@ -67,7 +67,8 @@ bool ExplainByHeat(Finding& finding, const GpuFacts& gpu) {
 }
 
 void Explain(Finding& finding, const GpuFacts& gpu) {
-  if (ExplainByPowerLimit(finding, gpu) || ExplainByClockSetting(finding, gpu) || ExplainByHeat(finding, gpu)) return;
+  // The driver names a clock setting outright, while time at the cap may be from before the clock fell.
+  if (ExplainByClockSetting(finding, gpu) || ExplainByPowerLimit(finding, gpu) || ExplainByHeat(finding, gpu)) return;
   finding.cause = "unknown";
   finding.evidence.emplace_back(gpu.device->thermal.Empty() ? "The log has no throttle reasons to explain it."
                                                             : "No lasting throttle reason explains it.");

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "diagnose/wording.h"
 #include "stats/distributions.h"
+#include "telemetry/slowdown_point.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -119,6 +120,13 @@ Finding HotNodeFinding(const NodeAssessment& node) {
   return finding;
 }
 
+bool IsFarFromSlowdown(const telemetry::DeviceDigest& gpu) {
+  constexpr double kFarC = 15;  // its memory may be some 10 °C hotter, and throttle it too
+  const auto point = telemetry::SlowdownPointOf(gpu);
+  const auto peak_c = gpu[telemetry::Metric::kTempC].Max();
+  return point && peak_c && *peak_c < point->temp_c - kFarC;
+}
+
 // Keeps whichever of the two says more: throttling over its cause, and the cause over a thin margin or a slow clock.
 class FindingMerger {
  public:
@@ -130,7 +138,7 @@ class FindingMerger {
     }
   }
 
-  void Add(Finding finding) {
+  void Add(Finding finding, bool far_from_slowdown = false) {
     const auto found = by_place_.find(Place(finding));
     if (found != by_place_.end() && finding.severity == Severity::kInfo) return;  // a hint adds nothing to that
     if (found == by_place_.end() || findings_[found->second].cause == "power_cap") {
@@ -138,6 +146,11 @@ class FindingMerger {
       return;
     }
     Finding& other = findings_[found->second];
+    // Heat lowers a clock only near the slowdown point, and a GPU that draws little looks warm for its power.
+    if (far_from_slowdown && other.kind == "clock_deficit" && other.severity != Severity::kInfo) {
+      other.evidence.push_back(finding.message + " It is too cool for that to lower its clock.");
+      return;
+    }
     if (other.severity == Severity::kInfo || other.kind == "low_thermal_margin") {
       finding.severity = std::max(finding.severity, other.severity);
       std::swap(other, finding);
@@ -179,7 +192,7 @@ std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::v
       if (gpu.cooling == Rating::kHot || (gpu.cooling == Rating::kSuspect && !gpu.creep)) {
         Finding finding = HotGpuFinding(node, gpu);
         DoubtIfByChance(finding, gpu, by_chance_c);
-        merger.Add(std::move(finding));
+        merger.Add(std::move(finding), IsFarFromSlowdown(*gpu.device));
       } else if (gpu.creep) {
         merger.Add(CreepFinding(node, gpu));
       }
