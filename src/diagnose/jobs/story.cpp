@@ -31,7 +31,7 @@ bool HoldsId(std::string_view name, std::string_view id) {
 // A number in a name can be chance, so the trace's dates, if it has any, must agree.
 bool IsTraceOf(const stragglers::JobAnalysis& trace, const faults::Job& job) {
   if (!HoldsId(trace.name, job.id)) return false;
-  const std::optional<Period> period = PeriodOfRun(job);
+  const std::optional<TimeRange> period = PeriodOfRun(job);
   return !period || !trace.start || period->Touches({*trace.start, trace.end.value_or(*trace.start)});
 }
 
@@ -68,7 +68,7 @@ std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::
     const faults::Incident& incident = evidence.faults.incidents[i];
     const auto meets = [&](std::size_t run) {
       const faults::Job& job = evidence.records.jobs.jobs[run];
-      const std::optional<Period> period = PeriodOfRun(job);
+      const std::optional<TimeRange> period = PeriodOfRun(job);
       return period && incident.cause.clock == faults::LogClock::kUtc &&
              period->Touches({incident.first, incident.last}) &&
              RanOn(evidence.records.jobs, job, evidence.records.log.devices[incident.cause.device].host);
@@ -123,7 +123,7 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
   if (std::ranges::any_of(finding.job_ids, is_this_job)) return true;
   return std::ranges::any_of(story.runs, [&](std::size_t run) {
     const faults::Job& job = evidence.records.jobs.jobs[run];
-    const std::optional<Period> period = PeriodOfRun(job);
+    const std::optional<TimeRange> period = PeriodOfRun(job);
     if (!period || !RanOn(evidence.records.jobs, job, finding.host)) return false;
     if (finding.first_seen)
       return period->Touches({*finding.first_seen, finding.last_seen.value_or(*finding.first_seen)});
