@@ -81,7 +81,7 @@ struct Plant {
 telemetry::HostDigest Load(const std::string& path) {
   Provenance provenance;
   const auto files = ingest::FindInputs({path}, {ingest::InputKind::kTelemetry}, {}, provenance);
-  return ingest::LoadFleet(files, provenance).at(0);
+  return ingest::LoadRun(files, provenance).hosts.at(0);
 }
 
 telemetry::HostDigest Load(const Plant& plant) { return Load(test::ScratchDir().Write("n.csv", plant.Log())); }
