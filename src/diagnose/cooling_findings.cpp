@@ -179,9 +179,10 @@ Check Summarise(std::string_view name, const std::vector<Rating>& verdicts, std:
 
 }  // namespace
 
-std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::vector<Finding>& findings) {
+std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::vector<Finding>& findings,
+                                FalseAlarms false_alarms) {
   FindingMerger merger(findings);
-  const double by_chance_c = ExcessByChanceC(nodes);
+  const double by_chance_c = false_alarms == FalseAlarms::kPerFleet ? ExcessByChanceC(nodes) : 0;
   std::vector<Rating> gpu_verdicts;
   std::vector<Rating> node_verdicts;
   for (const NodeAssessment& node : nodes) {

@@ -7,8 +7,12 @@
 
 namespace gputriage::diagnose {
 
+// What the rate of false warnings is set for. Per fleet is stricter: a GPU that is only just over its limit is a hint.
+enum class FalseAlarms { kPerGpu, kPerFleet };
+
 // Adds hot GPUs, hot nodes and creeping resistance. Where a GPU or node already has a finding that heat explains, the
 // two become one.
-std::vector<Check> CheckCooling(const std::vector<thermal::NodeAssessment>& nodes, std::vector<Finding>& findings);
+std::vector<Check> CheckCooling(const std::vector<thermal::NodeAssessment>& nodes, std::vector<Finding>& findings,
+                                FalseAlarms false_alarms);
 
 }  // namespace gputriage::diagnose

@@ -136,7 +136,8 @@ Diagnosis Diagnose(const Evidence& evidence) {
   std::vector<const telemetry::HostDigest*> hosts;
   for (const telemetry::HostDigest& host : evidence.fleet) hosts.push_back(&host);
   diagnosis.cooling = thermal::AssessCooling(hosts);
-  std::ranges::move(CheckCooling(diagnosis.cooling, diagnosis.findings), std::back_inserter(diagnosis.checks));
+  std::ranges::move(CheckCooling(diagnosis.cooling, diagnosis.findings, FalseAlarms::kPerFleet),
+                    std::back_inserter(diagnosis.checks));
   diagnosis.checks.push_back(CheckMissingGpus(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, diagnosis.findings));
   diagnosis.checks.push_back(CheckStragglers(evidence.traced_jobs, diagnosis.findings));

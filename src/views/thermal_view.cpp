@@ -113,7 +113,7 @@ void AddAssumptions(const std::vector<NodeAssessment>& nodes, Provenance& notes)
 report::View ThermalView(const std::vector<telemetry::Run>& runs, const std::vector<NodeAssessment>& nodes,
                          bool with_page) {
   report::View view{.command = "thermal", .title = "Cooling"};
-  view.checks = diagnose::CheckCooling(nodes, view.findings);
+  view.checks = diagnose::CheckCooling(nodes, view.findings, diagnose::FalseAlarms::kPerGpu);
   RankFindings(view.findings);
 
   Array run_data;
