@@ -57,7 +57,7 @@ double Deviation(std::vector<double> values) {
 }
 
 // The mean of the values near the median: a second bad GPU must not hide the first.
-double HealthyMean(std::vector<double> levels) {
+double HealthyMean(const std::vector<double>& levels) {
   const double centre = stats::Median(levels);
   std::vector<double> near = levels;
   std::erase_if(near, [&](double level) { return std::abs(level - centre) > kLeastFault; });

@@ -68,7 +68,7 @@ TEST(FaultsCommand, AnOldFaultIsNotDismissedWhileAGpuIsMissing) {
   }
   dir.Write("gpus.csv", table);
   const std::string report = RunJson({"diagnose", dir.Path()}).dump();
-  EXPECT_THAT(report, HasSubstr("telemetry lacks a GPU"));
+  EXPECT_THAT(report, HasSubstr("It has not come back"));
   EXPECT_THAT(report, Not(HasSubstr("Nothing more is needed")));
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "diagnose/gpu_facts.h"
 #include "diagnose/join/fleet_index.h"
@@ -121,6 +122,21 @@ void CompareRacks(std::vector<Node>& nodes) {
   }
 }
 
+// A node that alone is not far enough over its peers counts once a neighbour in its rack is.
+void NoteNeighboursOfHotNodes(std::vector<Node>& nodes) {
+  std::set<std::string> hot_racks;
+  for (const Node& node : nodes) {
+    if (node.assessment->cooling == thermal::Rating::kHot) hot_racks.insert(node.rack);
+  }
+  for (Node& node : nodes) {
+    const thermal::NodeAssessment& own = *node.assessment;
+    const bool nearly_hot = own.cooling == thermal::Rating::kNormal && own.excess_c >= kLeastExcessC;
+    if (!nearly_hot || !hot_racks.contains(node.rack)) continue;
+    node.excesses_c.assign(kWindows, *own.excess_c);
+    node.warm = Period{own.host->gpus.rounds.first_time, own.host->gpus.rounds.last_time};
+  }
+}
+
 void Report(const Node& node, const Period& warm, std::vector<Finding>& findings) {
   const std::string& host = node.assessment->host->host;
   std::erase_if(findings, [&](const Finding& finding) { return finding.kind == "hot_node" && finding.host == host; });
@@ -148,6 +164,7 @@ void AddNodesOfWarmRacks(const std::vector<thermal::NodeAssessment>& nodes,
   }
   for (auto& [kind, peers] : alike) {
     CompareRacks(peers);
+    NoteNeighboursOfHotNodes(peers);
     for (const Node& node : peers) {
       if (node.warm && std::ssize(node.excesses_c) >= kLeastWarmWindows) Report(node, *node.warm, findings);
     }
