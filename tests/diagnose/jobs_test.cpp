@@ -36,13 +36,13 @@ void PlantJobs(Reading& reading) {
 class JobsTest : public ::testing::Test {
  protected:
   JobsTest() {
-    dir_.Write("gpus.csv", PlantedLog({.hosts = 4, .duration_s = 7200}, PlantJobs));
-    dir_.Write("sacct.txt", kJobs);
+    scratch.Write("gpus.csv", PlantedLog({.hosts = 4, .duration_s = 7200}, PlantJobs));
+    scratch.Write("sacct.txt", kJobs);
   }
-  json Story(const std::string& id) const { return RunJson({"diagnose", dir_.Path(), "--job", id}); }
+  json Story(const std::string& id) const { return RunJson({"diagnose", scratch.Path(), "--job", id}); }
   static double Figure(const json& story, const char* key) { return story.at("jobs").at(0).at(key).get<double>(); }
 
-  ScratchDir dir_;
+  ScratchDir scratch;
 };
 
 TEST_F(JobsTest, MeasuresAWholeJobAndSuspectsItsSlowGpu) {
@@ -69,14 +69,14 @@ TEST_F(JobsTest, DoesNotChargeAJobWithGpusThatNobodyHeld) {
 }
 
 TEST_F(JobsTest, RanksByWasteAndCountsOnlyWhatWasSeen) {
-  const json result = RunJson({"diagnose", dir_.Path()});
+  const json result = RunJson({"diagnose", scratch.Path()});
   EXPECT_EQ(result.at("jobs").at(0).at("id"), "13");
   EXPECT_NEAR(Figure(result, "coverage"), 0.5, 0.01);
   EXPECT_NEAR(Figure(result, "idle_gpu_hours"), 4, 0.1);
   EXPECT_NEAR(Figure(result, "energy_kwh"), 4 * 0.1 + 4 * 0.5, 0.03);
   EXPECT_EQ(result.at("job_totals").at("with_telemetry"), 4);
   EXPECT_TRUE(Story("14").at("jobs").at(0).at("energy_kwh").is_null());
-  EXPECT_EQ(RunProgram({"diagnose", dir_.Path(), "--job", "14", "--fail-on", "warning"}).status, 4);
+  EXPECT_EQ(RunProgram({"diagnose", scratch.Path(), "--job", "14", "--fail-on", "warning"}).status, 4);
 }
 
 TEST_F(JobsTest, ALaterJobOnTheNodeIsNotConcerned) {
@@ -86,17 +86,18 @@ TEST_F(JobsTest, ALaterJobOnTheNodeIsNotConcerned) {
 }
 
 TEST_F(JobsTest, AnUnknownIdIsAnErrorWithTheNearest) {
-  const Outcome run = RunProgram({"diagnose", dir_.Path(), "--job", "19"});
+  const Outcome run = RunProgram({"diagnose", scratch.Path(), "--job", "19"});
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, HasSubstr("15"));
 }
 
 TEST_F(JobsTest, AFaultIsToldAndMarkedOnTheChartsOfItsNodeAndGpu) {
-  dir_.Write("kern.log",
-             "2026-03-01T00:10:00+0000 node1.example.org kernel: NVRM: Xid (PCI:0000:07:00): 48, pid=1, Double bit error\n");
+  scratch.Write(
+      "kern.log",
+      "2026-03-01T00:10:00+0000 node1.example.org kernel: NVRM: Xid (PCI:0000:07:00): 48, pid=1, Double bit error\n");
   EXPECT_EQ(Story("11").at("job").at("incidents").size(), 1);
   EXPECT_TRUE(Story("15").at("job").at("incidents").empty());
-  const std::string page = RunProgram({"diagnose", dir_.Path(), "--html", "-"}).out;
+  const std::string page = RunProgram({"diagnose", scratch.Path(), "--html", "-"}).out;
   for (const char* id : {R"("id":"host:node1)", R"("id":"gpu:node1 GPU 5")"}) {
     const std::size_t start = page.find(id);
     ASSERT_NE(start, std::string::npos) << id;
@@ -105,7 +106,8 @@ TEST_F(JobsTest, AFaultIsToldAndMarkedOnTheChartsOfItsNodeAndGpu) {
 }
 
 TEST_F(JobsTest, ThrottlingIsUnknownWithoutReasons) {
-  dir_.Write("gpus.csv", PlantedLog({.hosts = 2, .columns = "model,temp_c,power_w,util_pct,sm_clock_mhz"}, PlantJobs));
+  scratch.Write("gpus.csv",
+                PlantedLog({.hosts = 2, .columns = "model,temp_c,power_w,util_pct,sm_clock_mhz"}, PlantJobs));
   const json story = Story("11");
   EXPECT_TRUE(story.at("jobs").at(0).at("throttled_gpu_hours").is_null());
   EXPECT_EQ(story.at("job").at("suspects").at(0).at("gpu"), 5);
