@@ -86,7 +86,8 @@ Command DiagnoseCommand() {
            std::move(site),
            FleetFlags(),
            TelemetryInputFlags(),
-           PrometheusFlags(), ShardFlags()},
+           PrometheusFlags(),
+           ShardFlags()},
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

@@ -40,13 +40,13 @@ std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
                        hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
   }
   std::string text = fmt::format("{} found in {}", Count(problems, "problem"), scope);
-  if (critical > 0) text += fmt::format(" ({} critical)", critical);
   double lost_h = 0;
   for (const Finding& finding : diagnosis.findings) {
     if (finding.severity != Severity::kInfo) lost_h += finding.gpu_hours_lost.value_or(0);
   }
   if (lost_h >= 0.05)
     text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
+  if (critical > 0) text += fmt::format(". {} {} critical", critical, critical == 1 ? "is" : "are");
   return text + ".";
 }
 
