@@ -19,9 +19,9 @@ constexpr TimeNs kHourNs = 3600 * kNsPerSecond;
 class FaultLoader : public testing::Test {
  protected:
   faults::FaultRecords LoadPath(const std::string& path) {
-    return LoadFaultRecords(FindInputs({path}, {InputKind::kFaults}, {}, provenance_), std::nullopt, provenance_);
+    return LoadFaultRecords(FindInputs({path}, {InputKind::kFaults}, {}, provenance), std::nullopt, provenance);
   }
-  faults::FaultRecords Load(std::string_view text) { return LoadPath(dir_.Write("table.csv", text)); }
+  faults::FaultRecords Load(std::string_view text) { return LoadPath(scratch.Write("table.csv", text)); }
   std::string Refusal(std::string_view text) {
     try {
       Load(text);
@@ -31,8 +31,8 @@ class FaultLoader : public testing::Test {
     return "";
   }
 
-  test::ScratchDir dir_;
-  Provenance provenance_;
+  test::ScratchDir scratch;
+  Provenance provenance;
 };
 
 TEST_F(FaultLoader, TablesAndTelemetryAreToldApart) {
@@ -48,20 +48,20 @@ TEST_F(FaultLoader, TablesAndTelemetryAreToldApart) {
       {"timestamp,host,gpu,jobid,state,power_w\n2026-03-01T00:00:00,g1,0,7,RUNNING,300\n", "telemetry"}};
   for (const auto& [text, expected] : cases) {
     const auto files =
-        FindInputs({dir_.Write("t.csv", text)}, {InputKind::kFaults, InputKind::kTelemetry}, {}, provenance_);
+        FindInputs({scratch.Write("t.csv", text)}, {InputKind::kFaults, InputKind::kTelemetry}, {}, provenance);
     EXPECT_EQ(files[0].format->kind == InputKind::kTelemetry ? "telemetry" : files[0].format->name, expected) << text;
   }
 }
 
 TEST_F(FaultLoader, AMachineHasOneNameInAllSources) {
-  dir_.Write(
+  scratch.Write(
       "kern.log",
       "2026-03-01T00:00:10+00:00 g1.example.org kernel: NVRM: Xid (PCI:0000:01:00): 79, GPU has fallen off the bus.\n");
-  dir_.Write("jobs.txt", "JobID|State|NodeList\n1|FAILED|g1\n");
-  dir_.Write("nodes.csv", "node,gpus\nG1.example.org,8\n");
-  dir_.Write("outages.csv", "node,start,end\ng1.example.org,2026-03-01,\n");
-  dir_.Write("later.csv", "node,start,end\ng1,2026-03-01,2026-03-02\n");
-  const auto records = LoadPath(dir_.Path());
+  scratch.Write("jobs.txt", "JobID|State|NodeList\n1|FAILED|g1\n");
+  scratch.Write("nodes.csv", "node,gpus\nG1.example.org,8\n");
+  scratch.Write("outages.csv", "node,start,end\ng1.example.org,2026-03-01,\n");
+  scratch.Write("later.csv", "node,start,end\ng1,2026-03-01,2026-03-02\n");
+  const auto records = LoadPath(scratch.Path());
   EXPECT_EQ(records.log.devices.at(0).host, "g1");
   EXPECT_THAT(records.jobs.hosts, ElementsAre("g1"));
   EXPECT_EQ(records.inventory.at(0).host, "g1");
@@ -79,7 +79,7 @@ TEST_F(FaultLoader, PairsEventsOfTheSameKind) {
   EXPECT_EQ(history.outages[0].end, 5 * kHourNs);
   EXPECT_EQ(history.outages[1].end, 3 * kHourNs);
   EXPECT_EQ(history.outages[2].end, std::nullopt);
-  EXPECT_THAT(provenance_.warnings, ElementsAre(HasSubstr("1 end of a fault")));
+  EXPECT_THAT(provenance.warnings, ElementsAre(HasSubstr("1 end of a fault")));
 }
 
 TEST_F(FaultLoader, ReadsAJsonHistory) {
