@@ -26,6 +26,7 @@ report::HeatMap SlotMap(const std::vector<NodeAssessment>& nodes, std::string ti
   for (std::size_t slot = 0; slot < slots; ++slot) map.column_names.push_back(fmt::format("GPU {}", slot));
   for (const NodeAssessment& node : nodes) {
     map.row_names.push_back(node.host->host);
+    map.row_links.push_back("host:" + node.host->host);
     const std::size_t first = map.cells.size();
     map.cells.resize(first + slots, NAN);
     for (std::size_t i = 0; i < node.gpus.size(); ++i) {

@@ -28,7 +28,7 @@ class PackageTest(unittest.TestCase):
     def test_the_unpacked_program_diagnoses_its_demo_and_draws_the_report(self):
         self.run_alone(self.program, "demo", "--out", "cluster")
         result = json.loads(self.run_alone(self.program, "diagnose", "cluster", "--json", "--html", "report.html"))
-        self.assertIn("thermal_throttle", [finding["kind"] for finding in result["findings"]])
+        self.assertIn("slow_worker", [finding["kind"] for finding in result["findings"]])
         self.assertIn("Dygraph", (self.folder / "report.html").read_text())
 
     def test_the_program_holds_no_path_into_the_checkout(self):

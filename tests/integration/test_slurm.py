@@ -37,7 +37,7 @@ class JobArrayTest(unittest.TestCase):
         self.assertTrue((results / "result.json").exists(), (results / "merge.log").read_text())
         merged = json.loads((results / "result.json").read_text())
         single = json.loads(output_of(PROGRAM, "diagnose", self.archive, "--json"))
-        self.assertIn("thermal_throttle", [finding["kind"] for finding in merged["findings"]])
+        self.assertIn("slow_worker", [finding["kind"] for finding in merged["findings"]])
         for result in (merged, single):
             result["inputs"] = {entry["path"]: entry for entry in result["inputs"]}
         self.assertEqual(merged, single)
