@@ -1,0 +1,227 @@
+"""The files under deploy/: scripts against stand-ins for Slurm and systemd, and the rest through their own checkers."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+import unittest
+from datetime import datetime, timezone
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import yaml
+from fake_bmcs import FAKES
+
+ROOT = Path(__file__).resolve().parents[2]
+DEPLOY = ROOT / "deploy"
+PROGRAM = ROOT / "build" / "gputriage"
+
+# The cluster is a folder with a file for each node, which holds its reason. Each node is in two partitions.
+SINFO = 'cd "$HOME/nodes"; for node in * *; do echo "$node|$(<"$node")"; done'
+SCONTROL = """
+[[ $3 == State=DRAIN ]] && reason=${4#Reason=} || reason=none
+echo "$reason" > "$HOME/nodes/${2#NodeName=}"
+"""
+SYSTEMD_RUN = """
+while [[ $1 != -- ]]; do [[ $1 == --unit ]] && unit=$2; shift; done
+"${@:2}" > "$HOME/record.log" 2>&1 &
+echo $! > "$HOME/$unit.service"
+"""
+SYSTEMCTL = '[[ $1 == stop ]] && kill "$(<"$HOME/$2")"'
+
+
+def finding(kind="gpu_fault", severity="critical", cause="hardware", gpu=3, age_s=10, message="GPU 3: Xid 79."):
+    seen = datetime.fromtimestamp(time.time() - age_s, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return dict(id=kind, kind=kind, severity=severity, cause=cause, gpu=gpu, last_seen=seen, message=message)
+
+
+class ScriptTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.settings = {"HOME": self.folder, "GPUTRIAGE_SETTINGS": self.folder / "settings"}
+        self.settings["GPUTRIAGE_PATH"] = f"{self.folder}:{os.environ['PATH']}"
+        self.stand_in("logger", "true")
+
+    def stand_in(self, name, script):
+        (self.folder / name).write_text(f"#!/bin/bash\n{script}\n")
+        (self.folder / name).chmod(0o755)
+
+    def run_script(self, name, **settings):
+        """Whatever happens, Slurm must see success."""
+        environment = self.settings | settings
+        done = subprocess.run([DEPLOY / "slurm" / name], env=environment, capture_output=True, text=True, timeout=30)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stderr
+
+
+class HealthCheckTest(ScriptTest):
+    def setUp(self):
+        super().setUp()
+        self.findings, self.status, self.tokens = [finding()], 200, []
+        test = self
+
+        class Agent(BaseHTTPRequestHandler):
+            def do_GET(self):
+                test.tokens.append(self.headers["Authorization"])
+                self.send_response(test.status if self.path == "/findings" else 404)
+                self.end_headers()
+                self.wfile.write(json.dumps({"findings": test.findings}).encode())
+
+            def log_message(self, *_):
+                pass
+
+        server = self.enterContext(HTTPServer(("127.0.0.1", 0), Agent))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.shutdown)
+        self.settings |= {"GPUTRIAGE_AGENT": f"http://127.0.0.1:{server.server_port}", "GPUTRIAGE_SPREAD_S": "0"}
+        self.stand_in("sinfo", SINFO)
+        self.stand_in("scontrol", SCONTROL)
+        (self.folder / "nodes").mkdir()
+        for number in range(5):
+            self.set_reason(f"n{number}", "none")
+
+    def set_reason(self, node, reason):
+        (self.folder / "nodes" / node).write_text(reason)
+
+    def drained(self):
+        reasons = {path.name: path.read_text().strip() for path in (self.folder / "nodes").iterdir()}
+        return {node: reason for node, reason in reasons.items() if reason != "none"}
+
+    def check(self, node="n0", **settings):
+        state = self.folder / f"state-{node}"
+        return self.run_script("health-check.sh", SLURMD_NODENAME=node, GPUTRIAGE_STATE_DIR=state, **settings)
+
+    def test_drains_for_each_current_hardware_cause(self):
+        for kind in ("gpu_fault", "repeat_offender", "hardware_throttle", "missing_gpu"):
+            with self.subTest(kind):
+                self.set_reason("n0", "none")
+                self.findings = [finding("thermal_throttle", cause="heat", message="Hot."), finding(kind)]
+                self.check()
+                self.assertEqual(self.drained(), {"n0": "gputriage: GPU 3: Xid 79."})
+
+    def test_drains_for_nothing_else(self):
+        self.findings = [
+            finding("thermal_throttle", cause="heat"),
+            finding("hot_gpu", cause="heat"),
+            finding(severity="warning"),
+            finding(cause="unknown"),
+            finding("hardware_throttle", gpu=None),
+            finding("hardware_throttle", age_s=3600),
+            finding("missing_gpu", age_s=3600),
+            finding("missing_gpu", severity="info"),
+        ]
+        self.assertEqual(self.check(), "")
+        self.assertEqual(self.drained(), {})
+
+    def test_reads_the_findings_that_the_program_writes(self):
+        demo = subprocess.run([PROGRAM, "demo", "--json"], cwd=self.folder, capture_output=True, check=True)
+        self.findings = json.loads(demo.stdout)["findings"]
+        self.check()
+        self.assertIn("Xid 48", self.drained()["n0"])
+
+    def test_stops_at_the_cap_which_counts_only_its_own_drains(self):
+        self.set_reason("n0", "new disk")
+        said = [self.check(f"n{number}") for number in range(5)]
+        ours = "gputriage: GPU 3: Xid 79."
+        self.assertEqual(self.drained(), {"n0": "new disk", "n1": ours, "n2": ours})
+        self.assertIn("cap of 2", said[3])
+
+    def test_steps_back_when_others_drained_at_the_same_moment(self):
+        self.stand_in("scontrol", SCONTROL + 'echo "gputriage: other" | tee "$HOME"/nodes/n[12]')
+        self.check()
+        self.assertEqual(set(self.drained()), {"n1", "n2"})
+
+    def test_a_resumed_node_is_drained_again_only_for_a_new_fault(self):
+        self.check()
+        self.set_reason("n0", "none")
+        self.check()
+        self.assertEqual(self.drained(), {})
+        self.findings = [finding(age_s=0)]
+        self.check()
+        self.assertIn("n0", self.drained())
+
+    def test_drains_nothing_in_doubt(self):
+        self.assertIn("whole numbers", self.check(GPUTRIAGE_MAX_DRAINED="5%"))
+        self.stand_in("sinfo", "exit 1")
+        self.assertIn("sinfo failed", self.check())
+        self.findings = None
+        self.assertIn("not a list of findings", self.check())
+        self.status = 503
+        self.assertIn("no answer", self.check())
+        self.assertEqual(self.drained(), {})
+
+    def test_sends_the_token_named_in_the_settings(self):
+        (self.folder / "token").write_text("sesame\n")
+        (self.folder / "settings").write_text(f"GPUTRIAGE_TOKEN_FILE={self.folder}/token\n")
+        self.check()
+        self.assertEqual(self.tokens, ["Bearer sesame"])
+
+
+class JobRecordingTest(ScriptTest):
+    def setUp(self):
+        super().setUp()
+        self.settings |= {"SLURM_JOB_ID": "41", "GPUTRIAGE": PROGRAM, "GPUTRIAGE_JOBS_DIR": self.folder / "jobs"}
+
+    def wait_for_run(self, condition):
+        for _ in range(400):
+            for path in self.folder.glob("jobs/41/*/run.json"):
+                if condition(run := json.loads(path.read_text())):
+                    return run
+            time.sleep(0.05)
+        self.fail((self.folder / "record.log").read_text())
+
+    def test_records_from_prolog_to_epilog(self):
+        self.stand_in("systemd-run", SYSTEMD_RUN)
+        self.stand_in("systemctl", SYSTEMCTL)
+        self.run_script("prolog.sh", LD_LIBRARY_PATH=FAKES, FAKE_NVML="gpus=2", GPUTRIAGE_MAX_DURATION="60s")
+        self.assertIsNone(self.wait_for_run(bool)["ended"])
+        self.run_script("epilog.sh")
+        run = self.wait_for_run(lambda run: run["ended"])
+        self.assertEqual((run["complete"], run["labels"], len(run["gpus"])), (True, {"job": "41"}, 2))
+
+    def test_never_fails_the_job(self):
+        for name in ("systemd-run", "systemctl", "logger"):
+            self.stand_in(name, "exit 1")
+        for settings in ("", "exit 3", "if ("):
+            (self.folder / "settings").write_text(settings)
+            self.run_script("prolog.sh")
+            self.run_script("epilog.sh")
+
+
+class ConfigurationTest(unittest.TestCase):
+    def passes(self, *command):
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.assertEqual(done.returncode, 0, done.stdout)
+        return done.stdout
+
+    def test_alert_rules(self):
+        self.passes("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
+        self.passes("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
+
+    def test_the_queries_of_the_dashboard_and_the_autoscaler_parse(self):
+        panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+        queries = [target["expr"] for panel in panels for target in panel["targets"]]
+        scaler = yaml.safe_load((DEPLOY / "kubernetes/autoscaler.yaml").read_text())
+        queries.append(scaler["spec"]["triggers"][0]["metadata"]["query"])
+        rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
+        with tempfile.NamedTemporaryFile("w") as file:
+            json.dump({"groups": [{"name": "queries", "rules": rules}]}, file)
+            file.flush()
+            self.passes("promtool", "check", "rules", file.name)
+
+    def test_the_daemon_set_selects_its_pods_and_listens_on_its_port(self):
+        spec = yaml.safe_load((DEPLOY / "kubernetes/daemonset.yaml").read_text())["spec"]
+        self.assertEqual(spec["selector"]["matchLabels"], spec["template"]["metadata"]["labels"])
+        (agent,) = spec["template"]["spec"]["containers"]
+        self.assertIn(f"$(POD_IP):{agent['ports'][0]['containerPort']}", agent["args"])
+
+    @unittest.skipUnless(shutil.which("systemd-analyze"), "systemd is not installed")
+    def test_systemd_accepts_the_units(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for unit in DEPLOY.glob("systemd/*.service"):
+            (folder / unit.name).write_text(unit.read_text().replace("/usr/bin/gputriage", str(PROGRAM)))
+        # A misspelt key is only a warning.
+        self.assertNotIn("gputriage", self.passes("systemd-analyze", "verify", "--man=no", *folder.iterdir()))
