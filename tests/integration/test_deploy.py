@@ -8,10 +8,12 @@ import tempfile
 import threading
 import time
 import unittest
+from contextlib import ExitStack
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import slurm
 import yaml
 from fake_bmcs import FAKES
 
@@ -142,6 +144,25 @@ class HealthCheckTest(ScriptTest):
         self.findings = [finding(age_s=0)]
         self.check()
         self.assertIn("n0", self.drained())
+
+    def test_drains_and_steps_back_on_a_real_slurm(self):
+        environment = slurm.start(self.folder, self.enterContext(ExitStack()))
+        self.settings |= environment | {"GPUTRIAGE_PATH": f"{self.folder}:{environment['PATH']}"}
+        (self.folder / "scontrol").unlink()
+
+        def state():
+            command = ["sinfo", "--noheader", "--format", "%T %E"]
+            listed = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+            return listed.strip().replace("*", "")  # the mark of a node that has not been pinged since its return
+
+        slurm.wait_until(lambda: state() == "idle none", "an idle node", self.folder)
+        sinfo = shutil.which("sinfo", path=environment["PATH"])
+        self.stand_in("sinfo", f'{sinfo} "$@" | sed "/gputriage:/ {{p; s/^/other/}}"')  # another node drains with it
+        self.assertIn("back in service", self.check("localhost", GPUTRIAGE_MAX_DRAINED="1"))
+        self.assertEqual(state(), "idle none")
+        (self.folder / "sinfo").unlink()
+        self.check("localhost")
+        self.assertEqual(state(), "drained gputriage: GPU 3: Xid 79.")
 
     def test_drains_nothing_in_doubt(self):
         self.assertIn("whole numbers", self.check(GPUTRIAGE_MAX_DRAINED="5%"))
