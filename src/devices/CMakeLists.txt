@@ -1,3 +1,3 @@
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib openssl)
 
 gputriage_module(devices USES telemetry LINKS ${CMAKE_DL_LIBS} PkgConfig::HTTPLIB)
