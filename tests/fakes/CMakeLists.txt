@@ -22,3 +22,6 @@ target_link_libraries(fake_cublas PRIVATE $<TARGET_FILE:fake_cuda>)
 add_dependencies(fake_cublas fake_cuda)
 
 fake_library(fake_dcmi . ipmi-sim-dcmi 1 dcmi.cpp)
+
+add_executable(cluster_rig cluster_rig.cpp)
+target_link_libraries(cluster_rig PRIVATE gputriage_ingest gputriage_simulation)
