@@ -14,6 +14,6 @@ RUN --mount=from=build,source=/source/build,target=/packages \
 # NVIDIA's container runtime mounts the host's NVML on seeing these.
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=utility
 USER 65534:65534
-EXPOSE 9400
+EXPOSE 9477
 ENTRYPOINT ["gputriage"]
 CMD ["--help"]

@@ -15,18 +15,16 @@ spec:
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       automountServiceAccountToken: false
-      # Gives the agent its node's name, which labels every metric and finding.
-      hostNetwork: true
       containers:
         - name: agent
           image: gputriage:0.1.0 # built from deploy/container; put your own registry in front
-          args: [serve, --listen, "$(POD_IP):9400", --kernel-log, /dev/kmsg]
+          args: [serve, --listen, "0.0.0.0:9477", --host, "$(NODE_NAME)"]
           env:
-            - name: POD_IP
+            - name: NODE_NAME
               valueFrom:
-                fieldRef: {fieldPath: status.podIP}
+                fieldRef: {fieldPath: spec.nodeName}
           ports:
-            - {name: metrics, containerPort: 9400}
+            - {name: metrics, containerPort: 9477}
           # Not /healthz: a hung driver must leave the agent up, to report it.
           livenessProbe:
             tcpSocket: {port: metrics}
@@ -36,7 +34,7 @@ spec:
             requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 512Mi}
           securityContext:
-            # Only a privileged container may open /dev/kmsg. Drop both lines and the flag to do without Xid errors.
+            # Only a privileged container may open /dev/kmsg. Drop both lines to do without Xid errors.
             privileged: true
             runAsUser: 0
             readOnlyRootFilesystem: true

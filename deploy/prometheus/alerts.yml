@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} gets no GPU readings. Its driver may hang."
+      - alert: GputriageKernelLogUnread
+        expr: gputriage_kernel_log_followed == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its kernel log, so faults may go unseen."
       # A counter's first incident creates its series, and increase() cannot see that. The last clause keeps a
       # Prometheus that has just started, or a target that comes back, from announcing old incidents.
       - alert: GputriageHardwareIncident

@@ -24,6 +24,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: a gets no GPU readings. Its driver may hang.}
+  - name: an unread kernel log, but not a rotation
+    interval: 1m
+    input_series:
+      - {series: 'gputriage_kernel_log_followed{instance="a"}', values: 0x20}
+      - {series: 'gputriage_kernel_log_followed{instance="b"}', values: 1x18 0 0}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: GputriageKernelLogUnread
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot read its kernel log, so faults may go unseen."}
   - name: a first and a further incident, but not an old one or a user's
     interval: 1m
     input_series:

@@ -6,4 +6,4 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: gputriage
     static_configs:
-      - targets: ["127.0.0.1:9400"]
+      - targets: ["127.0.0.1:9477"]

@@ -8,7 +8,7 @@ settings=${GPUTRIAGE_SETTINGS:-/etc/default/gputriage-slurm}
 # shellcheck source=/dev/null
 [[ -r $settings ]] && source "$settings"
 export PATH=${GPUTRIAGE_PATH:-/usr/local/bin:/usr/bin:/bin} # Slurm gives none
-readonly AGENT=${GPUTRIAGE_AGENT:-http://127.0.0.1:9400}
+readonly AGENT=${GPUTRIAGE_AGENT:-http://127.0.0.1:9477}
 readonly MAX_DRAINED=${GPUTRIAGE_MAX_DRAINED:-2}
 readonly SPREAD_S=${GPUTRIAGE_SPREAD_S:-15}
 readonly HANDLED=${GPUTRIAGE_STATE_DIR:-/run/gputriage-slurm}/handled

@@ -237,7 +237,7 @@ class ConfigurationTest(unittest.TestCase):
         spec = yaml.safe_load((DEPLOY / "kubernetes/daemonset.yaml").read_text())["spec"]
         self.assertEqual(spec["selector"]["matchLabels"], spec["template"]["metadata"]["labels"])
         (agent,) = spec["template"]["spec"]["containers"]
-        self.assertIn(f"$(POD_IP):{agent['ports'][0]['containerPort']}", agent["args"])
+        self.assertIn(f"0.0.0.0:{agent['ports'][0]['containerPort']}", agent["args"])
 
     @unittest.skipUnless(shutil.which("systemd-analyze"), "systemd is not installed")
     def test_systemd_accepts_the_units(self):
