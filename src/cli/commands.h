@@ -17,15 +17,16 @@ Command SparesCommand();
 Command SimulateCommand();
 Command RecordCommand();
 Command BurnCommand();
+Command ServeCommand();
 Command CalibrateCommand();
 Command ConvertCommand();
 Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(),  SummaryCommand(), ThermalCommand(),  CompareCommand(), StragglersCommand(),
-          FaultsCommand(),    SparesCommand(),  SimulateCommand(), RecordCommand(),  BurnCommand(),
-          CalibrateCommand(), ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(),   ThermalCommand(),  CompareCommand(), StragglersCommand(),
+          FaultsCommand(),   SparesCommand(),    SimulateCommand(), RecordCommand(),  BurnCommand(),
+          ServeCommand(),    CalibrateCommand(), ConvertCommand(),  DemoCommand()};
 }
 
 }  // namespace gputriage::cli

@@ -23,18 +23,6 @@ std::string Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// The path is not repeated in a message: it may be the secret itself, given by mistake.
-std::string SecretLine(const std::string& flag, const std::string& path) {
-  std::ifstream file(path);
-  std::string line;
-  std::getline(file, line);
-  if (line.ends_with('\r')) line.pop_back();
-  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-  if (Trim(line).empty() || Contains(line, {"\0", 1}))
-    throw UsageError(flag + " takes a readable UTF-8 file with the secret on its first line.");
-  return line;
-}
-
 devices::HttpOptions ReadHttpOptions(const Arguments& arguments) {
   devices::HttpOptions http{.ca_file = arguments.Text("--prometheus-ca-file").value_or(""), .timeout_s = kTimeoutS};
   const auto token_file = arguments.Text("--prometheus-token-file");
@@ -79,6 +67,18 @@ TimeNs ReadStep(const Arguments& arguments) {
 }
 
 }  // namespace
+
+// The path is not repeated in a message: it may be the secret itself, given by mistake.
+std::string SecretLine(const std::string& flag, const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  if (line.ends_with('\r')) line.pop_back();
+  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+  if (Trim(line).empty() || Contains(line, {"\0", 1}))
+    throw UsageError(flag + " takes a readable UTF-8 file with the secret on its first line.");
+  return line;
+}
 
 FlagGroup PrometheusFlags() {
   return {"Prometheus (instead of paths, or beside them)",

@@ -1,0 +1,87 @@
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "base/text.h"
+#include "cli/bmc_flags.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/prometheus_flags.h"
+#include "cli/record_flags.h"
+#include "live/serve/routes.h"
+
+namespace gputriage::cli {
+namespace {
+
+constexpr double kLeastReadingsInWindow = 10;
+constexpr double kLongestWindowS = 30 * kSecondsPerDay;
+
+std::atomic<bool> stop_requested = false;
+
+devices::HttpServerOptions ReadServerOptions(const Arguments& arguments) {
+  devices::HttpServerOptions server =
+      devices::ParseListenAddress(arguments.Text("--listen").value_or("127.0.0.1:9477"));
+  if (const auto path = arguments.Text("--token-file")) server.bearer_token = Trim(SecretLine("--token-file", *path));
+  server.certificate_file = arguments.Text("--tls-cert").value_or("");
+  server.key_file = arguments.Text("--tls-key").value_or("");
+  const bool wants_tls = arguments.Has("--tls-cert") || arguments.Has("--tls-key");
+  if (wants_tls && (server.certificate_file.empty() || server.key_file.empty()))
+    throw UsageError("TLS needs both --tls-cert FILE and --tls-key FILE.");
+  return server;
+}
+
+live::AgentOptions ReadAgentOptions(const Arguments& arguments) {
+  const live::RecorderOptions sampling = ReadRecorderOptions(arguments);
+  live::AgentOptions options{.host = Printable(arguments.Text("--host").value_or("")),
+                             .interval_s = sampling.interval_s,
+                             .kernel_log = arguments.Text("--kernel-log"),
+                             .bmc = sampling.bmc,
+                             .on_warning = sampling.on_warning};
+  options.window_s = arguments.PositiveDurationS("--window").value_or(options.window_s);
+  if (options.window_s < kLeastReadingsInWindow * options.interval_s || options.window_s > kLongestWindowS)
+    throw UsageError("--window must be from ten times --interval to 30d.");
+  return options;
+}
+
+int RunServe(const Arguments& arguments) {
+  for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, [](int) { stop_requested = true; });
+  const devices::HttpServerOptions options = ReadServerOptions(arguments);
+  live::Agent agent(ReadAgentOptions(arguments));
+  {
+    const devices::HttpServer server(options, live::AgentRoutes(agent));
+    const bool is_loopback = options.host.starts_with("127.") || options.host == "::1" || options.host == "localhost";
+    if (!is_loopback && options.bearer_token.empty())
+      PrintNote("warning: Whoever reaches this address can read it. --token-file restricts that.");
+    PrintNote("Serving on " + server.Address());
+    agent.Start();
+    while (!stop_requested) {
+      agent.ThrowIfFailed();
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    }
+  }
+  std::_Exit(0);  // exit handlers would wait for a thread that is stuck in the driver
+}
+
+}  // namespace
+
+Command ServeCommand() {
+  return {"serve",
+          "Watches this node, and serves its metrics, findings and report over HTTP.",
+          "",
+          {"gputriage serve --bmc local", "gputriage serve --listen 0.0.0.0:9477 --token-file token.txt"},
+          {{"Server",
+            {{"--listen", "HOST:PORT", "Default: 127.0.0.1:9477."},
+             {"--token-file", "FILE", "Ask for this bearer token, except at /healthz."},
+             {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain."},
+             {"--tls-key", "FILE", "Its private key."}}},
+           {"Watching",
+            {{"--interval", "DURATION", "Between readings of the GPUs, from 10ms to 1h. Default: 1s."},
+             {"--window", "DURATION", "How far back the findings look. Default: 1h."},
+             {"--kernel-log", "FILE", "Follow this file, through rotation. Default: /dev/kmsg."},
+             {"--host", "NAME", "This node's name. Default: its host name."}}},
+           BmcFlags()},
+          RunServe};
+}
+
+}  // namespace gputriage::cli

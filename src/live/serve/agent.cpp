@@ -1,0 +1,290 @@
+#include "live/serve/agent.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "live/serve/error_window.h"
+#include "live/serve/log_follower.h"
+#include "live/serve/track_window.h"
+
+namespace gputriage::live {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+using telemetry::Metric;
+
+constexpr double kDriverPatienceS = 3;  // beyond two intervals
+constexpr double kBmcIntervalS = 5;
+constexpr double kBmcPatienceS = 30;
+constexpr double kAnalysisPatienceS = 60;
+constexpr int kPollsPerAnalysis = 5;
+constexpr TimeNs kSettleNs = 5 * kNsPerSecond;  // for an incident's later errors, which may change its cause
+
+TimeNs WallNow() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+// The steady clock, like the kernel's log, counts from the boot.
+TimeNs BootTime() { return WallNow() - std::chrono::nanoseconds(Steady::now().time_since_epoch()).count(); }
+double AgeS(Steady::time_point time) { return std::chrono::duration<double>(Steady::now() - time).count(); }
+
+[[noreturn]] void Every(double period_s, const std::function<void()>& work) {
+  const std::chrono::nanoseconds period(FromSeconds(period_s));
+  for (Steady::time_point tick = Steady::now();; std::this_thread::sleep_until(tick)) {
+    work();
+    tick += period * ((Steady::now() - tick) / period + 1);
+  }
+}
+
+std::string HostName(const std::string& given) {
+  utsname system{};
+  uname(&system);
+  return given.empty() ? system.nodename : given;
+}
+
+std::string CodeLabel(faults::Code code) {
+  if (code.family == faults::Code::Family::kOffBus) return "off_bus";
+  return fmt::format("{}{}", code.family == faults::Code::Family::kSxid ? "sxid_" : "", code.number);
+}
+
+// What the driver says at this moment, which no log shows as soon.
+void AddDriverFindings(const NodeState& state, bool driver_is_late, std::vector<Finding>& findings) {
+  if (driver_is_late) {
+    findings.push_back({.kind = "driver_not_answering",
+                        .severity = Severity::kWarning,
+                        .host = state.host,
+                        .message = fmt::format("The GPU driver of {} has not answered for {}.", state.host,
+                                               FormatDuration(state.sample_age_s)),
+                        .action = "See whether nvidia-smi hangs too. If so, drain and reboot the node.\n"
+                                  "$ timeout 20 nvidia-smi -L"});
+  }
+  for (std::size_t i = 0; i < state.readings.size(); ++i) {
+    const auto covers = [&](const Finding& finding) {
+      return finding.severity == Severity::kCritical && finding.gpu.SameGpu(state.gpus[i]);
+    };
+    if (!state.readings[i].lost || std::ranges::any_of(findings, covers)) continue;
+    findings.push_back(
+        {.kind = "missing_gpu",
+         .severity = Severity::kCritical,
+         .host = state.host,
+         .gpu = state.gpus[i],
+         .subject = "lost",
+         .message = fmt::format("{} {} has fallen off the bus or needs a reset.", state.host, state.gpus[i].Label()),
+         .evidence = {"The driver said so at the last reading."},
+         .action = "Drain the node, then reset the GPU or reboot.\n$ nvidia-smi -L"});
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
+}
+
+}  // namespace
+
+class Agent::Watch : public std::enable_shared_from_this<Watch> {
+ public:
+  explicit Watch(AgentOptions options)
+      : options_(std::move(options)),
+        host_(HostName(options_.host)),
+        node_window_({GpuIdentity{}}, options_.window_s),
+        errors_(host_, options_.window_s) {
+    try {
+      log_.emplace(options_.kernel_log.value_or("/dev/kmsg"));
+    } catch (const InputError& error) {
+      if (options_.kernel_log) throw;
+      Warn("log", fmt::format("{} Only the Xids that NVML reports are seen; --kernel-log names a file.", error.what()));
+    }
+  }
+
+  void Start() {
+    Launch(&Watch::SampleGpus);
+    if (options_.bmc) Launch(&Watch::SampleNode);
+    Launch(&Watch::FollowAndAnalyse);
+  }
+
+  NodeState State() const {
+    const std::lock_guard lock(mutex_);
+    NodeState state = latest_;
+    state.host = host_;
+    state.sample_age_s = AgeS(gpus_read_);
+    if (DriverIsLate(state)) state.readings.clear();
+    if (AgeS(node_read_) > kBmcPatienceS + options_.interval_s) state.node = {};
+    if (AgeS(analysed_) > kAnalysisPatienceS) state.analysis.reset();
+    return state;
+  }
+
+  void ThrowIfFailed() const {
+    const std::lock_guard lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  bool DriverIsLate(const NodeState& state) const {
+    return state.sample_age_s > kDriverPatienceS + 2 * options_.interval_s;
+  }
+
+  void Launch(void (Watch::*work)()) {
+    std::thread([self = shared_from_this(), work] {
+      try {
+        (*self.*work)();
+      } catch (const std::exception&) {
+        const std::lock_guard lock(self->mutex_);
+        self->failure_ = std::current_exception();
+      }
+    }).detach();
+  }
+
+  // A topic's warning is announced when it arises, and stands in reports until an empty one replaces it.
+  void Warn(const std::string& topic, const std::string& warning) {
+    std::unique_lock lock(mutex_);
+    const bool is_new = std::exchange(warnings_[topic], warning).empty() && !warning.empty();
+    lock.unlock();
+    if (is_new && options_.on_warning) options_.on_warning(warning);
+  }
+
+  void SampleGpus() {
+    const devices::Nvml nvml;
+    {
+      const std::lock_guard lock(mutex_);
+      latest_.gpus = nvml.Gpus();
+      gpu_window_.emplace(nvml.Gpus(), options_.window_s);
+    }
+    Every(options_.interval_s, [&] { ReadGpus(nvml); });
+  }
+
+  void ReadGpus(const devices::Nvml& nvml) {
+    const Steady::time_point began = Steady::now();  // so that a round that hung half-way comes out stale
+    const TimeNs time = WallNow();
+    std::vector<devices::GpuReading> readings;
+    for (telemetry::DeviceId gpu = 0; gpu < nvml.Gpus().size(); ++gpu) {
+      telemetry::Sample& sample = readings.emplace_back(nvml.Read(gpu)).sample;
+      sample.device = gpu;
+      sample.time = time;
+      sample.time_kind = telemetry::TimeKind::kUtc;
+    }
+    const std::vector<devices::XidEvent> xids = nvml.NewXids();
+    const std::lock_guard lock(mutex_);
+    for (const devices::GpuReading& reading : readings) gpu_window_->Add(reading.sample);
+    for (const devices::XidEvent& xid : xids) {
+      if (!follows_log_ && xid.gpu)
+        errors_.AddXid(nvml.Gpus()[*xid.gpu].pci, static_cast<std::uint32_t>(xid.code), WallNow());
+    }
+    latest_.readings = std::move(readings);
+    gpus_read_ = began;
+  }
+
+  void SampleNode() {
+    Every(std::max(options_.interval_s, kBmcIntervalS), [&] {
+      devices::BmcReading reading;
+      try {
+        reading = options_.bmc->Read();
+        Warn("bmc", "");
+      } catch (const Error& error) {
+        Warn("bmc", fmt::format("The BMC gives no reading: {}", error.what()));
+      }
+      telemetry::Sample sample{.time = WallNow(), .time_kind = telemetry::TimeKind::kUtc, .values = {}};
+      if (reading.power_w) sample.Set(Metric::kPowerW, *reading.power_w);
+      if (reading.inlet_c) sample.Set(Metric::kTempC, *reading.inlet_c);
+      const std::lock_guard lock(mutex_);
+      if (sample.present != 0) node_window_.Add(sample);
+      latest_.node = reading;
+      node_read_ = Steady::now();
+    });
+  }
+
+  void FollowAndAnalyse() {
+    int polls = 0;
+    Every(std::clamp(options_.interval_s, 0.1, 1.0), [&] {
+      if (log_) FollowLog(*log_);
+      if (polls == 0) Analyse();
+      polls = (polls + 1) % kPollsPerAnalysis;
+    });
+  }
+
+  void FollowLog(LogFollower& log) {
+    const bool readable = log.Poll([&](std::string_view line) {
+      parser_.Forget();
+      const faults::kernel::Entry entry = parser_.Parse(line);
+      if (entry.kind == faults::kernel::EntryKind::kOrdinary) return;
+      if (!entry.prefix.host.empty() && ShortHostName(entry.prefix.host) != ShortHostName(host_)) {
+        Warn("host", fmt::format("The kernel log's lines from {} are left out, since this node is {} (--host).",
+                                 Quoted(entry.prefix.host), Quoted(host_)));
+        return;
+      }
+      const bool has_uptime = log.IsKernelBuffer() && entry.prefix.uptime >= 0;
+      const std::lock_guard lock(mutex_);
+      errors_.Add(entry, has_uptime ? std::min(BootTime() + entry.prefix.uptime, WallNow()) : WallNow());
+    });
+    Warn("log", readable ? "" : "The kernel log cannot be read, so only the Xids that NVML reports are seen.");
+    const std::lock_guard lock(mutex_);
+    follows_log_ = readable;
+  }
+
+  void Analyse() {
+    const auto analysis = std::make_shared<NodeAnalysis>();
+    const TimeNs now = Gather(*analysis);
+    diagnose::Evidence& evidence = analysis->evidence;
+    evidence.faults = faults::StudyFaults(evidence.records, {});
+    for (const faults::Incident& incident : evidence.faults.incidents) {
+      if (incident.first > counted_until_ && incident.first <= now - kSettleNs)
+        ++incidents_[{std::string(Name(incident.origin)), CodeLabel(incident.cause.code)}];
+    }
+    counted_until_ = std::max(counted_until_, now - kSettleNs);
+    analysis->incidents = incidents_;
+    analysis->diagnosis = diagnose::Diagnose(evidence);
+    const NodeState state = State();
+    if (evidence.fleet.empty() && !DriverIsLate(state)) return;  // too early to call anything healthy
+    AddDriverFindings(state, DriverIsLate(state), analysis->diagnosis.findings);
+    const std::lock_guard lock(mutex_);
+    latest_.analysis = analysis;
+    analysed_ = Steady::now();
+  }
+
+  // Returns the time at which the evidence ends.
+  TimeNs Gather(NodeAnalysis& analysis) {
+    const std::lock_guard lock(mutex_);
+    const TimeNs now = WallNow();
+    if (telemetry::Track gpus = gpu_window_ ? gpu_window_->Digest(now) : telemetry::Track(); !gpus.Empty())
+      analysis.evidence.fleet.push_back({host_, std::move(gpus), node_window_.Digest(now)});
+    const TimeNs watched_since = log_ && log_->IsKernelBuffer() ? BootTime() : started_;
+    faults::KernelLog log = errors_.Log(watched_since, now, latest_.gpus);
+    // Without a log, silence is not a check that passed.
+    if (follows_log_ || !log.messages.empty()) analysis.evidence.records.log = std::move(log);
+    analysis.follows_kernel_log = follows_log_;
+    for (const auto& [topic, warning] : warnings_) {
+      if (!warning.empty()) analysis.warnings.push_back(warning);
+    }
+    return now;
+  }
+
+  const AgentOptions options_;
+  const std::string host_;
+  const TimeNs started_ = WallNow();
+
+  // The analysing thread's own.
+  std::optional<LogFollower> log_;
+  faults::kernel::EntryParser parser_;
+  TimeNs counted_until_ = started_;
+  decltype(NodeAnalysis::incidents) incidents_;
+
+  mutable std::mutex mutex_;  // guards what follows, and is never held across a call to the driver, BMC or disk
+  NodeState latest_;
+  Steady::time_point gpus_read_ = Steady::now();
+  Steady::time_point node_read_ = gpus_read_;
+  Steady::time_point analysed_ = gpus_read_;
+  std::optional<TrackWindow> gpu_window_;
+  TrackWindow node_window_;
+  ErrorWindow errors_;
+  bool follows_log_ = false;
+  std::map<std::string, std::string> warnings_;
+  std::exception_ptr failure_;
+};
+
+Agent::Agent(AgentOptions options) : watch_(std::make_shared<Watch>(std::move(options))) {}
+
+void Agent::Start() { watch_->Start(); }
+NodeState Agent::State() const { return watch_->State(); }
+void Agent::ThrowIfFailed() const { watch_->ThrowIfFailed(); }
+
+}  // namespace gputriage::live

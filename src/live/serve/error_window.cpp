@@ -1,0 +1,86 @@
+#include "live/serve/error_window.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gputriage::live {
+namespace {
+
+constexpr std::size_t kMostSources = 256;
+constexpr std::size_t kMostPerSource = 1000;
+constexpr std::size_t kMostTextBytes = 1024;
+
+// A storm is kept as one message a second.
+bool Repeats(const faults::Message& last, const faults::Message& next) {
+  return next.time - last.time < kNsPerSecond && last.flags == next.flags && last.caused_by == next.caused_by &&
+         last.recovery_action == next.recovery_action;
+}
+
+std::uint32_t DeviceNumber(faults::KernelLog& log, faults::Device device, const std::vector<GpuIdentity>& gpus) {
+  const auto gpu = std::ranges::find(gpus, device.identity.pci, &GpuIdentity::pci);
+  if (gpu != gpus.end()) device.identity = *gpu;
+  // The sources come in order of address.
+  if (log.devices.empty() || log.devices.back().identity.pci != device.identity.pci)
+    log.devices.push_back(std::move(device));
+  return static_cast<std::uint32_t>(log.devices.size() - 1);
+}
+
+}  // namespace
+
+void ErrorWindow::Add(const faults::kernel::Entry& entry, TimeNs time) {
+  using enum faults::kernel::EntryKind;
+  if (entry.quoted) return;  // another program's copy, perhaps of an old error
+  if (entry.kind == kRestart) {
+    restarts_.push_back(time);
+    if (restarts_.size() > kMostPerSource) restarts_.pop_front();
+  }
+  if (entry.kind == kProbeAddress) probed_pci_ = NormalizePci(entry.address);
+  if (!entry.IsError() && entry.kind != kProbeOffTheBus) return;
+  const std::string pci = entry.IsError() ? NormalizePci(entry.address) : std::exchange(probed_pci_, {});
+  if (!pci.empty()) Keep({pci, entry.kind == kSwitchXid, entry.message.code}, entry.message, entry.text, time);
+}
+
+void ErrorWindow::AddXid(const std::string& pci, std::uint32_t code, TimeNs time) {
+  Keep({pci, false, code}, {.code = code}, "", time);
+}
+
+void ErrorWindow::Keep(const Source& source, faults::Message message, std::string_view text, TimeNs time) {
+  if (errors_.size() >= kMostSources && !errors_.contains(source)) return;
+  message.time = time;
+  message.clock = faults::LogClock::kUtc;
+  Errors& errors = errors_[source];
+  errors.text = text.substr(0, kMostTextBytes);
+  if (!errors.messages.empty() && Repeats(errors.messages.back(), message)) {
+    errors.messages.back().count += message.count;
+    return;
+  }
+  errors.messages.push_back(message);
+  if (errors.messages.size() > kMostPerSource) errors.messages.pop_front();
+}
+
+faults::KernelLog ErrorWindow::Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus) {
+  const TimeNs oldest = now - window_ns_;
+  for (auto& [source, errors] : errors_)
+    std::erase_if(errors.messages, [&](const faults::Message& message) { return message.time < oldest; });
+  std::erase_if(errors_, [](const auto& entry) { return entry.second.messages.empty(); });
+
+  faults::KernelLog log;
+  log.hosts.push_back({.host = host_, .covered = {{std::clamp(watched_since, oldest, now), now}}});
+  for (const TimeNs time : restarts_) {
+    if (time >= oldest) log.hosts.back().restarts.emplace_back(faults::LogClock::kUtc, time);
+  }
+  for (const auto& [source, errors] : errors_) {
+    const std::uint32_t device = DeviceNumber(
+        log, {.host = host_, .identity = {.pci = std::get<0>(source)}, .is_switch = std::get<1>(source)}, gpus);
+    for (faults::Message message : errors.messages) {
+      message.device = device;
+      message.text = static_cast<std::uint32_t>(log.texts.size());
+      log.messages.push_back(message);
+    }
+    log.texts.push_back(errors.text);
+  }
+  std::ranges::stable_sort(log.messages, std::less(), &faults::Message::time);
+  return log;
+}
+
+}  // namespace gputriage::live

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "faults/kernel/entry.h"
+#include "faults/records.h"
+
+namespace gputriage::live {
+
+// One node's recent driver errors, in bounded memory. Not thread-safe.
+class ErrorWindow {
+ public:
+  ErrorWindow(std::string host, double window_s) : host_(std::move(host)), window_ns_(FromSeconds(window_s)) {}
+
+  // Any line of the kernel log.
+  void Add(const faults::kernel::Entry& entry, TimeNs time);
+  void AddXid(const std::string& pci, std::uint32_t code, TimeNs time);
+
+  // Forgets what has left the window, and gives the rest. `gpus` supplies indexes and UUIDs.
+  faults::KernelLog Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus);
+
+ private:
+  using Source = std::tuple<std::string, bool, std::uint32_t>;  // PCI address, whether a switch, code
+  struct Errors {
+    std::string text;
+    std::deque<faults::Message> messages;
+  };
+
+  void Keep(const Source& source, faults::Message message, std::string_view text, TimeNs time);
+
+  std::string host_;
+  TimeNs window_ns_;
+  std::map<Source, Errors> errors_;  // bounded one by one, so that a storm of one code pushes out no other
+  std::deque<TimeNs> restarts_;
+  std::string probed_pci_;
+};
+
+}  // namespace gputriage::live

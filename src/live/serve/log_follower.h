@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "io/descriptor.h"
+
+namespace gputriage::live {
+
+// Follows /dev/kmsg from its oldest record, or a file from its present end and through rotation and truncation.
+class LogFollower {
+ public:
+  using Visit = std::function<void(std::string_view line)>;
+
+  // Throws InputError.
+  explicit LogFollower(std::string path);
+
+  bool IsKernelBuffer() const { return S_ISCHR(opened_.st_mode); }
+  // Visits the whole lines that have come since, without waiting. False while the path cannot be read.
+  bool Poll(const Visit& visit);
+
+ private:
+  bool Open();
+  bool Drain(const Visit& visit);
+
+  std::string path_;
+  io::Descriptor file_;
+  struct stat opened_ {};
+  std::string unfinished_;
+};
+
+}  // namespace gputriage::live
