@@ -102,7 +102,7 @@ class HttpClient::Connection {
       // The other redirects would turn a POST into a GET.
       const bool moved = response.status == 307 || response.status == 308 ||
                          (request.method == "GET" && response.status >= 301 && response.status <= 303);
-      if (!moved) return {response.status, std::move(response.body)};
+      if (!moved) return {response.status, std::move(response.body), response.get_header_value("ETag")};
       request.path = response.get_header_value("Location");
       if (request.path.starts_with(origin_ + "/")) request.path.erase(0, origin_.size());
       if (!request.path.starts_with('/') || request.path.starts_with("//")) {
@@ -166,8 +166,11 @@ HttpResponse HttpClient::Post(const std::string& target, const std::string& cont
   return connection_->Send(MakeRequest("POST", target, content_type, body));
 }
 
-HttpResponse HttpClient::Patch(const std::string& target, const std::string& content_type, const std::string& body) {
-  return connection_->Send(MakeRequest("PATCH", target, content_type, body));
+HttpResponse HttpClient::Patch(const std::string& target, const std::string& content_type, const std::string& body,
+                               const std::string& if_match) {
+  httplib::Request request = MakeRequest("PATCH", target, content_type, body);
+  if (!if_match.empty()) request.set_header("If-Match", if_match);
+  return connection_->Send(std::move(request));
 }
 
 }  // namespace gputriage::devices

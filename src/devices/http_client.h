@@ -24,6 +24,7 @@ struct HttpOptions {
 struct HttpResponse {
   int status = 0;
   std::string body;
+  std::string etag;
 
   bool Succeeded() const { return status >= 200 && status < 300; }
 };
@@ -42,7 +43,8 @@ class HttpClient {
   // throw a SystemError that holds no credentials.
   HttpResponse Get(const std::string& target);
   HttpResponse Post(const std::string& target, const std::string& content_type, const std::string& body);
-  HttpResponse Patch(const std::string& target, const std::string& content_type, const std::string& body);
+  HttpResponse Patch(const std::string& target, const std::string& content_type, const std::string& body,
+                     const std::string& if_match = {});
 
  private:
   class Connection;

@@ -25,3 +25,6 @@ fake_library(fake_dcmi . ipmi-sim-dcmi 1 dcmi.cpp)
 
 add_executable(cluster_rig cluster_rig.cpp)
 target_link_libraries(cluster_rig PRIVATE gputriage_ingest gputriage_simulation)
+
+add_executable(fake_modbus modbus_server.cpp)
+target_link_libraries(fake_modbus PRIVATE PkgConfig::MODBUS)

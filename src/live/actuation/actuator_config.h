@@ -23,7 +23,7 @@ struct PointConfig {
   double min = 0;  // in the device's own unit, after the scale
   double max = 0;
   double max_change_per_minute = 0;
-  double tolerance = 0;  // a value that reads back within this is the one that was written
+  double step = 0;  // only multiples of this are written
   double timeout_s = 0;
 };
 

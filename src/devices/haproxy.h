@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gputriage::devices {
+
+inline constexpr int kMostHaproxyWeight = 256;
+
+// BACKEND/SERVER, of the characters that HAProxy allows in names. Nothing else can go into a command.
+bool IsHaproxyServer(std::string_view server);
+
+// HAProxy's runtime API. Calls throw SystemError.
+class Haproxy {
+ public:
+  // `address` is a socket's absolute path, or HOST:PORT; anything else throws UsageError. Does not connect.
+  explicit Haproxy(std::string address);
+
+  int Weight(const std::string& server) const;
+  int MaxConnections(const std::string& server) const;  // 0 is no limit
+  void SetWeight(const std::string& server, int weight) const;
+  void SetMaxConnections(const std::string& server, int most) const;
+
+ private:
+  std::string Ask(const std::string& command) const;
+  void Order(const std::string& command) const;
+  const std::string& Checked(const std::string& server) const;
+  [[noreturn]] void Fail(std::string_view problem) const;
+
+  std::string address_;
+};
+
+}  // namespace gputriage::devices
