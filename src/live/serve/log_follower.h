@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <functional>
 #include <string>
@@ -18,7 +19,7 @@ class LogFollower {
   // Throws InputError.
   explicit LogFollower(std::string path);
 
-  bool IsKernelBuffer() const { return S_ISCHR(opened_.st_mode); }
+  bool IsKernelBuffer() const { return S_ISCHR(opened_.st_mode) && opened_.st_rdev == makedev(1, 11); }
   // Visits the whole lines that have come since, without waiting. False while the path cannot be read.
   bool Poll(const Visit& visit);
 
