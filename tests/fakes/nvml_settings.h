@@ -1,5 +1,9 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -57,7 +61,11 @@ class Settings {
     if (path_.empty()) {
       fixed_[name][gpu][0] = value;
     } else {
+      // A test that replaces the file, to keep it short, holds FILE.lock meanwhile.
+      const int guard = open((path_ + ".lock").c_str(), O_RDONLY | O_CLOEXEC);
+      if (guard >= 0) flock(guard, LOCK_EX);
       std::ofstream(path_, std::ios::app) << "\n" << gpu << "." << name << "=" << value << "\n";
+      if (guard >= 0) close(guard);
     }
   }
 
