@@ -122,7 +122,23 @@ class HealthCheckTest(ScriptTest):
         demo = subprocess.run([PROGRAM, "demo", "--json"], cwd=self.folder, capture_output=True, check=True)
         self.findings = json.loads(demo.stdout)["findings"]
         self.check()
-        self.assertIn("Xid 48", self.drained()["n0"])
+        self.assertRegex(self.drained()["n0"], "Xid (48|79)")  # both are planted, and not yet repaired
+
+    def test_drains_when_a_real_agent_sees_a_gpu_fall_off_the_bus(self):
+        log = self.folder / "kern.log"
+        log.touch()
+        command = [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--interval", "100ms", "--window", "10s"]
+        command += ["--kernel-log", log, "--host", "n0"]
+        fakes = {"LD_LIBRARY_PATH": FAKES, "FAKE_NVML": "gpus=2"}
+        agent = self.enterContext(subprocess.Popen(command, env=fakes, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(agent.kill)
+        self.settings["GPUTRIAGE_AGENT"] = agent.stderr.readline().split()[-1]
+        (self.folder / "daemons.log").touch()
+        slurm.wait_until(lambda: self.check() == "", "the agent's first analysis", self.folder)
+        self.assertEqual(self.drained(), {})
+        log.write_text("Dec 25 10:00:00 n0 kernel: NVRM: Xid (PCI:0000:11:00): 79, GPU has fallen off the bus.\n")
+        slurm.wait_until(lambda: "drained n0" in self.check(), "the drain", self.folder)
+        self.assertIn("Xid 79", self.drained()["n0"])
 
     def test_stops_at_the_cap_which_counts_only_its_own_drains(self):
         self.set_reason("n0", "new disk")
