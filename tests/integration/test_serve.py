@@ -1,0 +1,205 @@
+"""`serve` on the fake driver, with a real Prometheus and a real browser, all on loopback."""
+
+import json
+import os
+import re
+import socket
+import ssl
+import subprocess
+import tempfile
+import time
+import unittest
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from browser import PROGRAM, run_gputriage, start_chromium
+from fake_bmcs import FAKES, PASSWORD, USER, make_certificate, redfish_bmc
+from test_prometheus import running
+
+HOST = 'n"1\\x'
+TEMP = "gputriage_gpu_temperature_celsius"
+
+
+def eventually(probe, patience_s=30):
+    deadline = time.monotonic() + patience_s
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError("it never happened")
+        time.sleep(0.1)
+    return result
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text + "\n")
+
+
+def xid(gpu, code, text="pid=1, name=x, Fault"):
+    return f"Dec 25 10:00:00 n1 kernel: NVRM: Xid (PCI:0000:1{gpu}:00): {code}, {text}"
+
+
+class ServeTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.settings, self.log = self.folder / "nvml", self.folder / "kern.log"
+        self.log.write_text(xid(7, 79) + "\n")  # from before the start
+        self.tls = None
+
+    def launch(self, *flags, settings="", host="n1"):
+        self.settings.write_text(settings + "\n")
+        fakes = {"LD_LIBRARY_PATH": str(FAKES), "FAKE_NVML_FILE": str(self.settings)}
+        environment = {**os.environ, **fakes, "GPUTRIAGE_BMC_USER": USER, "GPUTRIAGE_BMC_PASSWORD": PASSWORD}
+        command = [PROGRAM, "serve", "--interval", "200ms", "--kernel-log", self.log, "--host", host, *flags]
+        process = self.enterContext(subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(process.kill)
+        return process
+
+    def start(self, *flags, healthy=True, **options):
+        self.process = self.launch("--listen", "127.0.0.1:0", *flags, **options)
+        self.address = self.process.stderr.readline().split()[-1]
+        self.port = int(self.address.rsplit(":", 1)[1])
+        if healthy:
+            eventually(lambda: self.get("/healthz")[0] == 200)
+
+    def get(self, path, headers=None, method="GET"):
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
+        request = urllib.request.Request(self.address + path, headers=headers or {}, method=method)
+        try:
+            reply = urllib.request.build_opener(*handlers).open(request, timeout=8)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            return reply.status, reply.read().decode()
+
+    def values(self, name, *labels):
+        lines = [line for line in self.get("/metrics")[1].splitlines() if line.startswith(name + "{")]
+        return [float(line.split()[-1]) for line in lines if all(label in line for label in labels)]
+
+    def findings(self):
+        return json.loads(self.get("/findings")[1])["findings"]
+
+    def test_metrics_are_the_readings_and_pass_promtool(self):
+        self.start(settings="gpus=4 2.temp=71 util=50", host=HOST)
+        self.assertEqual(self.values(TEMP), [60, 60, 71, 60])
+        self.assertEqual(self.values("gputriage_gpu_power_watts"), [400] * 4)
+        self.assertEqual(self.values("gputriage_gpu_utilization_ratio"), [0.5] * 4)
+        self.assertEqual(self.values("gputriage_gpu_sm_clock_hertz"), [1.98e9] * 4)
+        self.assertEqual(self.values("gputriage_node_spread_celsius", r'host="n\"1\\x"'), [11])
+        self.assertEqual(self.values("gputriage_node_power_watts"), [])
+        append(self.log, "NVRM: Xid (PCI:0000:11:00): 79, GPU has fallen off the bus.")
+        eventually(lambda: self.values("gputriage_incidents_total") and self.values("gputriage_findings"))
+        subprocess.run(["promtool", "check", "metrics"], input=self.get("/metrics")[1], text=True, check=True)
+        self.assertEqual([self.get("/nothing")[0], self.get("/metrics", method="DELETE")[0]], [404, 405])
+
+    def test_prometheus_scrapes_it_and_diagnose_reads_that_back(self):
+        self.start(settings="gpus=4 2.temp=88 2.reasons=32 2.clock=1200")
+        config = self.folder / "prometheus.yml"
+        job = {"job_name": "n", "scrape_interval": "500ms", "static_configs": [{"targets": [f"127.0.0.1:{self.port}"]}]}
+        config.write_text(json.dumps({"scrape_configs": [job]}))
+        command = ["prometheus", f"--config.file={config}", f"--storage.tsdb.path={self.folder}/data"]
+        with running(command, "--web.listen-address", "/-/ready") as (server, _):
+            flags = ["--prometheus", server, "--prometheus-step", "1s", "--since", "2m", "--json"]
+
+            def throttled():
+                output = subprocess.run([PROGRAM, "diagnose", *flags], capture_output=True).stdout
+                return [f for f in json.loads(output or "{}").get("findings", []) if f["kind"] == "thermal_throttle"]
+
+            (finding,) = eventually(throttled, 60)
+            self.assertIn("n1 GPU 2", finding["message"])
+            self.assertIn(finding["id"], [own["id"] for own in self.findings()])
+            self.assertEqual(json.loads(run_gputriage("summary", *flags))["runs"][0]["gpu_count"], 4)
+
+    def test_errors_are_counted_once_through_rotation_and_leave_the_window(self):
+        self.start("--window", "10s")
+        append(self.log, "\n".join([xid(1, 79)] * 500 + [xid(5, 79).replace(" n1 ", " n2 ")]))
+        self.log.rename(self.folder / "kern.log.1")
+        append(self.log, xid(2, 13, "pid=1, name=x, Graphics Exception on a long line"))
+        eventually(lambda: self.values("gputriage_incidents_total", 'code="79"'))
+        self.assertEqual(self.values("gputriage_findings", 'severity="critical"', 'gpu="1"'), [1])
+        self.assertEqual(self.values("gputriage_findings", 'severity="critical"'), [1])
+        self.log.write_text(xid(3, 48) + "\n")
+        eventually(lambda: self.values("gputriage_incidents_total", 'code="48"'))
+        eventually(lambda: not self.values("gputriage_findings", 'severity="critical"'))
+        self.assertEqual(self.values("gputriage_incidents_total", 'origin="hardware"'), [1, 1])
+
+    def test_a_lost_gpu_has_a_finding_and_no_readings(self):
+        self.start()
+        self.assertEqual([f for f in self.findings() if f["severity"] != "info"], [])
+        append(self.settings, "3.lost=1")
+        eventually(lambda: self.values("gputriage_findings", 'kind="missing_gpu"', 'gpu="3"'))
+        self.assertEqual((len(self.values(TEMP)), self.values(TEMP, 'gpu="3"')), (7, []))
+
+    def test_a_hung_driver_withholds_readings_and_does_not_stop_it(self):
+        self.start()
+        append(self.settings, "hang=1")
+        eventually(lambda: self.values("gputriage_findings", 'kind="driver_not_answering"'))
+        self.assertEqual((self.values(TEMP), self.get("/healthz")[0]), ([], 503))
+        self.assertGreater(self.values("gputriage_sample_age_seconds")[0], 3)
+        append(self.settings, "hang=0 temp=61")
+        eventually(lambda: self.values(TEMP) == [61] * 8)
+
+    def test_sigterm_gives_status_0_with_a_driver_that_never_answered(self):
+        self.start(settings="hang=1", healthy=False)
+        self.enterContext(socket.create_connection(("127.0.0.1", self.port)))
+        self.assertEqual([self.get("/healthz")[0], self.get("/findings")[0]], [503, 503])
+        self.process.terminate()
+        self.assertEqual(self.process.wait(8), 0)
+
+    def test_slow_clients_hold_up_nobody(self):
+        self.start()
+        for _ in range(200):
+            self.enterContext(socket.create_connection(("127.0.0.1", self.port))).sendall(b"GET /metr")
+        self.assertEqual(self.values(TEMP), [60] * 8)
+
+    def test_token_and_tls(self):
+        certificate, key = make_certificate(self.folder)
+        (self.folder / "token").write_text("s3cret\r\n")
+        self.tls = ssl.create_default_context(cafile=certificate)
+        self.start("--token-file", self.folder / "token", "--tls-cert", certificate, "--tls-key", key)
+        self.assertTrue(self.address.startswith("https://"))
+        self.enterContext(socket.create_connection(("127.0.0.1", self.port)))  # never shakes hands
+        for path in ("/", "/metrics", "/findings"):
+            self.assertEqual(self.get(path)[0], 401)
+            for token, status in {"": 401, "s3cre": 401, "s3creT": 401, "s3crets3cret": 401, "s3cret": 200}.items():
+                self.assertEqual(self.get(path, {"Authorization": f"Bearer {token}"})[0], status)
+
+    def test_node_power_comes_from_the_bmc_and_goes_with_it(self):
+        certificate = make_certificate(self.folder)
+        chassis = "/redfish/v1/Chassis/1"
+        resources = {
+            chassis: {"Power": {"@odata.id": chassis + "/Power"}},
+            chassis + "/Power": {"PowerControl": [{"PowerConsumedWatts": 5200}]},
+        }
+        with redfish_bmc(certificate, resources) as bmc:
+            self.start("--bmc", bmc + chassis, "--bmc-ca-file", certificate[0])
+            self.assertEqual(eventually(lambda: self.values("gputriage_node_power_watts")), [5200])
+            resources.clear()
+            eventually(lambda: not self.values("gputriage_node_power_watts"))
+
+    def test_what_cannot_work_is_refused(self):
+        self.start()
+        anywhere = ["--listen", "127.0.0.1:0"]
+        for flags, settings, status, words in (
+            (["--listen", f"127.0.0.1:{self.port}"], "", 3, "in use"),
+            (["--listen", "9477"], "", 2, "HOST:PORT"),
+            ([*anywhere, "--tls-cert", self.log], "", 2, "both"),
+            ([*anywhere, "--tls-cert", self.log, "--tls-key", self.log], "", 2, "PEM"),
+            ([*anywhere, "--token-file", self.folder / "none"], "", 2, "first line"),
+            ([*anywhere, "--window", "1s"], "", 2, "--window"),
+            (anywhere, "init_status=9", 3, "driver"),
+        ):
+            process = self.launch(*flags, settings=settings)
+            self.assertEqual(process.wait(8), status)
+            self.assertIn(words, process.stderr.read())
+
+    def test_the_page_shows_a_finding_as_text(self):
+        self.start()
+        append(self.log, xid(1, 79, "<marquee>gone</marquee>"))
+        eventually(lambda: self.values("gputriage_findings", 'gpu="1"'))
+        browser = start_chromium()
+        self.addCleanup(browser.quit)
+        browser.get(self.address)
+        self.assertTrue(re.search("n1 GPU 1.*Xid 79", browser.execute_script("return document.body.innerText")))
+        self.assertEqual(browser.execute_script("return document.querySelectorAll('marquee').length"), 0)
+        self.assertEqual(browser.get_log("browser"), [])
