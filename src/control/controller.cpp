@@ -7,7 +7,7 @@ namespace gputriage::control {
 Controller::Controller(const serving::Profile& profile, const plant::Site& site, const ControllerSettings& settings)
     : site_(site),
       settings_(settings),
-      clocks_(profile, {settings.targets, site.slowdown_c, settings.coordinated}),
+      clocks_(profile, {settings.targets, site.slowdown_c, settings.coordinated, settings.paces_prompts}),
       setting_{site.usual_supply_c} {
   if (settings.sets_cooling) cooling_.emplace(site, settings.fleet_gpus);
   if (!settings.plans) return;

@@ -22,6 +22,7 @@ struct ControllerSettings {
   // The planner prices the plant, the cooling hears of planned starts, and routing and clocks hear of the heat.
   bool coordinated = false;
   std::optional<double> autoscaler_margin;
+  bool paces_prompts = true;  // needs sight of the whole queue, which a limit in a router takes away
 };
 
 // Observations in, actions out. It reads no clock and touches no device, so a simulator and a live loop can both run

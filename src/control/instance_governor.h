@@ -20,6 +20,7 @@ struct GovernorSettings {
   serving::LatencyTargets targets;
   double slowdown_c = 0;
   bool routes_by_heat = false;
+  bool paces_prompts = true;
 };
 
 // Sets one instance's clock and concurrency from its queue and temperature.

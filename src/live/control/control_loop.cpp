@@ -1,0 +1,201 @@
+#include "live/control/control_loop.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "base/text.h"
+#include "devices/http_server.h"
+#include "io/metrics_text.h"
+#include "live/control/control_metrics.h"
+#include "live/control/control_writer.h"
+#include "live/control/global_layer.h"
+#include "live/control/sources.h"
+
+namespace gputriage::live {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using InstanceGpus = std::vector<std::vector<std::size_t>>;
+
+constexpr double kLongestNodePeriodS = 10;
+constexpr double kSavingPeriodS = 600;
+constexpr auto kLongestSleep = std::chrono::milliseconds(50);
+
+InstanceGpus FindGpus(const ControlConfig& config, const devices::Nvml* nvml) {
+  InstanceGpus positions;
+  for (const InstanceConfig& instance : config.instances) {
+    positions.emplace_back();
+    for (const int index : instance.gpus) {
+      const auto found = std::ranges::find(nvml->Gpus(), index, &GpuIdentity::index);
+      if (found == nvml->Gpus().end())
+        throw InputError(fmt::format("Instance {} lists GPU {}, which this machine lacks.", Quoted(instance.name), index));
+      positions.back().push_back(static_cast<std::size_t>(found - nvml->Gpus().begin()));
+    }
+  }
+  return positions;
+}
+
+ActuatorTargets Targets(const ControlConfig& config, const devices::Nvml* nvml, const InstanceGpus& gpus) {
+  ActuatorTargets targets{nvml};
+  for (std::size_t i = 0; i < gpus.size(); ++i) {
+    targets.gpus.insert(targets.gpus.end(), gpus[i].begin(), gpus[i].end());
+    if (!config.instances[i].haproxy_server.empty()) targets.servers.push_back(config.instances[i].haproxy_server);
+  }
+  return targets;
+}
+
+// Nothing here can restart an engine at another size, so the planner is offered no other.
+serving::Profile AtPresentSize(const ControlConfig& config) {
+  serving::Profile profile = config.profile;
+  if (!config.instances.empty()) profile.sizes = {static_cast<int>(config.instances.front().gpus.size())};
+  return profile;
+}
+
+class Loop {
+ public:
+  Loop(const ControlConfig& config, bool apply, const TellUser& tell)
+      : config_(config),
+        tell_(tell),
+        nvml_(config.instances.empty() ? nullptr : std::make_unique<devices::Nvml>()),
+        gpus_(FindGpus(config, nvml_.get())),
+        nodes_(config),
+        engine_answers_(gpus_.size()),
+        gpu_answers_(gpus_.size()),
+        actuators_(config.actuators, apply, Targets(config, nvml_.get(), gpus_)),
+        writer_(config, gpus_, actuators_),
+        settings_(SettingsFor(config)),
+        controller_(AtPresentSize(config), config.site, settings_),
+        local_(config, apply, controller_),
+        global_(config, controller_, [this] { return actuators_.ReadPoint(PointRole::kSupplyC); }),
+        apply_(apply),
+        state_{.applies = apply} {
+    for (const InstanceConfig& instance : config.instances) engines_.emplace_back(instance.metrics_url);
+    if (config.listen.empty()) return;
+    const auto metrics = [this] { return devices::HttpReply{200, io::kMetricsContentType, ControlMetrics(config_, State())}; };
+    server_.emplace(devices::ParseListenAddress(config.listen), std::vector<devices::HttpRoute>{{"/metrics", metrics}});
+    tell_(fmt::format("Metrics are at {}/metrics", server_->Address()));
+  }
+
+  RestoreReport Run(const std::atomic<bool>& stop) {
+    tell_(apply_ ? "Applying. Ctrl-C restores everything and stops." : "Advising only: nothing is written without --apply.");
+    double last_s = -config_.period_s;
+    double due_s = 0;
+    while (!stop) {
+      const double now_s = NowS();
+      if (now_s < due_s) {
+        std::this_thread::sleep_until(std::min(At(due_s), Clock::now() + kLongestSleep));
+        continue;
+      }
+      Step(now_s, now_s - last_s);
+      last_s = now_s;
+      due_s = std::max(due_s + config_.period_s, now_s + config_.period_s / 2);
+    }
+    if (!apply_) tell_(DescribeSaving(State(), NowS()));
+    return actuators_.RestoreAll();
+  }
+
+ private:
+  double NowS() const { return std::chrono::duration<double>(Clock::now() - start_).count() * config_.time_scale; }
+
+  Clock::time_point At(double time_s) const {
+    return start_ + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(time_s / config_.time_scale));
+  }
+
+  ControlState State() {
+    const std::scoped_lock lock(state_mutex_);
+    return state_;
+  }
+
+  // An answer that is late is used by a later step.
+  std::vector<InstanceReading> ReadInstances(double now_s) {
+    for (std::size_t i = 0; i < gpus_.size(); ++i) {
+      engine_answers_[i].Ask([this, i] {
+        return devices::ParseEngineMetrics(engines_[i].Fetch(), config_.targets.ttft_p99_s, config_.targets.tpot_p99_s);
+      });
+      gpu_answers_[i].Ask([this, i] { return ReadGpus(*nvml_, gpus_[i]); });
+    }
+    const Clock::time_point deadline = At(now_s + config_.period_s / 2);
+    std::vector<InstanceReading> readings(gpus_.size());
+    for (std::size_t i = 0; i < gpus_.size(); ++i) {
+      readings[i] = {engine_answers_[i].Take(deadline).value_or(std::nullopt),
+                     gpu_answers_[i].Take(deadline).value_or(std::vector<GpuState>())};
+    }
+    return readings;
+  }
+
+  void Cool(double now_s, double step_s) {
+    if (const auto reading = node_answer_.Take(Clock::now())) global_.Note(*reading);
+    if (now_s >= ask_nodes_at_s_) {
+      node_answer_.Ask([this, now_s] { return nodes_.Read(now_s); });
+      ask_nodes_at_s_ = now_s + std::min(kLongestNodePeriodS, config_.loop.stale_after_s / 6);
+    }
+    global_.Step(now_s, step_s);
+    if (apply_) writer_.WriteCooling(global_.Advice(), now_s);
+  }
+
+  void Step(double now_s, double step_s) {
+    local_.Step(now_s, step_s, ReadInstances(now_s));
+    if (apply_) writer_.WriteInstances(local_.Advice(), now_s);
+    if (settings_.sets_cooling) Cool(now_s, step_s);
+    ControlState state{apply_, local_.Advice(), {}, global_.Advice(), local_.SavedJ(), global_.SavedJ(), actuators_.Status()};
+    if (settings_.plans && std::ranges::any_of(state.instances, [](const auto& advice) { return advice.has_value(); }))
+      state.replicas = controller_.WantedPool().instances;
+    Report(state, now_s);
+    const std::scoped_lock lock(state_mutex_);
+    state_ = std::move(state);
+  }
+
+  // Each alert is told when it begins.
+  void Report(const ControlState& state, double now_s) {
+    std::set<std::string> alerts(state.actuators.alerts.begin(), state.actuators.alerts.end());
+    for (std::size_t i = 0; i < gpus_.size() && now_s > config_.stale_after_s; ++i) alerts.insert(local_.Trouble(i));
+    if (now_s > config_.loop.stale_after_s) alerts.insert(global_.Trouble());
+    alerts.erase("");
+    for (const std::string& alert : alerts) {
+      if (!alerts_.contains(alert)) tell_(alert);
+    }
+    if (alerts.empty() && !alerts_.empty()) tell_("No alert is left.");
+    alerts_ = std::move(alerts);
+    if (apply_ || now_s < tell_saving_at_s_) return;
+    tell_(DescribeSaving(state, now_s));
+    tell_saving_at_s_ = now_s + kSavingPeriodS;
+  }
+
+  const ControlConfig& config_;
+  const TellUser& tell_;
+  std::unique_ptr<devices::Nvml> nvml_;
+  InstanceGpus gpus_;
+  std::deque<MetricsPage> engines_;
+  LoopSource nodes_;
+  // These wait for their threads when destroyed: after the actuators have restored, and before what the threads use.
+  std::vector<Pending<std::optional<devices::EngineMetrics>>> engine_answers_;
+  std::vector<Pending<std::vector<GpuState>>> gpu_answers_;
+  Pending<LoopReading> node_answer_;
+  Actuators actuators_;
+  ControlWriter writer_;
+  control::ControllerSettings settings_;
+  control::Controller controller_;
+  LocalLayer local_;
+  GlobalLayer global_;
+  bool apply_;
+  Clock::time_point start_ = Clock::now();
+  double ask_nodes_at_s_ = 0;
+  double tell_saving_at_s_ = kSavingPeriodS;
+  std::set<std::string> alerts_;
+  std::mutex state_mutex_;
+  ControlState state_;
+  std::optional<devices::HttpServer> server_;
+};
+
+}  // namespace
+
+RestoreReport RunControlLoop(const ControlConfig& config, bool apply, const std::atomic<bool>& stop, const TellUser& tell) {
+  return Loop(config, apply, tell).Run(stop);
+}
+
+}  // namespace gputriage::live

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "live/actuation/actuators.h"
+#include "live/control/local_layer.h"
+
+namespace gputriage::live {
+
+// What the controller wants now.
+struct ControlState {
+  bool applies = false;
+  std::vector<std::optional<InstanceAdvice>> instances;
+  std::optional<int> replicas;
+  std::optional<plant::CoolingSetting> cooling;
+  double clocks_saved_j = 0;  // modelled
+  double cooling_saved_j = 0;
+  ActuatorStatus actuators;
+};
+
+// Prometheus text. Advice has names of its own, so that nothing acts on it by accident.
+std::string ControlMetrics(const ControlConfig& config, const ControlState& state);
+
+// A sentence on what following the advice would have saved.
+std::string DescribeSaving(const ControlState& state, double elapsed_s);
+
+}  // namespace gputriage::live

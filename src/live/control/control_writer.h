@@ -1,0 +1,29 @@
+#pragma once
+
+#include "live/actuation/actuators.h"
+#include "live/control/local_layer.h"
+
+namespace gputriage::live {
+
+// Turns advice into writes, and its absence into handing back.
+class ControlWriter {
+ public:
+  // `gpus` are each instance's positions in Nvml::Gpus().
+  ControlWriter(const ControlConfig& config, const std::vector<std::vector<std::size_t>>& gpus, Actuators& actuators)
+      : config_(config), gpus_(gpus), actuators_(actuators), held_(gpus.size()) {}
+
+  void WriteInstances(std::span<const std::optional<InstanceAdvice>> advice, double now_s);
+  void WriteCooling(const std::optional<plant::CoolingSetting>& setting, double now_s);
+
+ private:
+  void Write(std::size_t instance, const InstanceAdvice& advice);
+
+  const ControlConfig& config_;
+  const std::vector<std::vector<std::size_t>>& gpus_;
+  Actuators& actuators_;
+  std::vector<bool> held_;  // by instance
+  double retry_at_s_ = 0;
+  double cooling_at_s_ = -HUGE_VAL;
+};
+
+}  // namespace gputriage::live

@@ -1,0 +1,130 @@
+#include "live/control/local_layer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gputriage::live {
+namespace {
+
+constexpr double kPenaltyShareAtLimit = 0.1;  // of the first token's target, as the governor has it
+constexpr double kLeastWeightShare = 0.05;
+constexpr double kTokensPerPrefill = 2048;
+
+// The energy of the work between two observations, in the same batches at any clock.
+double ModelledJ(const serving::Profile& profile, const control::InstanceObservation& before,
+                 const control::InstanceObservation& now, double clock_mhz, double step_s) {
+  clock_mhz = std::clamp(clock_mhz, profile.lowest_mhz, profile.highest_mhz);
+  const double prompt_tokens = now.prompt_tokens - before.prompt_tokens;
+  const double output_tokens = now.output_tokens - before.output_tokens;
+  const double iterations = std::max(output_tokens / std::max(1.0, now.running), prompt_tokens / kTokensPerPrefill);
+  const double idle_w = profile.IdlePowerW(now.gpus, clock_mhz);
+  if (iterations <= 0) return idle_w * step_s;
+  const serving::Cost cost = profile.Iteration(
+      now.gpus, clock_mhz, {(prompt_tokens + output_tokens) / iterations, now.context_tokens, output_tokens / iterations});
+  return iterations * cost.energy_j + idle_w * std::max(0.0, step_s - iterations * cost.time_s);
+}
+
+}  // namespace
+
+LocalLayer::LocalLayer(const ControlConfig& config, bool apply, control::Controller& controller)
+    : config_(config), apply_(apply), controller_(controller), watches_(config.instances.size()), advice_(watches_.size()) {}
+
+void LocalLayer::Note(const InstanceReading& reading, Watch& watch) const {
+  if (reading.engine) {
+    watch.engine.Add(*reading.engine, now_s_);
+    watch.engine_at_s = now_s_;
+  }
+  if (reading.gpus.empty()) return;
+  double hottest_c = 0;
+  bool complete = true;
+  watch.clock_mhz.reset();
+  for (const GpuState& gpu : reading.gpus) {
+    hottest_c = std::max(hottest_c, gpu.temp_c.value_or(0));
+    complete = complete && gpu.temp_c;
+    if (gpu.clock_mhz) watch.clock_mhz = std::min(*gpu.clock_mhz, watch.clock_mhz.value_or(HUGE_VAL));
+  }
+  const bool hot = NearLimit(hottest_c, config_.site.slowdown_c);
+  if (complete) watch.gpus_at_s = now_s_;
+  if (!complete && !hot) return;
+  watch.temp_c = hottest_c;
+  watch.hot_at_s = hot ? now_s_ : -HUGE_VAL;
+}
+
+control::InstanceObservation LocalLayer::Observe(std::size_t instance) const {
+  const devices::EngineLoad& load = watches_[instance].engine.Load();
+  const int gpus = static_cast<int>(config_.instances[instance].gpus.size());
+  // At its limit, an instance may have a queue in the router that its own metrics do not show.
+  const auto& last = advice_[instance];
+  const double unseen = apply_ && last && load.running + load.waiting >= last->concurrency ? last->concurrency : 0;
+  return {.id = static_cast<int>(instance),
+          .gpus = gpus,
+          .backlog_tokens = load.backlog_tokens + unseen * load.mean_prompt_tokens,
+          .waiting = load.waiting,
+          .running = load.running,
+          .context_tokens = std::max(load.context_tokens, load.kv_share * config_.profile.KvCapacityTokens(gpus)),
+          .kv_share = load.kv_share,
+          .temp_c = watches_[instance].temp_c,
+          .requests = load.requests,
+          .prompt_tokens = load.prompt_tokens,
+          .output_tokens = load.output_tokens,
+          .finished = load.finished,
+          .late_first_tokens = load.late_first_tokens,
+          .slow_requests = load.slow_requests,
+          // The pace at a clock that was only advised cannot be learnt.
+          .busy_s = apply_ ? load.busy_s : 0};
+}
+
+InstanceAdvice LocalLayer::Advise(std::size_t instance, const control::InstanceCommand& command) const {
+  const Watch& watch = watches_[instance];
+  const double shunned = command.routing_penalty_s / (kPenaltyShareAtLimit * config_.targets.ttft_p99_s);
+  InstanceAdvice advice{command.clock_mhz, command.concurrency, std::max(kLeastWeightShare, 1 - shunned),
+                        Fresh(watch.hot_at_s)};
+  if (!advice.hot) return advice;
+  // The governor knows only its own commands, and not the clock at which it finds a GPU.
+  const auto& last = advice_[instance];
+  advice.clock_mhz =
+      std::min(advice.clock_mhz, last ? last->clock_mhz : watch.clock_mhz.value_or(config_.profile.lowest_mhz));
+  return advice;
+}
+
+void LocalLayer::Step(double now_s, double step_s, std::span<const InstanceReading> readings) {
+  now_s_ = now_s;
+  std::vector<control::InstanceObservation> observations;
+  for (std::size_t i = 0; i < watches_.size(); ++i) {
+    Note(readings[i], watches_[i]);
+    // Handing a hot GPU back would raise its clock.
+    if (Trouble(i).empty() || Fresh(watches_[i].hot_at_s)) {
+      observations.push_back(Observe(i));
+    } else {
+      advice_[i].reset();
+    }
+  }
+  if (observations.empty()) return;
+  std::vector<control::InstanceCommand> commands;
+  controller_.Govern(now_s, step_s, observations, commands);
+  for (std::size_t at = 0; at < commands.size(); ++at) {
+    const control::InstanceObservation& now = observations[at];
+    Watch& watch = watches_[now.id];
+    const InstanceAdvice advice = Advise(now.id, commands[at]);
+    if (advice_[now.id] && watch.clock_mhz) {
+      saved_j_ += ModelledJ(config_.profile, watch.observed, now, *watch.clock_mhz, step_s) -
+                  ModelledJ(config_.profile, watch.observed, now, advice.clock_mhz, step_s);
+    }
+    advice_[now.id] = advice;
+    watch.observed = now;
+  }
+}
+
+std::string LocalLayer::Trouble(std::size_t instance) const {
+  const InstanceConfig& config = config_.instances[instance];
+  if (!Fresh(watches_[instance].gpus_at_s))
+    return fmt::format("{} is stale: one of its GPUs gives no plausible temperature.", Quoted(config.name));
+  if (Fresh(watches_[instance].engine_at_s)) return "";
+  return fmt::format("{} is stale: {}{} gives no plausible vLLM or SGLang metrics.", Quoted(config.name),
+                     config.metrics_url.Origin(), Printable(config.metrics_url.path));
+}
+
+}  // namespace gputriage::live

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "live/control/control_config.h"
+#include "live/control/readings.h"
+
+namespace gputriage::live {
+
+struct InstanceAdvice {
+  double clock_mhz = 0;
+  std::uint32_t concurrency = 0;
+  double weight_share = 1;
+  bool hot = false;
+};
+
+// From the instances' readings to their settings. It reads no clock and touches no device.
+class LocalLayer {
+ public:
+  LocalLayer(const ControlConfig& config, bool apply, control::Controller& controller);
+
+  void Step(double now_s, double step_s, std::span<const InstanceReading> readings);
+
+  // By instance. Empty for one that is to be handed back.
+  const std::vector<std::optional<InstanceAdvice>>& Advice() const { return advice_; }
+  // Which telemetry is stale, in a sentence; empty when none is.
+  std::string Trouble(std::size_t instance) const;
+  // Modelled, against the measured clocks, so it means something only while advising.
+  double SavedJ() const { return saved_j_; }
+
+ private:
+  struct Watch {
+    devices::EngineTracker engine;
+    double engine_at_s = -HUGE_VAL;
+    double gpus_at_s = -HUGE_VAL;  // when all of them last had a temperature
+    double hot_at_s = -HUGE_VAL;   // when one was last near its limit, unless all have been seen below it since
+    double temp_c = 0;
+    std::optional<double> clock_mhz;
+    control::InstanceObservation observed;
+  };
+
+  bool Fresh(double at_s) const { return now_s_ - at_s <= config_.stale_after_s; }
+  void Note(const InstanceReading& reading, Watch& watch) const;
+  control::InstanceObservation Observe(std::size_t instance) const;
+  InstanceAdvice Advise(std::size_t instance, const control::InstanceCommand& command) const;
+
+  const ControlConfig& config_;
+  bool apply_;
+  control::Controller& controller_;
+  std::vector<Watch> watches_;
+  std::vector<std::optional<InstanceAdvice>> advice_;
+  double now_s_ = 0;
+  double saved_j_ = 0;
+};
+
+}  // namespace gputriage::live

@@ -1,0 +1,149 @@
+#include "live/control/sources.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <map>
+#include <thread>
+
+#include "base/text.h"
+#include "io/exposition.h"
+
+namespace gputriage::live {
+namespace {
+
+constexpr double kTimeoutS = 2;
+constexpr std::size_t kAgentsAtOnce = 16;
+constexpr std::string_view kTempMetric = "gputriage_gpu_temperature_celsius";
+constexpr std::string_view kPowerMetric = "gputriage_gpu_power_watts";
+constexpr std::string_view kInletMetric = "gputriage_node_inlet_celsius";
+
+// One node's series, joined by GPU.
+class NodeSeries {
+ public:
+  void Add(std::string_view metric, std::string_view gpu, double value) {
+    if (metric == kTempMetric) gpus_[std::string(gpu)].temp_c = PlausibleTempC(value);
+    if (metric == kPowerMetric) gpus_[std::string(gpu)].power_w = PlausiblePowerW(value);
+    if (metric == kInletMetric) inlet_c_ = PlausibleTempC(value);
+  }
+
+  NodeReading Reading(double age_s) const {
+    NodeReading reading{.inlet_c = inlet_c_, .age_s = age_s};
+    for (const auto& [name, gpu] : gpus_) reading.gpus.push_back(gpu);
+    return reading;
+  }
+
+ private:
+  std::map<std::string, GpuState> gpus_;
+  std::optional<double> inlet_c_;
+};
+
+}  // namespace
+
+MetricsPage::MetricsPage(const devices::Url& url)
+    : path_(url.path), client_(std::make_unique<devices::HttpClient>(url, devices::HttpOptions{.timeout_s = kTimeoutS})) {}
+
+std::string MetricsPage::Fetch() {
+  try {
+    devices::HttpResponse response = client_->Get(path_);
+    return response.Succeeded() ? std::move(response.body) : "";
+  } catch (const SystemError&) {
+    return "";
+  }
+}
+
+std::vector<GpuState> ReadGpus(const devices::Nvml& nvml, const std::vector<std::size_t>& gpus) {
+  using enum telemetry::Metric;
+  std::vector<GpuState> states;
+  states.reserve(gpus.size());
+  for (const std::size_t gpu : gpus) {
+    const devices::GpuReading reading = nvml.Read(gpu);
+    const auto value = [&](telemetry::Metric metric) {
+      return !reading.lost && reading.sample.Has(metric) ? reading.sample.Get(metric) : NAN;
+    };
+    states.push_back({PlausibleTempC(value(kTempC)), PlausiblePowerW(value(kPowerW)), Within(value(kSmClockMhz), 1, 1e4)});
+  }
+  return states;
+}
+
+NodeReading ParseAgentMetrics(std::string_view text) {
+  NodeSeries series;
+  for (const std::string_view line : Split(text, '\n')) {
+    const auto sample = io::ParseExpositionLine(line);
+    io::Labels labels;
+    if (!sample || !io::ParseLabels(sample->labels, labels)) continue;
+    const auto gpu = std::ranges::find(labels, "gpu", &io::Label::name);
+    series.Add(sample->name, gpu != labels.end() ? std::string_view(gpu->value) : sample->labels, sample->value);
+  }
+  return series.Reading(0);
+}
+
+LoopSource::LoopSource(const ControlConfig& config) : config_(config) {
+  const LoopConfig& loop = config.loop;
+  for (const NodeConfig& node : loop.nodes)
+    agents_.push_back(node.agent_url ? std::make_unique<MetricsPage>(*node.agent_url) : nullptr);
+  // A partial answer shows as silent nodes.
+  if (loop.prometheus_url)
+    prometheus_.emplace(*loop.prometheus_url, devices::HttpOptions{.timeout_s = kTimeoutS}, [](const std::string&) {});
+  if (loop.dew_point_url) dew_point_.emplace(*loop.dew_point_url);
+}
+
+void LoopSource::AskAgents(std::vector<NodeReading>& nodes) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> workers(std::min(kAgentsAtOnce, nodes.size()));
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([&] {
+      for (std::size_t node = next++; node < nodes.size(); node = next++) {
+        if (agents_[node]) nodes[node] = ParseAgentMetrics(agents_[node]->Fetch());
+      }
+    });
+  }
+}
+
+void LoopSource::AskPrometheus(std::vector<NodeReading>& nodes) {
+  if (!prometheus_) return;
+  // A bare selector would pass off a reading from five minutes ago as current.
+  const double window_s = config_.loop.stale_after_s / 2;
+  const double window_ms = std::ceil(1000 * window_s / config_.time_scale);
+  std::map<std::string, NodeSeries> hosts;
+  try {
+    for (const std::string_view metric : {kTempMetric, kPowerMetric, kInletMetric}) {
+      const std::string query = fmt::format("max by (host, gpu) (last_over_time({}[{:.0f}ms]))", metric, window_ms);
+      prometheus_->Ask("query", {{"query", query}}).Member("result").ForEachItem([&](io::JsonValue item) {
+        const auto label = [&](std::string_view name) { return item.Member("metric").Member(name).String().value_or(""); };
+        const auto value = io::ParseSampleValue(item.Member("value").Item(1).String().value_or(""));
+        hosts[std::string(label("host"))].Add(metric, label("gpu"), value.value_or(NAN));
+      });
+    }
+  } catch (const SystemError&) {
+    return;
+  }
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    if (!agents_[node]) nodes[node] = hosts[config_.loop.nodes[node].name].Reading(window_s);
+  }
+}
+
+// The highest of the gauge's series, and nothing if one of them is implausible.
+std::optional<double> LoopSource::ReadDewPointC() {
+  if (!dew_point_) return config_.loop.dew_point_c;
+  const std::string page = dew_point_->Fetch();
+  std::optional<double> highest_c;
+  for (const std::string_view line : Split(page, '\n')) {
+    const auto sample = io::ParseExpositionLine(line);
+    if (!sample || sample->name != config_.loop.dew_point_metric) continue;
+    if (!Within(sample->value, -40, 40)) return std::nullopt;
+    highest_c = std::max(sample->value, highest_c.value_or(sample->value));
+  }
+  return highest_c;
+}
+
+LoopReading LoopSource::Read(double now_s) {
+  LoopReading reading{std::vector<NodeReading>(agents_.size()), ReadDewPointC(), now_s};
+  AskAgents(reading.nodes);
+  AskPrometheus(reading.nodes);
+  return reading;
+}
+
+}  // namespace gputriage::live

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <memory>
+#include <string_view>
+
+#include "devices/nvml.h"
+#include "devices/prometheus_client.h"
+#include "live/control/control_config.h"
+#include "live/control/readings.h"
+
+namespace gputriage::live {
+
+// A question that is asked on another thread, one at a time, so that a slow answer delays no decision.
+template <typename Answer>
+class Pending {
+ public:
+  template <typename Question>
+  void Ask(Question question) {
+    if (!answer_.valid()) answer_ = std::async(std::launch::async, question);
+  }
+
+  std::optional<Answer> Take(std::chrono::steady_clock::time_point deadline) {
+    if (!answer_.valid() || answer_.wait_until(deadline) != std::future_status::ready) return std::nullopt;
+    return answer_.get();
+  }
+
+ private:
+  std::future<Answer> answer_;
+};
+
+// A page of Prometheus text.
+class MetricsPage {
+ public:
+  explicit MetricsPage(const devices::Url& url);
+  std::string Fetch();  // empty where the server fails
+
+ private:
+  std::string path_;
+  std::unique_ptr<devices::HttpClient> client_;
+};
+
+// `gpus` are positions in nvml.Gpus().
+std::vector<GpuState> ReadGpus(const devices::Nvml& nvml, const std::vector<std::size_t>& gpus);
+
+// From the page of `gputriage serve`.
+NodeReading ParseAgentMetrics(std::string_view text);
+
+// The nodes of a cooling loop, and its dew point.
+class LoopSource {
+ public:
+  explicit LoopSource(const ControlConfig& config);
+  LoopReading Read(double now_s);
+
+ private:
+  void AskAgents(std::vector<NodeReading>& nodes);
+  void AskPrometheus(std::vector<NodeReading>& nodes);
+  std::optional<double> ReadDewPointC();
+
+  const ControlConfig& config_;
+  std::vector<std::unique_ptr<MetricsPage>> agents_;  // by node; null where Prometheus is asked
+  std::optional<devices::PrometheusClient> prometheus_;
+  std::optional<MetricsPage> dew_point_;
+};
+
+}  // namespace gputriage::live
