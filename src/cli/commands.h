@@ -15,6 +15,7 @@ Command StragglersCommand();
 Command FaultsCommand();
 Command SparesCommand();
 Command SimulateCommand();
+Command ControlCommand();
 Command RecordCommand();
 Command BurnCommand();
 Command ServeCommand();
@@ -25,7 +26,7 @@ Command DemoCommand();
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
   return {DiagnoseCommand(), SummaryCommand(),   ThermalCommand(),  CompareCommand(), StragglersCommand(),
-          FaultsCommand(),   SparesCommand(),    SimulateCommand(), RecordCommand(),  BurnCommand(),
+          FaultsCommand(),   SparesCommand(),    SimulateCommand(), ControlCommand(), RecordCommand(),  BurnCommand(),
           ServeCommand(),    CalibrateCommand(), ConvertCommand(),  DemoCommand()};
 }
 

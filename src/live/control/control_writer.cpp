@@ -54,10 +54,10 @@ void ControlWriter::WriteCooling(const std::optional<plant::CoolingSetting>& set
     actuators_.HandBackCooling();
     return;
   }
+  actuators_.Heartbeat();
   if (const PointConfig* flow = config_.actuators.Point(PointRole::kFlow))
     actuators_.SetPoint(PointRole::kFlow, flow->max * setting->flow.value_or(1), now_s);
   actuators_.SetPoint(PointRole::kSupplyC, setting->supply_c, now_s);
-  actuators_.Heartbeat();
 }
 
 }  // namespace gputriage::live

@@ -1,0 +1,168 @@
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+#include "live/control/control_metrics.h"
+#include "live/control/global_layer.h"
+#include "live/control/sources.h"
+#include "support/locations.h"
+#include "support/scratch_dir.h"
+
+namespace gputriage::live {
+namespace {
+
+using devices::EngineMetrics;
+using testing::HasSubstr;
+using testing::Not;
+
+EngineMetrics Parse(const std::string& text) {
+  return devices::ParseEngineMetrics(text, 2, 0.1).value_or(EngineMetrics{.waiting = -1});
+}
+
+TEST(EngineMetrics, SumsEnginesButNeverTwoNamesOfOneQuantity) {
+  const EngineMetrics metrics = Parse(R"(vllm:num_requests_waiting{engine="0"} 2
+vllm:num_requests_waiting{engine="1"} 3
+vllm:num_requests_running 7
+vllm:kv_cache_usage_perc 0.6
+vllm:gpu_cache_usage_perc 0.6
+vllm:time_to_first_token_seconds_bucket{le="1.0"} 90
+vllm:time_to_first_token_seconds_bucket{le="2.5"} 99
+vllm:time_to_first_token_seconds_bucket{le="+Inf"} 100
+vllm:inter_token_latency_seconds_bucket{le="0.1"} 980
+vllm:inter_token_latency_seconds_bucket{le="+Inf"} 1000
+vllm:time_per_output_token_seconds_bucket{le="0.1"} 980
+vllm:time_per_output_token_seconds_bucket{le="+Inf"} 1000
+)");
+  EXPECT_EQ(metrics.waiting, 5);
+  EXPECT_EQ(metrics.kv_share, 0.6);
+  EXPECT_EQ(metrics.first_tokens.missed, 10);  // all that might be above 2 s
+  EXPECT_EQ(metrics.gaps.all, 1000);
+  EXPECT_EQ(metrics.gaps.missed, 20);
+}
+
+TEST(EngineMetrics, ReadsSglangAndRefusesTheImpossible) {
+  EXPECT_EQ(Parse("sglang_num_queue_reqs 4\nsglang:num_running_reqs 1\n").waiting, 4);
+  const std::string running = "vllm:num_requests_running 1\n";
+  for (const char* rest : {"", "vllm:num_requests_waiting NaN", "vllm:num_requests_waiting -3",
+                           "vllm:num_requests_waiting 0\nvllm:kv_cache_usage_perc 40",
+                           "vllm:num_requests_waiting 0\nvllm:request_success_total 9"})
+    EXPECT_FALSE(devices::ParseEngineMetrics(running + rest, 2, 0.1)) << rest;
+}
+
+TEST(EngineMetrics, CountsAcrossARestartAndEstimatesTheBacklog) {
+  devices::EngineTracker tracker;
+  tracker.Add({.prompt_tokens = 9e6, .first_tokens = {1000, 50}}, 0);
+  tracker.Add({.prompt_tokens = 9e6 + 5000, .first_tokens = {1010, 51}}, 1);
+  tracker.Add({.waiting = 3, .prompt_tokens = 1000, .first_tokens = {2, 0}}, 2);
+  EXPECT_EQ(tracker.Load().requests, 12);
+  EXPECT_EQ(tracker.Load().late_first_tokens, 1);
+  EXPECT_NEAR(tracker.Load().backlog_tokens, 1500, 1e-6);
+}
+
+// The example's site slows down at 85 C and permits a supply of 18 to 27 C.
+class ControlLayers : public testing::Test {
+ protected:
+  InstanceAdvice RunLocal(int steps, const InstanceReading& reading) {
+    for (int step = 0; step < steps; ++step) local_.Step(now_s_ += 0.2, 0.2, std::vector{reading, reading});
+    return local_.Advice()[0].value_or(InstanceAdvice());
+  }
+
+  // Gives the supply temperature, or 0 where the cooling is handed back.
+  double RunGlobal(double elapsed_s, const NodeReading& second, std::optional<double> dew_point_c = {}) {
+    global_.Note({{Node(60), second}, dew_point_c, now_s_ += elapsed_s});
+    global_.Step(now_s_, elapsed_s);
+    return global_.Advice().value_or(plant::CoolingSetting{0}).supply_c;
+  }
+
+  static std::vector<GpuState> Gpus(double temp_c, double clock_mhz = 1830) {
+    return std::vector<GpuState>(4, {temp_c, 300, clock_mhz});
+  }
+  static NodeReading Node(double temp_c) { return {std::vector<GpuState>(8, {temp_c, 300}), 23}; }
+
+  ControlConfig config_ = ReadControlConfig(test::SourcePath("examples/control.toml"));
+  control::Controller controller_{config_.profile, config_.site, SettingsFor(config_)};
+  LocalLayer local_{config_, false, controller_};
+  GlobalLayer global_{config_, controller_, [] { return 22; }};
+  double now_s_ = 0;
+};
+
+constexpr EngineMetrics kSwamped{.waiting = 200, .running = 50};
+
+TEST_F(ControlLayers, ClocksFollowTheQueue) {
+  EXPECT_EQ(RunLocal(30, {EngineMetrics(), Gpus(50)}).clock_mhz, config_.profile.lowest_mhz);
+  EXPECT_GT(local_.SavedJ(), 0);
+  EXPECT_EQ(RunLocal(1, {kSwamped, Gpus(50)}).clock_mhz, config_.profile.highest_mhz);
+}
+
+TEST_F(ControlLayers, ASilentEngineOrGpuIsHandedBack) {
+  EXPECT_GT(RunLocal(5, {kSwamped, Gpus(50)}).clock_mhz, 0);
+  EXPECT_EQ(RunLocal(30, {{}, Gpus(50)}).clock_mhz, 0);
+  EXPECT_GT(RunLocal(1, {kSwamped, Gpus(50)}).clock_mhz, 0);
+  std::vector<GpuState> one_lost = Gpus(50);
+  one_lost[2] = {};
+  EXPECT_EQ(RunLocal(30, {kSwamped, one_lost}).clock_mhz, 0);
+}
+
+TEST_F(ControlLayers, AHotGpuIsNeitherRaisedNorHandedBack) {
+  EXPECT_EQ(RunLocal(5, {kSwamped, Gpus(82, 1200)}).clock_mhz, 1200);
+  const InstanceAdvice advice = RunLocal(60, {{}, Gpus(84, 1200)});
+  EXPECT_EQ(advice.clock_mhz, config_.profile.lowest_mhz);
+  EXPECT_LT(advice.weight_share, 0.5);
+  EXPECT_EQ(RunLocal(1, {{}, Gpus(70)}).clock_mhz, 0);
+}
+
+TEST_F(ControlLayers, CoolingNeedsEveryRackAndGoesColdestAtOnceForAHotGpu) {
+  EXPECT_EQ(RunGlobal(1, {}), 0);
+  EXPECT_THAT(global_.Trouble(), HasSubstr("rack-2"));
+  EXPECT_GT(RunGlobal(1, Node(60)), 21);
+  EXPECT_EQ(RunGlobal(1, Node(83)), 18);
+  NodeReading one_lost = Node(60);
+  one_lost.gpus.pop_back();
+  EXPECT_EQ(RunGlobal(61, one_lost), 0);
+}
+
+TEST_F(ControlLayers, LiquidStaysAboveAFreshDewPoint) {
+  config_.site.liquid = true;
+  EXPECT_EQ(RunGlobal(1, Node(83)), 0);
+  EXPECT_EQ(RunGlobal(1, Node(83), 19), 21);
+  EXPECT_EQ(RunGlobal(1, Node(83), 22), 24);
+  EXPECT_EQ(RunGlobal(1, Node(83), 26), 0);
+}
+
+TEST_F(ControlLayers, AdviceHasNamesOfItsOwn) {
+  ControlState state{.instances = {InstanceAdvice{1200}, {}}, .replicas = 2};
+  EXPECT_THAT(ControlMetrics(config_, state), Not(HasSubstr("gputriage_control_")));
+  state.applies = true;
+  EXPECT_THAT(ControlMetrics(config_, state), HasSubstr("gputriage_control_desired_replicas 2\n"));
+  EXPECT_THAT(ControlMetrics(config_, state), Not(HasSubstr("gputriage_advised_")));
+}
+
+TEST(ControlSources, AnAgentsZeroTemperatureIsNoReading) {
+  const NodeReading node = ParseAgentMetrics(R"(gputriage_gpu_temperature_celsius{gpu="0"} 61
+gputriage_gpu_temperature_celsius{gpu="1"} 0
+gputriage_gpu_power_watts{gpu="0"} 400
+gputriage_node_inlet_celsius 24
+)");
+  ASSERT_EQ(node.gpus.size(), 2);
+  EXPECT_EQ(node.gpus[0].power_w, 400);
+  EXPECT_EQ(node.gpus[1].temp_c, std::nullopt);
+  EXPECT_EQ(node.inlet_c, 24);
+}
+
+TEST(ControlConfig, RefusesWhatCannotBeControlledSafely) {
+  const test::ScratchDir folder;
+  folder.Write("liquid.toml", "cooling = 'liquid'\n");
+  const std::string node = "[[node]]\nname = 'n'\nrack = 'a'\ngpu_count = 8\nagent_url = 'http://n.example'\n";
+  const std::string instance = "[[instance]]\nname = 'i'\nmetrics_url = 'http://i.example'\n";
+  for (const auto& [text, complaint] : std::vector<std::pair<std::string, std::string>>{
+           {"period = '1s'\n", "nothing to control"},
+           {"[loop]\nracks = ['a', 'b']\n" + node, "every rack must be watched"},
+           {"site = 'liquid.toml'\n[loop]\nracks = ['a']\n" + node, "dew point"},
+           {instance + "gpus = [0, 0]\n", "one instance"},
+           {instance + "gpus = [0, 1, 2]\n", "does not cover"}}) {
+    const std::string path = folder.Write("control.toml", text);
+    EXPECT_THAT([&] { ReadControlConfig(path); }, testing::ThrowsMessage<InputError>(HasSubstr(complaint)));
+  }
+}
+
+}  // namespace
+}  // namespace gputriage::live
