@@ -25,9 +25,9 @@ Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), SummaryCommand(),   ThermalCommand(),  CompareCommand(), StragglersCommand(),
-          FaultsCommand(),   SparesCommand(),    SimulateCommand(), ControlCommand(), RecordCommand(),  BurnCommand(),
-          ServeCommand(),    CalibrateCommand(), ConvertCommand(),  DemoCommand()};
+  return {DiagnoseCommand(), SummaryCommand(), ThermalCommand(),   CompareCommand(), StragglersCommand(),
+          FaultsCommand(),   SparesCommand(),  SimulateCommand(),  ControlCommand(), RecordCommand(),
+          BurnCommand(),     ServeCommand(),   CalibrateCommand(), ConvertCommand(), DemoCommand()};
 }
 
 }  // namespace gputriage::cli

@@ -43,7 +43,8 @@ int RunControl(const Arguments& arguments) {
   }
   const live::ControlConfig config = live::ReadControlConfig(*path);
   for (const std::string& warning : config.site.warnings) PrintNote(warning);
-  if (config.time_scale != 1) PrintNote("time_scale is set, and speeds up the rate limits too. It is only for a simulator.");
+  if (config.time_scale != 1)
+    PrintNote("time_scale is set, and speeds up the rate limits too. It is only for a simulator.");
   RestoreOnSignals();
   const live::RestoreReport report = live::RunControlLoop(config, apply, stop_control, PrintNote);
   return apply ? TellRestored(report) : static_cast<int>(ExitStatus::kDone);

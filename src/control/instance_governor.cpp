@@ -99,7 +99,8 @@ std::uint32_t InstanceGovernor::Concurrency() const {
 // the waiting prompts are let in a few at a time, spread over that slack.
 std::uint32_t InstanceGovernor::Pace(const FleetMood& mood, double step_s) const {
   const double slack_s = mood.first_token_slack * kPacingShareOfTtft * settings_.targets.ttft_p99_s;
-  if (!settings_.paces_prompts || 2 * step_s > slack_s || last_->backlog_tokens * (*ladder_)[rung_].prefill_s_per_token >= slack_s)
+  if (!settings_.paces_prompts || 2 * step_s > slack_s ||
+      last_->backlog_tokens * (*ladder_)[rung_].prefill_s_per_token >= slack_s)
     return serving::EngineLimits().sequences;
   return static_cast<std::uint32_t>(last_->running + std::max(1.0, std::ceil(last_->waiting * step_s / slack_s)));
 }

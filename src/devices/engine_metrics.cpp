@@ -91,9 +91,10 @@ std::optional<EngineMetrics> ParseEngineMetrics(std::string_view text, double tt
   const Family* kv = scrape.First({"kv_cache_usage_perc", "gpu_cache_usage_perc", "token_usage"});
   const Family* first_tokens = scrape.First({"time_to_first_token_seconds_bucket"});
   const Family* request_gaps = scrape.First({"request_time_per_output_token_seconds_bucket"});
-  const Family* gaps = request_gaps != nullptr
-                           ? request_gaps
-                           : scrape.First({"inter_token_latency_seconds_bucket", "time_per_output_token_seconds_bucket"});
+  const Family* gaps =
+      request_gaps != nullptr
+          ? request_gaps
+          : scrape.First({"inter_token_latency_seconds_bucket", "time_per_output_token_seconds_bucket"});
   const double finished = scrape.Sum({"request_success_total", "num_requests_total"}, 0);
   if (finished > 0 && (first_tokens == nullptr || gaps == nullptr)) return std::nullopt;
   const double unreported = finished > 0 ? NAN : 0;
@@ -144,7 +145,8 @@ void EngineTracker::Add(const EngineMetrics& now, double time_s) {
   load_.waiting = now.waiting;
   load_.running = now.running;
   load_.kv_share = now.kv_share;
-  load_.mean_prompt_tokens = seen.prompt_tokens > 0 && requests > 0 ? seen.prompt_tokens / requests : kUnknownPromptTokens;
+  load_.mean_prompt_tokens =
+      seen.prompt_tokens > 0 && requests > 0 ? seen.prompt_tokens / requests : kUnknownPromptTokens;
   load_.backlog_tokens = now.waiting * load_.mean_prompt_tokens;
   load_.context_tokens = now.running * (load_.mean_prompt_tokens + seen.output_tokens / std::max(1.0, requests) / 2);
 }

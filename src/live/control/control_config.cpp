@@ -65,14 +65,16 @@ void ReadInstances(const ConfigTable& root, ControlConfig& config) {
   std::set<double> gpus;
   for (const ConfigTable& table :
        root.Tables("instance", {"name", "metrics_url", "gpus", "haproxy_backend", "haproxy_server"})) {
-    InstanceConfig instance{.name = ReadNewName(table, names), .metrics_url = ReadUrl(table, "metrics_url", "/metrics")};
+    InstanceConfig instance{.name = ReadNewName(table, names),
+                            .metrics_url = ReadUrl(table, "metrics_url", "/metrics")};
     for (const double gpu : table.Numbers("gpus", {0, 1023})) {
       if (gpu != std::floor(gpu) || !gpus.insert(gpu).second)
         table.Fail("gpus", "must be whole numbers, and a GPU belongs to one instance");
       instance.gpus.push_back(static_cast<int>(gpu));
     }
     if (std::ranges::count(config.profile.sizes, std::ssize(instance.gpus)) == 0)
-      table.Fail("gpus", fmt::format("lists {}, a size that the profile does not cover", Count(instance.gpus.size(), "GPU")));
+      table.Fail("gpus",
+                 fmt::format("lists {}, a size that the profile does not cover", Count(instance.gpus.size(), "GPU")));
     if (table.Has("haproxy_backend") || table.Has("haproxy_server")) {
       instance.haproxy_server = table.Text("haproxy_backend") + "/" + table.Text("haproxy_server");
       if (!servers.insert(instance.haproxy_server).second) table.Fail("haproxy_server", "belongs to another instance");
@@ -115,8 +117,8 @@ void ReadLoop(const ConfigTable& root, bool liquid, LoopConfig& loop) {
 
 void NarrowSupplyRange(const ConfigTable& root, const PointConfig& point, plant::Site& site) {
   if (point.min > site.max_supply_c || point.max < site.min_supply_c) {
-    root.Fail("site", fmt::format("allows a supply of {} to {} C, which lies outside the limits of {}", site.min_supply_c,
-                                  site.max_supply_c, Quoted(point.name)));
+    root.Fail("site", fmt::format("allows a supply of {} to {} C, which lies outside the limits of {}",
+                                  site.min_supply_c, site.max_supply_c, Quoted(point.name)));
   }
   site.min_supply_c = std::max(site.min_supply_c, point.min);
   site.max_supply_c = std::min(site.max_supply_c, point.max);

@@ -33,7 +33,8 @@ InstanceGpus FindGpus(const ControlConfig& config, const devices::Nvml* nvml) {
     for (const int index : instance.gpus) {
       const auto found = std::ranges::find(nvml->Gpus(), index, &GpuIdentity::index);
       if (found == nvml->Gpus().end())
-        throw InputError(fmt::format("Instance {} lists GPU {}, which this machine lacks.", Quoted(instance.name), index));
+        throw InputError(
+            fmt::format("Instance {} lists GPU {}, which this machine lacks.", Quoted(instance.name), index));
       positions.back().push_back(static_cast<std::size_t>(found - nvml->Gpus().begin()));
     }
   }
@@ -76,13 +77,16 @@ class Loop {
         state_{.applies = apply} {
     for (const InstanceConfig& instance : config.instances) engines_.emplace_back(instance.metrics_url);
     if (config.listen.empty()) return;
-    const auto metrics = [this] { return devices::HttpReply{200, io::kMetricsContentType, ControlMetrics(config_, State())}; };
+    const auto metrics = [this] {
+      return devices::HttpReply{200, io::kMetricsContentType, ControlMetrics(config_, State())};
+    };
     server_.emplace(devices::ParseListenAddress(config.listen), std::vector<devices::HttpRoute>{{"/metrics", metrics}});
     tell_(fmt::format("Metrics are at {}/metrics", server_->Address()));
   }
 
   RestoreReport Run(const std::atomic<bool>& stop) {
-    tell_(apply_ ? "Applying. Ctrl-C restores everything and stops." : "Advising only: nothing is written without --apply.");
+    tell_(apply_ ? "Applying. Ctrl-C restores everything and stops."
+                 : "Advising only: nothing is written without --apply.");
     double last_s = -config_.period_s;
     double due_s = 0;
     while (!stop) {
@@ -103,7 +107,8 @@ class Loop {
   double NowS() const { return std::chrono::duration<double>(Clock::now() - start_).count() * config_.time_scale; }
 
   Clock::time_point At(double time_s) const {
-    return start_ + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(time_s / config_.time_scale));
+    return start_ +
+           std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(time_s / config_.time_scale));
   }
 
   ControlState State() {
@@ -142,7 +147,8 @@ class Loop {
     local_.Step(now_s, step_s, ReadInstances(now_s));
     if (apply_) writer_.WriteInstances(local_.Advice(), now_s);
     if (settings_.sets_cooling) Cool(now_s, step_s);
-    ControlState state{apply_, local_.Advice(), {}, global_.Advice(), local_.SavedJ(), global_.SavedJ(), actuators_.Status()};
+    ControlState state{apply_,           local_.Advice(),    {}, global_.Advice(), local_.SavedJ(),
+                       global_.SavedJ(), actuators_.Status()};
     if (settings_.plans && std::ranges::any_of(state.instances, [](const auto& advice) { return advice.has_value(); }))
       state.replicas = controller_.WantedPool().instances;
     Report(state, now_s);
@@ -194,7 +200,8 @@ class Loop {
 
 }  // namespace
 
-RestoreReport RunControlLoop(const ControlConfig& config, bool apply, const std::atomic<bool>& stop, const TellUser& tell) {
+RestoreReport RunControlLoop(const ControlConfig& config, bool apply, const std::atomic<bool>& stop,
+                             const TellUser& tell) {
   return Loop(config, apply, tell).Run(stop);
 }
 

@@ -18,7 +18,8 @@ void AddInstances(const ControlConfig& config, const ControlState& state, const 
       if (const auto& advice = state.instances[i]) text.Add({{"name", config.instances[i].name}}, value(*advice));
     }
   };
-  family("clock_hertz", "The instance's GPU clock.", [](const InstanceAdvice& advice) { return advice.clock_mhz * 1e6; });
+  family("clock_hertz", "The instance's GPU clock.",
+         [](const InstanceAdvice& advice) { return advice.clock_mhz * 1e6; });
   family("concurrency", "The most requests that the instance should hold.",
          [](const InstanceAdvice& advice) { return static_cast<double>(advice.concurrency); });
   family("weight_ratio", "The instance's share of a full routing weight.",
@@ -61,7 +62,8 @@ std::string ControlMetrics(const ControlConfig& config, const ControlState& stat
 std::string DescribeSaving(const ControlState& state, double elapsed_s) {
   constexpr double kJoulesInKwh = 3.6e6;
   return fmt::format("In {}, the advice would have saved {:.3f} kWh on clocks and {:.3f} kWh on cooling (modelled).",
-                     FormatDuration(elapsed_s), state.clocks_saved_j / kJoulesInKwh, state.cooling_saved_j / kJoulesInKwh);
+                     FormatDuration(elapsed_s), state.clocks_saved_j / kJoulesInKwh,
+                     state.cooling_saved_j / kJoulesInKwh);
 }
 
 }  // namespace gputriage::live

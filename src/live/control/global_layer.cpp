@@ -64,11 +64,13 @@ std::string GlobalLayer::FindTrouble(double now_s) const {
                        Quoted(loop.nodes[i].rack), Quoted(loop.nodes[i].name), Count(loop.nodes[i].gpu_count, "GPU"));
   }
   if (config_.site.liquid && now_s - dew_point_at_s_ > loop.stale_after_s) return "The dew point is stale.";
-  return ColdestC() > config_.site.max_supply_c ? "The dew point is too high for any permitted supply temperature." : "";
+  return ColdestC() > config_.site.max_supply_c ? "The dew point is too high for any permitted supply temperature."
+                                                : "";
 }
 
 control::CoolingObservation GlobalLayer::TakeObservation(double now_s) {
-  control::CoolingObservation observation{.time_s = now_s, .supply_c = read_supply_c_().value_or(NAN), .weather = weather_};
+  control::CoolingObservation observation{
+      .time_s = now_s, .supply_c = read_supply_c_().value_or(NAN), .weather = weather_};
   for (Watch& watch : watches_) {
     for (std::size_t gpu = 0; gpu < watch.last.gpus.size(); ++gpu) {
       const GpuState& last = watch.last.gpus[gpu];
@@ -109,7 +111,8 @@ void GlobalLayer::Step(double now_s, double step_s) {
     advice_.reset();
     return;
   }
-  if (!advice_ || (hot_ && !decided_hot_) || now_s - decided_at_s_ >= control::Controller::kCoolingPeriodS) Decide(now_s);
+  if (!advice_ || (hot_ && !decided_hot_) || now_s - decided_at_s_ >= control::Controller::kCoolingPeriodS)
+    Decide(now_s);
   // The dew point may rise between decisions.
   if (advice_) advice_->supply_c = std::max(advice_->supply_c, ColdestC());
   saved_j_ += saving_w_ * step_s;

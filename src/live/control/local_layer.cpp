@@ -22,15 +22,20 @@ double ModelledJ(const serving::Profile& profile, const control::InstanceObserva
   const double iterations = std::max(output_tokens / std::max(1.0, now.running), prompt_tokens / kTokensPerPrefill);
   const double idle_w = profile.IdlePowerW(now.gpus, clock_mhz);
   if (iterations <= 0) return idle_w * step_s;
-  const serving::Cost cost = profile.Iteration(
-      now.gpus, clock_mhz, {(prompt_tokens + output_tokens) / iterations, now.context_tokens, output_tokens / iterations});
+  const serving::Cost cost =
+      profile.Iteration(now.gpus, clock_mhz,
+                        {(prompt_tokens + output_tokens) / iterations, now.context_tokens, output_tokens / iterations});
   return iterations * cost.energy_j + idle_w * std::max(0.0, step_s - iterations * cost.time_s);
 }
 
 }  // namespace
 
 LocalLayer::LocalLayer(const ControlConfig& config, bool apply, control::Controller& controller)
-    : config_(config), apply_(apply), controller_(controller), watches_(config.instances.size()), advice_(watches_.size()) {}
+    : config_(config),
+      apply_(apply),
+      controller_(controller),
+      watches_(config.instances.size()),
+      advice_(watches_.size()) {}
 
 void LocalLayer::Note(const InstanceReading& reading, Watch& watch) const {
   if (reading.engine) {

@@ -43,7 +43,8 @@ class NodeSeries {
 }  // namespace
 
 MetricsPage::MetricsPage(const devices::Url& url)
-    : path_(url.path), client_(std::make_unique<devices::HttpClient>(url, devices::HttpOptions{.timeout_s = kTimeoutS})) {}
+    : path_(url.path),
+      client_(std::make_unique<devices::HttpClient>(url, devices::HttpOptions{.timeout_s = kTimeoutS})) {}
 
 std::string MetricsPage::Fetch() {
   try {
@@ -63,7 +64,8 @@ std::vector<GpuState> ReadGpus(const devices::Nvml& nvml, const std::vector<std:
     const auto value = [&](telemetry::Metric metric) {
       return !reading.lost && reading.sample.Has(metric) ? reading.sample.Get(metric) : NAN;
     };
-    states.push_back({PlausibleTempC(value(kTempC)), PlausiblePowerW(value(kPowerW)), Within(value(kSmClockMhz), 1, 1e4)});
+    states.push_back(
+        {PlausibleTempC(value(kTempC)), PlausiblePowerW(value(kPowerW)), Within(value(kSmClockMhz), 1, 1e4)});
   }
   return states;
 }
@@ -112,7 +114,9 @@ void LoopSource::AskPrometheus(std::vector<NodeReading>& nodes) {
     for (const std::string_view metric : {kTempMetric, kPowerMetric, kInletMetric}) {
       const std::string query = fmt::format("max by (host, gpu) (last_over_time({}[{:.0f}ms]))", metric, window_ms);
       prometheus_->Ask("query", {{"query", query}}).Member("result").ForEachItem([&](io::JsonValue item) {
-        const auto label = [&](std::string_view name) { return item.Member("metric").Member(name).String().value_or(""); };
+        const auto label = [&](std::string_view name) {
+          return item.Member("metric").Member(name).String().value_or("");
+        };
         const auto value = io::ParseSampleValue(item.Member("value").Item(1).String().value_or(""));
         hosts[std::string(label("host"))].Add(metric, label("gpu"), value.value_or(NAN));
       });
