@@ -54,3 +54,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} nodes throttle for heat. Check the room's cooling before draining any."
+  - name: gputriage-control
+    rules:
+      - alert: GputriageControlYielded
+        expr: gputriage_control_yielded_settings > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Someone else changed a setting that the controller at {{ $labels.instance }} held."
+      - alert: GputriageControlWritesFail
+        expr: increase(gputriage_control_failed_writes_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A device refuses the writes of the controller at {{ $labels.instance }}."
+      - alert: GputriageControlStale
+        expr: gputriage_control_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller at {{ $labels.instance }} lacks sound telemetry, and has handed control back."

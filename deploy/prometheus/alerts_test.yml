@@ -92,3 +92,36 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: 3 nodes throttle for heat. Check the room's cooling before draining any.}
+  - name: GputriageControlYielded on one controller of two
+    interval: 1m
+    input_series:
+      - {series: 'gputriage_control_yielded_settings{instance="a"}', values: 0x4 1x5}
+      - {series: 'gputriage_control_yielded_settings{instance="b"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GputriageControlYielded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Someone else changed a setting that the controller at a held."}
+  - name: GputriageControlWritesFail on one controller of two
+    interval: 1m
+    input_series:
+      - {series: 'gputriage_control_failed_writes_total{instance="a"}', values: 0+1x10}
+      - {series: 'gputriage_control_failed_writes_total{instance="b"}', values: 3x10}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GputriageControlWritesFail
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "A device refuses the writes of the controller at a."}
+  - name: GputriageControlStale on one controller of two
+    interval: 1m
+    input_series:
+      - {series: 'gputriage_control_stale{instance="a"}', values: 1x10}
+      - {series: 'gputriage_control_stale{instance="b"}', values: 0x7 1 1}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GputriageControlStale
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "The controller at a lacks sound telemetry, and has handed control back."}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -248,6 +249,18 @@ class ConfigurationTest(unittest.TestCase):
             json.dump({"groups": [{"name": "queries", "rules": rules}]}, file)
             file.flush()
             self.passes("promtool", "check", "rules", file.name)
+
+    def test_every_metric_that_is_named_is_exported(self):
+        named = set()
+        for folder in ("prometheus", "grafana", "kubernetes"):
+            for path in (DEPLOY / folder).iterdir():
+                named |= set(re.findall(r"gputriage_\w+", path.read_text()))
+        source = "".join(path.read_text() for path in (ROOT / "src/live").rglob("*_metrics.cpp"))
+        # The controller puts its prefix before each name.
+        missing = {name for name in named if f'"{name.removeprefix("gputriage_control_")}"' not in source}
+        self.assertIn("gputriage_control_desired_replicas", named)
+        self.assertIn('"gputriage_control_"', source)
+        self.assertEqual(missing, set())
 
     def test_the_daemon_set_selects_its_pods_and_listens_on_its_port(self):
         spec = yaml.safe_load((DEPLOY / "kubernetes/daemonset.yaml").read_text())["spec"]
