@@ -1,0 +1,271 @@
+"""Whatever happens to `control` or to its devices, they end as they were found, or the journal says what is left."""
+
+import itertools
+import os
+import random
+import re
+import subprocess
+import tempfile
+import threading
+import time
+import unittest
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from control_mocks import FLOW, SUPPLY, haproxy, modbus_device, redfish_cdu
+from fake_bmcs import FAKES
+
+PROGRAM = FAKES.parents[1] / "gputriage"
+FLOW_REGISTER, HEARTBEAT_REGISTER = 4, 9
+FOUND = {"clocks": set(), "routing": (100, 0), "supply": 26.3, "flow": 123}
+CONFIG = """
+state_dir = "{state}"
+profile = "h100-llama70b"
+time_scale = 50
+stale_after = "120s"
+instance = [{{name = "a", metrics_url = "{url}/engine", gpus = [0, 1, 2, 3], {server}}}]
+node = [{{name = "n", rack = "r", gpu_count = 8, agent_url = "{url}/node"}}]
+loop = {{racks = ["r"], stale_after = "120s"}}
+clocks = {{min_mhz = 900, max_mhz = 1800}}
+haproxy = {{address = "{haproxy}"}}
+cooling = {{watchdog = "beat"}}
+[[point]]
+name = "supply"
+role = "supply_c"
+redfish = "{cdu}"
+property = "SupplyTemperatureControlCelsius/SetPoint"
+min = 20
+max = 27
+max_change_per_minute = 2
+timeout = "500ms"
+[[point]]
+name = "flow"
+role = "flow"
+register = 4
+scale = 0.5
+min = 40
+max = 200
+max_change_per_minute = 20
+{modbus}
+[[point]]
+name = "beat"
+role = "heartbeat"
+register = 9
+min = 0
+max = 1000
+{modbus}
+"""
+
+
+class Readings(BaseHTTPRequestHandler):
+    """An idle engine, and a node so hot that the cooling has to move."""
+
+    def do_GET(self):
+        lines = ["vllm:num_requests_waiting 0", "vllm:num_requests_running 0"]
+        if self.path == "/node":
+            values = itertools.product((("temperature_celsius", 90), ("power_watts", 600)), range(8))
+            lines = [f'gputriage_gpu_{name}{{gpu="{gpu}"}} {value}' for (name, value), gpu in values]
+        self.server.asked += 1
+        body = "\n".join([*lines, ""]).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+class ReadingsServer(ThreadingHTTPServer):
+    asked = 0
+
+    def handle_error(self, *_):
+        """Clients are killed in the middle of requests."""
+
+
+class ControlSafety(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.state = self.folder / "state"
+        self.gpus = self.folder / "gpus"
+        self.gpus.touch()
+        self.cdu = self.enterContext(redfish_cdu(supply_c=FOUND["supply"]))
+        self.plc = self.enterContext(modbus_device({FLOW_REGISTER: FOUND["flow"]}))
+        self.proxy = self.enterContext(haproxy(self.folder, {"a": self.cdu.server_port}))
+        self.readings = self.enterContext(ReadingsServer(("127.0.0.1", 0), Readings))
+        threading.Thread(target=self.readings.serve_forever, args=(0.02,), daemon=True).start()
+        self.addCleanup(self.readings.shutdown)
+        self.environment = {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "FAKE_NVML_FILE": str(self.gpus)}
+        self.environment["GPUTRIAGE_LOCK_DIR"] = str(self.folder / "locks")
+        self.config = self.write_config(self.state)
+
+    def write_config(self, state):
+        path = state.with_suffix(".toml")
+        path.write_text(
+            CONFIG.format(
+                state=state,
+                url=f"http://127.0.0.1:{self.readings.server_port}",
+                server='haproxy_backend = "engines", haproxy_server = "a"',
+                haproxy=self.proxy.address,
+                cdu=self.cdu.url,
+                modbus=f'modbus = "{self.plc.address}"\nunit = 1\ntype = "uint16"\ntimeout = "500ms"',
+            )
+        )
+        return path
+
+    def run_control(self, flag, config=None):
+        command = [PROGRAM, "control", "--config", config or self.config, flag]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=60)
+
+    @contextmanager
+    def running(self, *flags):
+        """Ends in kill -9, unless the process has ended."""
+        command = [PROGRAM, "control", "--config", self.config, *flags]
+        with (self.folder / "said").open("w") as said:
+            with subprocess.Popen(command, env=self.environment, stdout=said, stderr=said) as process:
+                try:
+                    yield process
+                finally:
+                    process.kill()
+
+    def said(self):
+        return (self.folder / "said").read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 20
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, self.said())
+            time.sleep(0.003)
+
+    def set_gpus(self, setting):
+        with self.gpus.open("a") as file:
+            file.write(f"\n{setting}\n")
+
+    def devices(self):
+        locks = dict(re.findall(r"(\d+)\.locked=(\d+)", self.gpus.read_text()))
+        return {
+            "clocks": {int(gpu) for gpu, mhz in locks.items() if mhz != "0"},
+            "routing": self.proxy.routing()["a"],
+            "supply": self.cdu.get(SUPPLY),
+            "flow": self.plc.get(FLOW_REGISTER),
+        }
+
+    def all_changed(self):
+        return all(value != FOUND[name] for name, value in self.devices().items())
+
+    def stop(self, process):
+        process.terminate()
+        return process.wait(timeout=60)
+
+    def assert_restores(self):
+        result = self.run_control("--restore")
+        self.assertEqual((result.returncode, self.devices()), (0, FOUND), result.stderr)
+        self.assertFalse((self.state / "journal").exists())
+
+    def assert_nothing_was_written(self):
+        self.assertEqual((self.gpus.read_text(), self.cdu.writes, self.plc.write_count()), ("", [], 0))
+        self.assertEqual(self.devices(), FOUND)
+
+    def test_nothing_is_written_without_apply(self):
+        with self.running() as process:
+            self.wait_until(lambda: self.readings.asked > 100)
+            self.assert_nothing_was_written()
+            self.assertEqual(self.stop(process), 0)
+        self.assert_nothing_was_written()
+        self.assertFalse(self.state.exists())
+
+    def test_writes_keep_their_limits_and_a_stop_undoes_them(self):
+        with self.running("--apply") as process:
+            self.wait_until(lambda: self.cdu.get(SUPPLY) == 20 and self.plc.get(HEARTBEAT_REGISTER) > 1)
+            self.assertEqual(self.stop(process), 0)
+        self.assertEqual(self.cdu.writes, [(SUPPLY, value) for value in (24.3, 22.3, 20.3, 20, 26.3)])
+        self.assertEqual((self.devices(), self.cdu.get(FLOW)), (FOUND, 100))
+        for gpu, mhz in re.findall(r"(\d+)\.locked=([1-9]\d*)", self.gpus.read_text()):
+            self.assertTrue(int(gpu) < 4 and 900 <= int(mhz) <= 1800, (gpu, mhz))
+
+    def test_a_hundred_kills_at_random_moments(self):
+        chance = random.Random(1)
+        left_changed = set()
+        for round_number in range(100):
+            self.gpus.write_text("")
+            written = len(self.cdu.writes)
+            with self.running("--apply"):
+                self.wait_until((self.state / "journal").exists)
+                if round_number % 2:
+                    self.wait_until(lambda: self.plc.get(FLOW_REGISTER) != FOUND["flow"])
+                if round_number % 4 == 3:
+                    self.wait_until(lambda: len(self.cdu.writes) > written)
+                time.sleep(chance.expovariate(200))
+            left_changed |= {name for name, value in self.devices().items() if value != FOUND[name]}
+            self.assert_restores()
+        self.assertEqual(left_changed, set(FOUND))
+
+    def test_a_start_after_a_kill_keeps_the_first_originals(self):
+        with self.running("--apply"):
+            self.wait_until(self.all_changed)
+        with self.running("--apply") as process:
+            self.wait_until(lambda: "Applying" in self.said() and self.all_changed())
+            self.assertEqual(self.stop(process), 0)
+        self.assertEqual(self.devices(), FOUND)
+
+    def test_refused_and_lost_writes_are_told(self):
+        self.cdu.mode = "refuse"
+        with self.running("--apply") as process:
+            self.wait_until(lambda: "HTTP status 400" in self.said() and self.plc.get(HEARTBEAT_REGISTER) > 0)
+            self.cdu.mode = "ignore"
+            self.wait_until(lambda: "reads back as 26.3" in self.said())
+            self.plc.set_mode("refuse")
+            self.wait_until(lambda: "Illegal data value" in self.said() and "heartbeat fails" in self.said())
+            self.assertEqual(self.stop(process), 3)
+        self.plc.set_mode("ok")
+        self.assert_restores()
+
+    def test_a_disabled_loop_is_not_written(self):
+        self.cdu.controls[SUPPLY]["ControlMode"] = "Disabled"
+        with self.running("--apply"):
+            self.wait_until(lambda: "ControlMode is Disabled" in self.said())
+        self.assert_restores()
+        self.assertEqual(self.cdu.writes, [])
+
+    def test_silent_devices_and_a_lost_gpu_stay_in_the_journal(self):
+        with self.running("--apply") as process:
+            self.wait_until(self.all_changed)
+            self.cdu.mode = "silent"
+            self.plc.set_mode("silent")
+            self.set_gpus("0.lost=1")
+            self.assertEqual(self.stop(process), 3)
+        self.assertEqual((self.devices()["clocks"], self.devices()["routing"]), ({0}, FOUND["routing"]))
+        self.assertEqual(self.run_control("--restore").returncode, 3)
+        self.cdu.mode = "ok"
+        self.plc.set_mode("ok")
+        self.set_gpus("0.lost=0")
+        self.assert_restores()
+
+    def test_a_full_disk_means_no_write(self):
+        self.state.mkdir()
+        for name in ("journal.new", "audit.log"):
+            (self.state / name).symlink_to("/dev/full")
+        with self.running("--apply"):
+            self.wait_until(lambda: re.search("^.*beat: .*No space left", self.said(), re.MULTILINE))
+        self.assert_nothing_was_written()
+
+    def test_what_an_operator_sets_stands(self):
+        with self.running("--apply") as process:
+            self.wait_until(lambda: self.cdu.get(SUPPLY) == 20 and "supply" in (self.state / "audit.log").read_text())
+            beat = self.plc.get(HEARTBEAT_REGISTER)
+            self.wait_until(lambda: self.plc.get(HEARTBEAT_REGISTER) != beat)  # so the read-back is over
+            self.cdu.set(SUPPLY, 21.5)
+            self.proxy.ask("set weight engines/a 7")
+            self.wait_until(lambda: self.said().count("someone else set it") == 2)
+            self.assertEqual(self.stop(process), 0)
+        self.assertEqual(self.devices(), {**FOUND, "supply": 21.5, "routing": (7, 0)})
+
+    def test_a_second_controller_is_turned_away(self):
+        other = self.write_config(self.folder / "other")
+        with self.running("--apply"):
+            self.wait_until(self.all_changed)
+            self.assertIn("is running", self.run_control("--apply", other).stderr)
+            self.assertIn("is running", self.run_control("--restore").stderr)
+        self.assertIn("--restore", self.run_control("--apply", other).stderr)
+        self.assert_restores()
