@@ -13,9 +13,11 @@ constexpr double kCoolingWritePeriodS = 1;
 void ControlWriter::Write(std::size_t instance, const InstanceAdvice& advice) {
   // The least permitted lock would raise a hot GPU that already runs below it.
   const auto& limits = config_.actuators.clocks;
-  if (advice.hot && !held_[instance] && limits && advice.clock_mhz < limits->min_mhz) return;
+  if (!advice.hot || locked_[instance] || (limits && advice.clock_mhz >= limits->min_mhz)) {
+    locked_[instance] = true;
+    for (const std::size_t gpu : gpus_[instance]) actuators_.SetClock(gpu, static_cast<unsigned>(advice.clock_mhz));
+  }
   held_[instance] = true;
-  for (const std::size_t gpu : gpus_[instance]) actuators_.SetClock(gpu, static_cast<unsigned>(advice.clock_mhz));
   const std::string& server = config_.instances[instance].haproxy_server;
   const bool limited = advice.concurrency < serving::EngineLimits().sequences;
   if (!server.empty())
@@ -32,6 +34,7 @@ void ControlWriter::WriteInstances(std::span<const std::optional<InstanceAdvice>
   // All clocks are handed back together, and those of the sound instances are taken again below.
   if (due && !hot && now_s >= retry_at_s_) {
     const bool clocks_are_back = actuators_.HandBackClocks().Complete();
+    locked_.assign(locked_.size(), false);
     if (actuators_.HandBackRouting().Complete() && clocks_are_back) {
       held_.assign(held_.size(), false);
     } else {

@@ -10,7 +10,7 @@ class ControlWriter {
  public:
   // `gpus` are each instance's positions in Nvml::Gpus().
   ControlWriter(const ControlConfig& config, const std::vector<std::vector<std::size_t>>& gpus, Actuators& actuators)
-      : config_(config), gpus_(gpus), actuators_(actuators), held_(gpus.size()) {}
+      : config_(config), gpus_(gpus), actuators_(actuators), held_(gpus.size()), locked_(gpus.size()) {}
 
   void WriteInstances(std::span<const std::optional<InstanceAdvice>> advice, double now_s);
   void WriteCooling(const std::optional<plant::CoolingSetting>& setting, double now_s);
@@ -22,6 +22,7 @@ class ControlWriter {
   const std::vector<std::vector<std::size_t>>& gpus_;
   Actuators& actuators_;
   std::vector<bool> held_;  // by instance
+  std::vector<bool> locked_;
   double retry_at_s_ = 0;
   double cooling_at_s_ = -HUGE_VAL;
 };
