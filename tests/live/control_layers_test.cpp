@@ -62,15 +62,15 @@ TEST(EngineMetrics, CountsAcrossARestartAndEstimatesTheBacklog) {
 class ControlLayers : public testing::Test {
  protected:
   InstanceAdvice RunLocal(int steps, const InstanceReading& reading) {
-    for (int step = 0; step < steps; ++step) local_.Step(now_s_ += 0.2, 0.2, std::vector{reading, reading});
-    return local_.Advice()[0].value_or(InstanceAdvice());
+    for (int step = 0; step < steps; ++step) local.Step(now_s += 0.2, 0.2, std::vector{reading, reading});
+    return local.Advice()[0].value_or(InstanceAdvice());
   }
 
   // Gives the supply temperature, or 0 where the cooling is handed back.
   double RunGlobal(double elapsed_s, const NodeReading& second, std::optional<double> dew_point_c = {}) {
-    global_.Note({{Node(60), second}, dew_point_c, now_s_ += elapsed_s});
-    global_.Step(now_s_, elapsed_s);
-    return global_.Advice().value_or(plant::CoolingSetting{0}).supply_c;
+    global.Note({{Node(60), second}, dew_point_c, now_s += elapsed_s});
+    global.Step(now_s, elapsed_s);
+    return global.Advice().value_or(plant::CoolingSetting{0}).supply_c;
   }
 
   static std::vector<GpuState> Gpus(double temp_c, double clock_mhz = 1830) {
@@ -78,19 +78,19 @@ class ControlLayers : public testing::Test {
   }
   static NodeReading Node(double temp_c) { return {std::vector<GpuState>(8, {temp_c, 300}), 23}; }
 
-  ControlConfig config_ = ReadControlConfig(test::SourcePath("examples/control.toml"));
-  control::Controller controller_{config_.profile, config_.site, SettingsFor(config_)};
-  LocalLayer local_{config_, false, controller_};
-  GlobalLayer global_{config_, controller_, [] { return 22; }};
-  double now_s_ = 0;
+  ControlConfig config = ReadControlConfig(test::SourcePath("examples/control.toml"));
+  control::Controller controller{config.profile, config.site, SettingsFor(config)};
+  LocalLayer local{config, false, controller};
+  GlobalLayer global{config, controller, [] { return 22; }};
+  double now_s = 0;
 };
 
 constexpr EngineMetrics kSwamped{.waiting = 200, .running = 50};
 
 TEST_F(ControlLayers, ClocksFollowTheQueue) {
-  EXPECT_EQ(RunLocal(30, {EngineMetrics(), Gpus(50)}).clock_mhz, config_.profile.lowest_mhz);
-  EXPECT_GT(local_.SavedJ(), 0);
-  EXPECT_EQ(RunLocal(1, {kSwamped, Gpus(50)}).clock_mhz, config_.profile.highest_mhz);
+  EXPECT_EQ(RunLocal(30, {EngineMetrics(), Gpus(50)}).clock_mhz, config.profile.lowest_mhz);
+  EXPECT_GT(local.SavedJ(), 0);
+  EXPECT_EQ(RunLocal(1, {kSwamped, Gpus(50)}).clock_mhz, config.profile.highest_mhz);
 }
 
 TEST_F(ControlLayers, ASilentEngineOrGpuIsHandedBack) {
@@ -105,14 +105,14 @@ TEST_F(ControlLayers, ASilentEngineOrGpuIsHandedBack) {
 TEST_F(ControlLayers, AHotGpuIsNeitherRaisedNorHandedBack) {
   EXPECT_EQ(RunLocal(5, {kSwamped, Gpus(82, 1200)}).clock_mhz, 1200);
   const InstanceAdvice advice = RunLocal(60, {{}, Gpus(84, 1200)});
-  EXPECT_EQ(advice.clock_mhz, config_.profile.lowest_mhz);
+  EXPECT_EQ(advice.clock_mhz, config.profile.lowest_mhz);
   EXPECT_LT(advice.weight_share, 0.5);
   EXPECT_EQ(RunLocal(1, {{}, Gpus(70)}).clock_mhz, 0);
 }
 
 TEST_F(ControlLayers, CoolingNeedsEveryRackAndGoesColdestAtOnceForAHotGpu) {
   EXPECT_EQ(RunGlobal(1, {}), 0);
-  EXPECT_THAT(global_.Trouble(), HasSubstr("rack-2"));
+  EXPECT_THAT(global.Trouble(), HasSubstr("rack-2"));
   EXPECT_GT(RunGlobal(1, Node(60)), 21);
   EXPECT_EQ(RunGlobal(1, Node(83)), 18);
   NodeReading one_lost = Node(60);
@@ -121,7 +121,7 @@ TEST_F(ControlLayers, CoolingNeedsEveryRackAndGoesColdestAtOnceForAHotGpu) {
 }
 
 TEST_F(ControlLayers, LiquidStaysAboveAFreshDewPoint) {
-  config_.site.liquid = true;
+  config.site.liquid = true;
   EXPECT_EQ(RunGlobal(1, Node(83)), 0);
   EXPECT_EQ(RunGlobal(1, Node(83), 19), 21);
   EXPECT_EQ(RunGlobal(1, Node(83), 22), 24);
@@ -130,10 +130,10 @@ TEST_F(ControlLayers, LiquidStaysAboveAFreshDewPoint) {
 
 TEST_F(ControlLayers, AdviceHasNamesOfItsOwn) {
   ControlState state{.instances = {InstanceAdvice{1200}, {}}, .replicas = 2};
-  EXPECT_THAT(ControlMetrics(config_, state), Not(HasSubstr("gputriage_control_")));
+  EXPECT_THAT(ControlMetrics(config, state), Not(HasSubstr("gputriage_control_")));
   state.applies = true;
-  EXPECT_THAT(ControlMetrics(config_, state), HasSubstr("gputriage_control_desired_replicas 2\n"));
-  EXPECT_THAT(ControlMetrics(config_, state), Not(HasSubstr("gputriage_advised_")));
+  EXPECT_THAT(ControlMetrics(config, state), HasSubstr("gputriage_control_desired_replicas 2\n"));
+  EXPECT_THAT(ControlMetrics(config, state), Not(HasSubstr("gputriage_advised_")));
 }
 
 TEST(ControlSources, AnAgentsZeroTemperatureIsNoReading) {
