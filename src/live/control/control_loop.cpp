@@ -24,6 +24,7 @@ using InstanceGpus = std::vector<std::vector<std::size_t>>;
 
 constexpr double kLongestNodePeriodS = 10;
 constexpr double kSavingPeriodS = 600;
+constexpr auto kSimulatorPatience = std::chrono::milliseconds(250);
 constexpr auto kLongestSleep = std::chrono::milliseconds(50);
 
 InstanceGpus FindGpus(const ControlConfig& config, const devices::Nvml* nvml) {
@@ -90,10 +91,14 @@ class Loop {
     double last_s = -config_.period_s;
     double due_s = 0;
     while (!stop) {
-      const double now_s = NowS();
+      double now_s = NowS();
       if (now_s < due_s) {
         std::this_thread::sleep_until(std::min(At(due_s), Clock::now() + kLongestSleep));
         continue;
+      }
+      if (Simulated()) {
+        start_ += At(now_s) - At(due_s);
+        now_s = due_s;
       }
       Step(now_s, now_s - last_s);
       last_s = now_s;
@@ -104,6 +109,9 @@ class Loop {
   }
 
  private:
+  // A simulator moves on by one period for each scrape, so time that a busy machine loses is not counted.
+  bool Simulated() const { return config_.time_scale > 1; }
+
   double NowS() const { return std::chrono::duration<double>(Clock::now() - start_).count() * config_.time_scale; }
 
   Clock::time_point At(double time_s) const {
@@ -124,7 +132,8 @@ class Loop {
       });
       gpu_answers_[i].Ask([this, i] { return ReadGpus(*nvml_, gpus_[i]); });
     }
-    const Clock::time_point deadline = At(now_s + config_.period_s / 2);
+    const Clock::time_point deadline =
+        Simulated() ? Clock::now() + kSimulatorPatience : At(now_s + config_.period_s / 2);
     std::vector<InstanceReading> readings(gpus_.size());
     for (std::size_t i = 0; i < gpus_.size(); ++i) {
       readings[i] = {engine_answers_[i].Take(deadline).value_or(std::nullopt),
