@@ -18,7 +18,8 @@ fake_library(fake_cuda . cuda 1 cuda/driver.cpp)
 fake_library(fake_cublas . cublas 13 cuda/blas.cpp)
 # The driver is loaded first, and cuBLAS finds it under its name.
 target_link_options(fake_cuda PRIVATE -Wl,-soname,libcuda.so.1)
-target_link_libraries(fake_cublas PRIVATE $<TARGET_FILE:fake_cuda>)
+# As an option, since CMake would turn the path into -lcuda and find a real driver or none.
+target_link_options(fake_cublas PRIVATE -Wl,--no-as-needed $<TARGET_FILE:fake_cuda>)
 add_dependencies(fake_cublas fake_cuda)
 
 fake_library(fake_dcmi . ipmi-sim-dcmi 1 dcmi.cpp)
