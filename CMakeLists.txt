@@ -7,6 +7,7 @@ option(GPUTRIAGE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(GPUTRIAGE_LIBFUZZER "Link the fuzzer; the fuzz preset sets this" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Batches.cmake)
 include(cmake/Modules.cmake)
 
 add_subdirectory(src)

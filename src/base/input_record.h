@@ -22,12 +22,16 @@ struct Provenance {
   std::vector<InputRecord> inputs;
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
+  // Evidence that was there and could not be examined, each as a noun phrase. It may hide a fault, so it bars an
+  // all-clear.
+  std::vector<std::string> unexamined;
 
   // Puts what reading the inputs found ahead of what the analysis did.
   void Prepend(const Provenance& earlier) {
     inputs.insert(inputs.begin(), earlier.inputs.begin(), earlier.inputs.end());
     warnings.insert(warnings.begin(), earlier.warnings.begin(), earlier.warnings.end());
     assumptions.insert(assumptions.begin(), earlier.assumptions.begin(), earlier.assumptions.end());
+    unexamined.insert(unexamined.begin(), earlier.unexamined.begin(), earlier.unexamined.end());
   }
 };
 

@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "ingest/measurement_loader.h"
 #include "io/output_file.h"
-#include "serving/profile_file.h"
+#include "energy/serving/profile_file.h"
 #include "views/calibration_view.h"
 
 namespace gputriage::cli {

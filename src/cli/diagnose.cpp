@@ -41,7 +41,7 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
 
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
-  const faults::FaultOptions fault_options = ReadFaultFlags(arguments);
+  const FaultOptions fault_options = ReadFaultFlags(arguments);
   const diagnose::Prices prices{arguments.Number("--price-per-gpu-hour", 0, 1e9),
                                 arguments.Number("--price-per-kwh", 0, 1e6)};
   const bool kubernetes = arguments.Text("--scheduler") == "kubernetes";

@@ -15,8 +15,8 @@ FlagGroup FleetFlags() {
            {"--checkpoint-interval", takes::Duration(), "A killed job then loses half of this, not its whole run."}}};
 }
 
-faults::FaultOptions ReadFaultFlags(const Arguments& arguments) {
-  faults::FaultOptions options{.fleet_gpus = arguments.Integer("--fleet-gpus", 1, kMaxGpus),
+FaultOptions ReadFaultFlags(const Arguments& arguments) {
+  FaultOptions options{.fleet_gpus = arguments.Integer("--fleet-gpus", 1, kMaxGpus),
                                .fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
                                .gpu_memory_gb = arguments.Number("--gpu-memory-gb", 1, 10000),
                                .window = ReadInputFlags(arguments).read.window,

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "cli/command.h"
-#include "faults/records.h"
+#include "model/records.h"
 
 namespace gputriage::cli {
 
 // What `faults` and `diagnose` both need to know.
 FlagGroup FleetFlags();
 
-faults::FaultOptions ReadFaultFlags(const Arguments& arguments);
+FaultOptions ReadFaultFlags(const Arguments& arguments);
 std::optional<int> ReadYearFlag(const Arguments& arguments);
 
 }  // namespace gputriage::cli

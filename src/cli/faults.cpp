@@ -15,9 +15,9 @@ namespace {
 // A pass needs logs for most of the fleet's time.
 constexpr double kLeastCoverage = 0.5;
 
-std::string NameGroupColumns(const faults::FaultRecords& records) {
+std::string NameGroupColumns(const FaultRecords& records) {
   std::set<std::string> names;
-  for (const faults::InventoryRow& row : records.inventory) {
+  for (const InventoryRow& row : records.inventory) {
     for (const auto& [name, label] : row.groups) names.insert(Printable(name));
   }
   return names.empty() ? "" : " The inventory has " + ListSome({names.begin(), names.end()}, names.size()) + ".";
@@ -25,10 +25,10 @@ std::string NameGroupColumns(const faults::FaultRecords& records) {
 
 int RunFaults(const Arguments& arguments) {
   const Output output(arguments);
-  const faults::FaultOptions options = ReadFaultFlags(arguments);
+  const FaultOptions options = ReadFaultFlags(arguments);
   Provenance provenance;
   const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
-  const faults::FaultRecords records = ingest::LoadFaultRecords(files, ReadYearFlag(arguments), provenance);
+  const FaultRecords records = ingest::LoadFaultRecords(files, ReadYearFlag(arguments), provenance);
   if (records.Empty()) {
     if (options.window.since || options.window.until)
       throw EmptyWindowError("no record lies between --since and --until. Widen the window.");

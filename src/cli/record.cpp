@@ -14,7 +14,7 @@ constexpr double kMostWork = 1e30;
 
 struct Request {
   live::RecorderOptions options;
-  telemetry::RunFacts stated;
+  RunFacts stated;
   std::optional<double> duration_s;
   std::string program;  // without its folder or arguments, which may hold secrets
 };
@@ -42,7 +42,7 @@ int Record(const Request& request, const live::ObserverLink& link) {
   const std::string gpus = Count(nvml->Gpus().size(), "GPU");
   const bool has_job = !request.program.empty();
   live::Recorder recorder(nvml, request.options);
-  recorder.Note([&](telemetry::RunFacts& facts) { facts.Merge(request.stated); });
+  recorder.Note([&](RunFacts& facts) { facts.Merge(request.stated); });
   recorder.NoteJob(request.program, std::nullopt);
   recorder.Start();
   if (!has_job && !request.duration_s) PrintNote(fmt::format("Recording {} in {}. Ctrl-C stops.", gpus, folder));

@@ -9,8 +9,8 @@
 #include "cli/input_flags.h"
 #include "cli/output.h"
 #include "ingest/workload_loader.h"
-#include "serving/profile_file.h"
-#include "simulation/study_config.h"
+#include "energy/serving/profile_file.h"
+#include "energy/simulation/study_config.h"
 #include "views/simulate_view.h"
 
 namespace gputriage::cli {

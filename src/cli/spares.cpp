@@ -41,11 +41,11 @@ std::optional<faults::Availability> LoadHistory(const Arguments& arguments, Prov
     }
     return std::nullopt;
   }
-  const faults::FaultOptions options{.fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
+  const FaultOptions options{.fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
                                      .window = ReadInputFlags(arguments).read.window,
                                      .planned_pattern = arguments.Text("--planned-pattern").value_or("")};
   const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
-  const faults::FaultRecords records = ingest::LoadFaultRecords(files, std::nullopt, provenance);
+  const FaultRecords records = ingest::LoadFaultRecords(files, std::nullopt, provenance);
   auto history = faults::AnalyseAvailability(records.history, records.inventory, options);
   if (!history) {
     throw InputError(

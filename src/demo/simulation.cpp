@@ -5,12 +5,11 @@
 #include <numbers>
 
 #include "base/random.h"
-#include "telemetry/sample.h"
+#include "model/sample.h"
 
 namespace gputriage::demo {
 namespace {
 
-namespace reason = telemetry::reason;
 
 // Round figures for an air-cooled H100 board: believable, but fitted to nothing.
 constexpr double kIdleW = 70;

@@ -1,4 +1,4 @@
 pkg_check_modules(MODBUS REQUIRED IMPORTED_TARGET GLOBAL libmodbus)
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib openssl)
 
-gputriage_module(devices USES telemetry LINKS ${CMAKE_DL_LIBS} PkgConfig::HTTPLIB PkgConfig::MODBUS)
+gputriage_module(devices USES sources LINKS ${CMAKE_DL_LIBS} PkgConfig::HTTPLIB PkgConfig::MODBUS)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/gpu_identity.h"
+#include "model/gpu_identity.h"
 #include "devices/cuda_api.h"
 
 namespace gputriage::devices {

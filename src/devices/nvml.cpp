@@ -86,7 +86,7 @@ GpuIdentity Identify(const nvml::Api& api, nvml::Device device) {
 
 struct OpenGpu {
   nvml::Device device = nullptr;  // null for one that was lost before it could be opened
-  telemetry::Sample constants{};
+  Sample constants{};
   bool watches_xids = false;
   std::string open_problem;
 };

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/gpu_identity.h"
-#include "telemetry/sample.h"
+#include "model/gpu_identity.h"
+#include "model/sample.h"
 
 namespace gputriage::devices {
 
 struct GpuReading {
-  telemetry::Sample sample{};  // without time or device
+  Sample sample{};  // without time or device
   bool lost = false;           // the GPU has fallen off the bus, or needs a reset
 };
 

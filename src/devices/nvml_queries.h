@@ -18,8 +18,8 @@ std::optional<double> Decode(const FieldValue& value);
 std::optional<SlowdownFields> SlowdownFieldsOf(std::string_view driver_version);
 
 // The readings that do not change while the driver is loaded, and which reasons the GPU can report.
-telemetry::Sample ReadConstants(const Api& api, Device device);
-GpuReading ReadSensors(const Api& api, Device device, const telemetry::Sample& constants);
+Sample ReadConstants(const Api& api, Device device);
+GpuReading ReadSensors(const Api& api, Device device, const Sample& constants);
 GpuHealth ReadHealth(const Api& api, Device device);
 
 }  // namespace gputriage::devices::nvml

@@ -3,13 +3,11 @@
 #include "base/text.h"
 #include "devices/nvml_queries.h"
 #include "io/number.h"
-#include "telemetry/metric_info.h"
+#include "model/metrics.h"
 
 namespace gputriage::devices::nvml {
 namespace {
 
-using telemetry::Metric;
-using telemetry::Sample;
 
 constexpr double kMilli = 1e3;
 constexpr double kNano = 1e9;
@@ -48,7 +46,7 @@ void ReadFields(const Api& api, Device device, Sample& sample) {
 
 // The driver starts to slow a GPU at its highest operating temperature, some degrees before the hardware does.
 std::optional<unsigned> SlowdownTempC(const Api& api, Device device) {
-  const telemetry::MetricInfo& real = telemetry::kMetricInfo[Index(Metric::kSlowdownTempC)];
+  const MetricInfo& real = kMetricInfo[Index(Metric::kSlowdownTempC)];
   for (const unsigned kind : {kMaxOperatingThreshold, kHwSlowdownThreshold}) {
     const auto celsius = Ask<unsigned>(api.threshold, device, kind);
     if (celsius && *celsius >= real.lowest && *celsius <= real.highest) return celsius;
@@ -83,7 +81,7 @@ std::optional<std::uint16_t> AskReasons(const Call& current, const Call& old, De
   auto bits = Ask<unsigned long long>(current, device);
   if (!bits) bits = Ask<unsigned long long>(old, device);
   if (!bits) return std::nullopt;
-  return static_cast<std::uint16_t>(*bits & telemetry::reason::kAll);
+  return static_cast<std::uint16_t>(*bits & reason::kAll);
 }
 
 }  // namespace
@@ -124,7 +122,7 @@ Sample ReadConstants(const Api& api, Device device) {
   Sample sample{};
   Put(sample, Metric::kMaxSmClockMhz, Ask<unsigned>(api.max_clock_mhz, device, kSmClock));
   Put(sample, Metric::kSlowdownTempC, SlowdownTempC(api, device));
-  sample.reasons_known = AskReasons(api.known_reasons, api.old_known_reasons, device).value_or(telemetry::reason::kAll);
+  sample.reasons_known = AskReasons(api.known_reasons, api.old_known_reasons, device).value_or(reason::kAll);
   return sample;
 }
 

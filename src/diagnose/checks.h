@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "diagnose/gpu_facts.h"
 
 namespace gputriage::diagnose {

@@ -12,7 +12,6 @@
 namespace gputriage::diagnose {
 namespace {
 
-using telemetry::Metric;
 
 constexpr double kGlaringDeficit = 0.25;  // worth a hint even in a single scrape
 constexpr double kLessPower = 0.9;
@@ -45,7 +44,7 @@ bool ExplainByPowerLimit(Finding& finding, const GpuFacts& gpu) {
 }
 
 bool ExplainByClockSetting(Finding& finding, const GpuFacts& gpu) {
-  const auto share = gpu.device->reasons[std::countr_zero(telemetry::reason::kApplicationClocks)].Mean();
+  const auto share = gpu.device->reasons[std::countr_zero(reason::kApplicationClocks)].Mean();
   if (!share || *share < kMostOfTheTime * SlowShare(gpu)) return false;
   finding.cause = "clock";
   finding.evidence.push_back(fmt::format("A clock setting held it down {} of the time.", Percent(*share)));

@@ -12,7 +12,6 @@ namespace gputriage::diagnose {
 namespace {
 
 using telemetry::Bucket;
-using telemetry::Metric;
 
 constexpr double kEqualPower = 0.95;
 constexpr double kEqualUtilPoints = 10;

@@ -103,7 +103,7 @@ Finding HotNodeFinding(const NodeAssessment& node) {
 bool IsFarFromSlowdown(const telemetry::DeviceDigest& gpu) {
   constexpr double kFarC = 15;  // its memory may be some 10 °C hotter, and throttle it too
   const auto point = telemetry::SlowdownPointOf(gpu);
-  const auto peak_c = gpu[telemetry::Metric::kTempC].Max();
+  const auto peak_c = gpu[Metric::kTempC].Max();
   return point && peak_c && *peak_c < point->temp_c - kFarC;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "thermal/assessment.h"
 
 namespace gputriage::diagnose {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "faults/analysis/study.h"
 #include "stragglers/job_analysis.h"
 #include "telemetry/digest.h"
@@ -20,9 +20,9 @@ struct Prices {
 // All that was read about a cluster.
 struct Evidence {
   telemetry::Fleet fleet;
-  telemetry::RunFacts facts;
+  RunFacts facts;
   std::vector<stragglers::JobAnalysis> traced_jobs;
-  faults::FaultRecords records;
+  FaultRecords records;
   faults::FaultStudy faults;
   Prices prices;
 

@@ -12,10 +12,8 @@ namespace gputriage::diagnose {
 namespace {
 
 using faults::Action;
-using faults::FaultRecords;
 using faults::FaultStudy;
 using faults::Incident;
-using faults::LogClock;
 
 constexpr std::size_t kIncidentsListed = 3;
 constexpr std::size_t kJobsListed = 3;
@@ -104,7 +102,7 @@ void AddKilledJobs(Finding& finding, const faults::FaultyDevice& faulty, const K
   for (const std::size_t incident : faulty.incidents) {
     for (auto [entry, end] = killed.equal_range(incident); entry != end; ++entry) {
       const faults::KilledJob& loss = *entry->second;
-      const faults::Job& job = records.jobs.jobs[loss.job];
+      const Allocation& job = records.jobs.jobs[loss.job];
       if (loss.gpu_hours_lost) finding.gpu_hours_lost = finding.gpu_hours_lost.value_or(0) + *loss.gpu_hours_lost;
       finding.job_ids.push_back(job.id);
       if (finding.job_ids.size() > kJobsListed) continue;
@@ -118,7 +116,7 @@ void AddKilledJobs(Finding& finding, const faults::FaultyDevice& faulty, const K
 
 Finding DeviceFinding(const faults::FaultyDevice& faulty, const KilledByIncident& killed, const FaultRecords& records,
                       const FaultStudy& study, const std::vector<Finding>& earlier) {
-  const faults::Device& device = records.log.devices[faulty.device];
+  const LoggedDevice& device = records.log.devices[faulty.device];
   // What is to be done follows the gravest incident that may still stand, else the latest.
   const Incident& worst = study.incidents[*std::ranges::max_element(faulty.incidents, std::less(), [&](std::size_t i) {
     const Incident& incident = study.incidents[i];

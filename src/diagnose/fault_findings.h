@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "faults/analysis/study.h"
 
 namespace gputriage::diagnose {
@@ -16,7 +16,7 @@ std::string DescribeClockOffset(const faults::ClockOffset& offset);
 bool IsFault(const Finding& finding);
 
 // One finding for each faulty GPU or switch, with the jobs that it killed.
-std::vector<Check> CheckFaults(const faults::FaultRecords& records, const faults::FaultStudy& study,
+std::vector<Check> CheckFaults(const FaultRecords& records, const faults::FaultStudy& study,
                                std::vector<Finding>& findings);
 
 }  // namespace gputriage::diagnose

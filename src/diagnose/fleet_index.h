@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::diagnose {

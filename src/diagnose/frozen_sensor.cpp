@@ -16,7 +16,6 @@ namespace gputriage::diagnose {
 namespace {
 
 using telemetry::Bucket;
-using telemetry::Metric;
 using Buckets = std::span<const Bucket>;
 using Field = float Bucket::*;
 

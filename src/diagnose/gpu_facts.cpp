@@ -12,7 +12,6 @@ namespace gputriage::diagnose {
 namespace {
 
 using telemetry::Bucket;
-using telemetry::Metric;
 
 constexpr double kBusyUtilPct = 80;
 constexpr double kFullUtilPct = 95;

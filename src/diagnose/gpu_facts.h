@@ -52,7 +52,7 @@ struct GpuFacts {
   ClockComparison clock;
 
   const telemetry::Track& Track() const { return host->gpus; }
-  const telemetry::Series& operator[](telemetry::Metric metric) const { return (*device)[metric]; }
+  const telemetry::Series& operator[](Metric metric) const { return (*device)[metric]; }
 };
 
 // For each host, the facts of each of its GPUs.

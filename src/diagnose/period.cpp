@@ -7,7 +7,7 @@ std::optional<Period> PeriodOf(const Finding& finding) {
                                                  : std::nullopt;
 }
 
-std::optional<Period> PeriodOf(const faults::Job& job) {
+std::optional<Period> PeriodOf(const Allocation& job) {
   if (!job.start) return std::nullopt;
   if (job.end) return Period{*job.start, std::max(*job.start, *job.end)};
   if (job.elapsed_s) return Period{*job.start, *job.start + FromSeconds(*job.elapsed_s)};

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/finding.h"
-#include "faults/records.h"
+#include "model/finding.h"
+#include "model/records.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::diagnose {
@@ -22,7 +22,7 @@ struct Period {
 
 std::optional<Period> PeriodOf(const Finding& finding);
 // Nothing for a job that never started, or whose length is unknown.
-std::optional<Period> PeriodOf(const faults::Job& job);
+std::optional<Period> PeriodOf(const Allocation& job);
 
 // The time that each span stands for, back to the reading before it. Empty where the track has no dates.
 std::vector<Period> SpanPeriods(const telemetry::Track& track);

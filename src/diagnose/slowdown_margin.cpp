@@ -10,7 +10,6 @@
 namespace gputriage::diagnose {
 namespace {
 
-using telemetry::Metric;
 
 constexpr double kLeastS = 60;
 constexpr double kLeastReadings = 5;

@@ -12,7 +12,6 @@ namespace {
 using stragglers::Cause;
 using stragglers::CauseKind;
 using stragglers::JobAnalysis;
-using stragglers::Verdict;
 
 constexpr double kCriticalSlowdown = 1.5;
 
@@ -50,7 +49,7 @@ void AddCost(Finding& finding, const JobAnalysis& job, bool blames_worker) {
 }
 
 std::optional<Finding> StragglerFinding(const JobAnalysis& job) {
-  if (job.verdict != Verdict::kStraggling && !job.hang) return std::nullopt;
+  if (job.verdict != stragglers::Verdict::kStraggling && !job.hang) return std::nullopt;
   const Cause unknown{.message = "No single cause explains it.",
                       .fix = "Look at the worker map and the slowdown by operation: gputriage stragglers --html."};
   const Cause& cause = job.causes.empty() ? unknown : job.causes.front();
@@ -87,7 +86,7 @@ Check CheckStragglers(const std::vector<JobAnalysis>& jobs, std::vector<Finding>
     if (auto finding = StragglerFinding(job)) {
       findings.push_back(std::move(*finding));
       check.status = CheckStatus::kFound;
-    } else if (job.verdict == Verdict::kInconclusive) {
+    } else if (job.verdict == stragglers::Verdict::kInconclusive) {
       unclear.push_back(job.name + ": " + job.why_inconclusive);
     } else if (check.status == CheckStatus::kNotChecked) {
       check.status = CheckStatus::kPassed;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "stragglers/job_analysis.h"
 
 namespace gputriage::diagnose {

@@ -9,7 +9,6 @@
 namespace gputriage::diagnose {
 namespace {
 
-using telemetry::Metric;
 using telemetry::Throttle;
 
 constexpr double kCoolC = 60;

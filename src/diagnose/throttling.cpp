@@ -40,7 +40,7 @@ struct BusyClock {
 
 // Against its peers where they ran faster, else against its own clock when it was busy and not throttled.
 void AddCost(Finding& finding, const GpuFacts& gpu, Throttle why) {
-  const std::optional<double> limit_w = gpu[telemetry::Metric::kPowerLimitW].Mean();
+  const std::optional<double> limit_w = gpu[Metric::kPowerLimitW].Mean();
   BusyClock throttled;
   BusyClock free;
   for (std::size_t i = 0; i < gpu.Track().spans.size(); ++i) {

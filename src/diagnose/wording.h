@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "diagnose/gpu_facts.h"
 
 namespace gputriage::diagnose {

@@ -1,1 +1,1 @@
-gputriage_module(faults USES io stats)
+gputriage_module(faults USES model stats)

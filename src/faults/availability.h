@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "faults/downtime.h"
-#include "faults/records.h"
+#include "model/records.h"
 #include "stats/descriptive.h"
 
 namespace gputriage::faults {

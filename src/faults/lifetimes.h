@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "faults/records.h"
+#include "model/records.h"
 #include "stats/survival.h"
 
 namespace gputriage::faults {

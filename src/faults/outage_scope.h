@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "faults/downtime.h"
-#include "faults/records.h"
+#include "model/records.h"
 
 // Settles the window and the fleet, and which outages fall within them.
 namespace gputriage::faults {

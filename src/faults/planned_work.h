@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "faults/records.h"
+#include "model/records.h"
 
 namespace gputriage::faults {
 

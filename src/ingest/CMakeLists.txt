@@ -1,1 +1,1 @@
-gputriage_module(ingest USES telemetry stragglers faults serving devices)
+gputriage_module(ingest USES sources serving devices)

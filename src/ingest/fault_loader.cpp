@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "faults/kernel/kernel_log.h"
-#include "faults/slurm/node_events.h"
-#include "faults/slurm/sacct.h"
-#include "faults/tables/fault_history.h"
-#include "faults/tables/inventory.h"
-#include "faults/tables/lifetimes.h"
+#include "sources/kernel/kernel_log.h"
+#include "sources/slurm/node_events.h"
+#include "sources/slurm/sacct.h"
+#include "sources/tables/fault_history.h"
+#include "sources/tables/inventory.h"
+#include "sources/tables/lifetimes.h"
 #include "ingest/host_names.h"
 #include "ingest/read_account.h"
 
@@ -22,11 +22,11 @@ struct Parts {
   explicit Parts(std::size_t files)
       : logs(files), jobs(files), histories(files), inventories(files), lifetimes(files) {}
 
-  std::vector<faults::KernelLog> logs;
-  std::vector<faults::SacctExport> jobs;
-  std::vector<faults::OutageHistory> histories;
-  std::vector<std::vector<faults::InventoryRow>> inventories;
-  std::vector<faults::LifetimeTable> lifetimes;
+  std::vector<KernelLog> logs;
+  std::vector<sources::SacctExport> jobs;
+  std::vector<OutageHistory> histories;
+  std::vector<std::vector<InventoryRow>> inventories;
+  std::vector<LifetimeTable> lifetimes;
 };
 
 TimeNs ModificationTime(const std::string& path) {
@@ -43,37 +43,37 @@ Records Required(Records records, const io::Input& input) {
 void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, Parts& parts, std::size_t place) {
   const std::string_view format = file.format->name;
   if (format == kKernelLogFormat) {
-    parts.logs[place] = faults::ReadKernelLog(
+    parts.logs[place] = sources::ReadKernelLog(
         input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
   } else if (format == kSacctFormat) {
-    parts.jobs[place] = Required(faults::ReadSacct(input), input);
+    parts.jobs[place] = Required(sources::ReadSacct(input), input);
   } else if (format == kNodeEventsFormat) {
-    parts.histories[place] = Required(faults::ReadNodeEvents(input), input);
+    parts.histories[place] = Required(sources::ReadNodeEvents(input), input);
   } else if (format == kHistoryJsonFormat) {
-    parts.histories[place] = Required(faults::ReadHistoryJson(input), input);
+    parts.histories[place] = Required(sources::ReadHistoryJson(input), input);
   } else if (format == kHistoryCsvFormat) {
-    parts.histories[place] = Required(faults::ReadHistoryCsv(input), input);
+    parts.histories[place] = Required(sources::ReadHistoryCsv(input), input);
   } else if (format == kInventoryFormat) {
-    parts.inventories[place] = Required(faults::ReadInventory(input), input);
+    parts.inventories[place] = Required(sources::ReadInventory(input), input);
   } else if (format == kLifetimesFormat) {
-    parts.lifetimes[place] = Required(faults::ReadLifetimes(input), input);
+    parts.lifetimes[place] = Required(sources::ReadLifetimes(input), input);
   }
 }
 
 std::set<std::string> HostNames(const Parts& parts) {
   std::set<std::string> names;
   for (std::size_t i = 0; i < parts.logs.size(); ++i) {
-    for (const faults::HostLog& log : parts.logs[i].hosts) names.insert(log.host);
+    for (const HostLog& log : parts.logs[i].hosts) names.insert(log.host);
     names.insert(parts.jobs[i].table.hosts.begin(), parts.jobs[i].table.hosts.end());
-    for (const faults::Outage& outage : parts.histories[i].outages) names.insert(outage.host);
-    for (const faults::InventoryRow& row : parts.inventories[i]) names.insert(row.host);
+    for (const Outage& outage : parts.histories[i].outages) names.insert(outage.host);
+    for (const InventoryRow& row : parts.inventories[i]) names.insert(row.host);
   }
   return names;
 }
 
 }  // namespace
 
-faults::FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year,
+FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year,
                                       Provenance& provenance) {
   const std::vector<InputFile> own = OfKind(files, InputKind::kFaults);
   Parts parts(own.size());
@@ -81,16 +81,16 @@ faults::FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::
   account.ReadAll(own, [&](std::size_t i, io::Input& input) { ReadPart(own[i], input, year, parts, i); });
   std::move(account).WriteTo(provenance);
   const auto host_names = UniteHostNames(HostNames(parts));
-  std::erase_if(parts.logs, [](const faults::KernelLog& log) { return log.hosts.empty(); });
+  std::erase_if(parts.logs, [](const KernelLog& log) { return log.hosts.empty(); });
   const TimeWindow window = own.empty() ? TimeWindow() : own.front().options.window;
   const auto is_log = [](const InputFile& file) { return file.format->name == kKernelLogFormat; };
   if (parts.logs.empty() && (window.since || window.until) && std::ranges::any_of(own, is_log))
     provenance.warnings.emplace_back("No line of the kernel logs lies between --since and --until.");
-  return {.log = faults::MergeKernelLogs(std::move(parts.logs), host_names),
-          .jobs = MergeJobs(std::move(parts.jobs), host_names, window),
-          .history = MergeHistories(std::move(parts.histories), host_names),
-          .inventory = MergeInventories(std::move(parts.inventories), host_names),
-          .lifetimes = MergeLifetimes(std::move(parts.lifetimes))};
+  return {.log = sources::MergeKernelLogs(std::move(parts.logs), host_names),
+          .jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window),
+          .history = sources::MergeHistories(std::move(parts.histories), host_names),
+          .inventory = sources::MergeInventories(std::move(parts.inventories), host_names),
+          .lifetimes = sources::MergeLifetimes(std::move(parts.lifetimes))};
 }
 
 }  // namespace gputriage::ingest

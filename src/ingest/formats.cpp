@@ -4,26 +4,26 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "faults/kernel/kernel_log.h"
-#include "faults/slurm/node_events.h"
-#include "faults/slurm/sacct.h"
-#include "faults/tables/fault_history.h"
-#include "faults/tables/inventory.h"
-#include "faults/tables/lifetimes.h"
+#include "sources/kernel/kernel_log.h"
+#include "sources/slurm/node_events.h"
+#include "sources/slurm/sacct.h"
+#include "sources/tables/fault_history.h"
+#include "sources/tables/inventory.h"
+#include "sources/tables/lifetimes.h"
 #include "ingest/shard_file.h"
-#include "serving/calibration/measurement_table.h"
-#include "serving/calibration/vllm_bench.h"
-#include "serving/traces/trace_files.h"
+#include "energy/serving/calibration/measurement_table.h"
+#include "energy/serving/calibration/vllm_bench.h"
+#include "energy/serving/traces/trace_files.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
 #include "stragglers/profiler/rank_trace.h"
 #include "stragglers/rank_map.h"
-#include "telemetry/formats/formats.h"
+#include "sources/formats.h"
 
 namespace gputriage::ingest {
 namespace {
 
-KnownFormat Entry(const telemetry::Format& format) {
+KnownFormat Entry(const sources::Format& format) {
   return {.name = format.name, .kind = InputKind::kTelemetry, .detect = format.detect, .telemetry = &format};
 }
 
@@ -49,7 +49,7 @@ const std::vector<KnownFormat>& Formats() {
   // The strictest first. Home-made CSV accepts the most, so it stays last.
   static const std::vector<KnownFormat> formats = {
       Entry(kShardFormat),
-      Entry(telemetry::kRecording),  // early: its labels are free text
+      Entry(sources::kRecording),  // early: its labels are free text
       {kBenchResultFormat, InputKind::kServing, serving::IsBenchResult},
       {kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable},
       {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
@@ -57,39 +57,39 @@ const std::vector<KnownFormat>& Formats() {
       {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},
       {kRankMapFormat, InputKind::kTrace, stragglers::IsRankMap},
       {kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription},
-      Entry(telemetry::kPrometheusJson),    //
-      Entry(telemetry::kPrometheusText),    //
-      Entry(telemetry::kGpuBurn),           //
-      Entry(telemetry::kDcgmiDmon),         //
-      Entry(telemetry::kNvidiaSmiDmon),     //
-      Entry(telemetry::kRedfish),           //
-      Entry(telemetry::kMlperfPower),       //
-      Entry(telemetry::kIpmitool),          //
-      Entry(telemetry::kSeriesCsv),         //
-      Entry(telemetry::kNvidiaSmiXml),      //
-      Entry(telemetry::kRocmSmiJson),       //
-      Entry(telemetry::kAmdSmiJson),        //
-      Entry(telemetry::kAmdCsv),            //
-      Entry(telemetry::kWandbEvents),       //
-      Entry(telemetry::kWandbCsv),          //
-      Entry(telemetry::kCodeCarbon),        //
-      Entry(telemetry::kDeepSpeedProfile),  //
-      Entry(telemetry::kHfTrainer),         //
-      {kSacctFormat, InputKind::kFaults, faults::IsSacct},
-      {kNodeEventsFormat, InputKind::kFaults, faults::IsNodeEvents},
-      {kHistoryJsonFormat, InputKind::kFaults, faults::IsHistoryJson},
-      {kHistoryCsvFormat, InputKind::kFaults, faults::IsHistoryCsv},
-      {kLifetimesFormat, InputKind::kFaults, faults::IsLifetimeTable},
+      Entry(sources::kPrometheusJson),    //
+      Entry(sources::kPrometheusText),    //
+      Entry(sources::kGpuBurn),           //
+      Entry(sources::kDcgmiDmon),         //
+      Entry(sources::kNvidiaSmiDmon),     //
+      Entry(sources::kRedfish),           //
+      Entry(sources::kMlperfPower),       //
+      Entry(sources::kIpmitool),          //
+      Entry(sources::kSeriesCsv),         //
+      Entry(sources::kNvidiaSmiXml),      //
+      Entry(sources::kRocmSmiJson),       //
+      Entry(sources::kAmdSmiJson),        //
+      Entry(sources::kAmdCsv),            //
+      Entry(sources::kWandbEvents),       //
+      Entry(sources::kWandbCsv),          //
+      Entry(sources::kCodeCarbon),        //
+      Entry(sources::kDeepSpeedProfile),  //
+      Entry(sources::kHfTrainer),         //
+      {kSacctFormat, InputKind::kFaults, sources::IsSacct},
+      {kNodeEventsFormat, InputKind::kFaults, sources::IsNodeEvents},
+      {kHistoryJsonFormat, InputKind::kFaults, sources::IsHistoryJson},
+      {kHistoryCsvFormat, InputKind::kFaults, sources::IsHistoryCsv},
+      {kLifetimesFormat, InputKind::kFaults, sources::IsLifetimeTable},
       // It has no readings, but may have been made with nvidia-smi.
-      {kInventoryFormat, InputKind::kFaults, faults::IsInventory},
-      Entry(telemetry::kNvidiaSmiCsv),  //
-      Entry(telemetry::kTidyCsv),       //
+      {kInventoryFormat, InputKind::kFaults, sources::IsInventory},
+      Entry(sources::kNvidiaSmiCsv),  //
+      Entry(sources::kTidyCsv),       //
       {kRequestLinesFormat, InputKind::kRequests, serving::IsRequestLines},
       {kRequestTableFormat, InputKind::kRequests, serving::IsRequestTable},
       {kRateSeriesFormat, InputKind::kRequests, serving::IsRateSeries},
       // After the tables, whose reasons may quote an Xid.
-      {kKernelLogFormat, InputKind::kFaults, faults::IsKernelLog},
-      Entry(telemetry::kGenericCsv),
+      {kKernelLogFormat, InputKind::kFaults, sources::IsKernelLog},
+      Entry(sources::kGenericCsv),
   };
   return formats;
 }

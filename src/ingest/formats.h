@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/input.h"
-#include "telemetry/format.h"
+#include "sources/format.h"
 
 namespace gputriage::ingest {
 
@@ -36,7 +36,7 @@ struct KnownFormat {
   std::string_view name;
   InputKind kind;
   bool (*detect)(std::string_view head, const io::ReadOptions& options);
-  const telemetry::Format* telemetry = nullptr;
+  const sources::Format* telemetry = nullptr;
 };
 
 // Every format, in the order in which they are tried.

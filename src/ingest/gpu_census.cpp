@@ -14,11 +14,11 @@ constexpr std::size_t kLongSeriesSamples = 100;
 
 struct NoMoreGpus {};
 
-class Census final : public telemetry::SampleSink {
+class Census final : public SampleSink {
  public:
   explicit Census(const io::Input& input) : input_(input) {}
 
-  telemetry::DeviceId Gpu(std::string_view host, const GpuIdentity& gpu) override {
+  DeviceId Gpu(std::string_view host, const GpuIdentity& gpu) override {
     const std::hash<std::string_view> hash;
     const std::string& name = gpu.uuid.empty() ? gpu.pci : gpu.uuid;
     if (Insert(hash(host) * 3 + (name.empty() ? gpu.index.value_or(-1) : hash(name)))) {
@@ -28,10 +28,10 @@ class Census final : public telemetry::SampleSink {
     }
     return 0;
   }
-  telemetry::DeviceId Node(std::string_view /*host*/) override { return 0; }
+  DeviceId Node(std::string_view /*host*/) override { return 0; }
   bool ExpectsNamesAgain() const override { return false; }
 
-  void Add(std::span<telemetry::Sample> samples) override {
+  void Add(std::span<Sample> samples) override {
     constexpr std::size_t kQuietRounds = 4;
     samples_since_new_ += samples.size();
     if (gpus_ > kGpusBeforeCensus && samples_since_new_ > kQuietRounds * gpus_) throw NoMoreGpus();

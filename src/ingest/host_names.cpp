@@ -7,7 +7,7 @@
 #include <regex>
 
 #include "base/error.h"
-#include "base/gpu_identity.h"
+#include "model/gpu_identity.h"
 #include "base/text.h"
 
 namespace gputriage::ingest {

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "ingest/read_account.h"
 #include "ingest/telemetry_loader.h"
-#include "serving/calibration/measurement_table.h"
-#include "serving/calibration/vllm_bench.h"
-#include "serving/instance.h"
+#include "energy/serving/calibration/measurement_table.h"
+#include "energy/serving/calibration/vllm_bench.h"
+#include "energy/serving/instance.h"
 #include "telemetry/summary.h"
 
 namespace gputriage::ingest {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ingest/input_files.h"
-#include "serving/calibration/measurement.h"
+#include "energy/serving/calibration/measurement.h"
 
 namespace gputriage::ingest {
 

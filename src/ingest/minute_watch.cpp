@@ -5,18 +5,18 @@
 
 namespace gputriage::ingest {
 
-void MinuteWatch::Add(std::span<const telemetry::Sample> samples) {
-  for (const telemetry::Sample& sample : samples) {
-    if (has_seconds_ || sample.time_kind != telemetry::TimeKind::kUtc || sample.time % (60 * kNsPerSecond) != 0) {
+void MinuteWatch::Add(std::span<const Sample> samples) {
+  for (const Sample& sample : samples) {
+    if (has_seconds_ || sample.time_kind != TimeKind::kUtc || sample.time % (60 * kNsPerSecond) != 0) {
       has_seconds_ = true;
       return;
     }
     if (sample.device >= latest_.size()) latest_.resize(sample.device + 1);
-    telemetry::Sample& earlier = latest_[sample.device];
+    Sample& earlier = latest_[sample.device];
     if (std::exchange(earlier.time, sample.time) != sample.time) earlier.present = 0;
     bool differs = false;
     for (std::uint32_t rest = sample.present; rest != 0; rest &= rest - 1) {
-      const auto metric = static_cast<telemetry::Metric>(std::countr_zero(rest));
+      const auto metric = static_cast<Metric>(std::countr_zero(rest));
       differs = differs || (earlier.Has(metric) && earlier.Get(metric) != sample.Get(metric));
       earlier.Set(metric, sample.Get(metric));
     }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/input.h"
-#include "telemetry/sample.h"
+#include "model/sample.h"
 
 namespace gputriage::ingest {
 
@@ -13,12 +13,12 @@ namespace gputriage::ingest {
 // different readings at one of them. It stops looking at the first time that has seconds.
 class MinuteWatch {
  public:
-  void Add(std::span<const telemetry::Sample> samples);
+  void Add(std::span<const Sample> samples);
   void Report(io::Input& input) const;
 
  private:
   bool has_seconds_ = false;
-  std::vector<telemetry::Sample> latest_;  // by device
+  std::vector<Sample> latest_;  // by device
   std::uint64_t samples_ = 0;
   std::uint64_t crowded_samples_ = 0;  // those that differ from an earlier one of their minute
 };

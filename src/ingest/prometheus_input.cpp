@@ -12,15 +12,13 @@
 #include "base/text.h"
 #include "ingest/prometheus_plan.h"
 #include "io/exposition.h"
-#include "telemetry/formats/dcgm_labels.h"
-#include "telemetry/formats/dcgm_series.h"
+#include "sources/dcgm/dcgm_labels.h"
+#include "sources/dcgm/dcgm_series.h"
 
 namespace gputriage::ingest {
 namespace {
 
-using telemetry::DcgmField;
-using telemetry::DeviceId;
-using telemetry::Sample;
+using sources::DcgmField;
 
 constexpr std::string_view kPartialReason = "partial answer";
 constexpr std::size_t kHostsPerQuery = 64;
@@ -42,7 +40,7 @@ struct Block {
 // readings at the same time and cannot be taken for a failure of some hosts.
 class ServerReader {
  public:
-  ServerReader(const PrometheusSource& source, bool is_repeat, io::Input& input, telemetry::SampleSink& sink)
+  ServerReader(const PrometheusSource& source, bool is_repeat, io::Input& input, SampleSink& sink)
       : source_(source),
         is_repeat_(is_repeat),
         input_(input),
@@ -138,7 +136,7 @@ class ServerReader {
     series.Member("metric").ForEachMember([&](std::string_view name, io::JsonValue value) {
       labels.push_back({std::string(name), std::string(value.String().value_or(""))});
     });
-    const telemetry::DcgmOrigin origin = telemetry::ReadDcgmLabels(labels);
+    const sources::DcgmOrigin origin = sources::ReadDcgmLabels(labels);
     if (origin.gpu) return sink_.Gpu(origin.host, *origin.gpu);
     input_.Warn("Series without a gpu or UUID label were left out.");
     return std::nullopt;
@@ -174,7 +172,7 @@ class ServerReader {
         Sample& sample = round.emplace_back(samples[step]);
         sample.device = device;
         sample.time = TimeOf(step);
-        sample.time_kind = telemetry::TimeKind::kUtc;
+        sample.time_kind = TimeKind::kUtc;
       }
       input_.CountRecords(round.size());
       if (!round.empty()) sink_.Add(round);
@@ -193,14 +191,14 @@ class ServerReader {
     input_.Assume(fmt::format("Each reading covers {}: the highest temperature, and the mean power, load and clock.",
                               FormatDuration(ToSeconds(source_.step_ns))));
     if (plan_.has_slices) input_.Assume("MIG slices count as one GPU, without their own memory and utilisation.");
-    for (const DcgmField* field : fallbacks_used_) input_.Assume(telemetry::DescribeFallback(*field));
+    for (const DcgmField* field : fallbacks_used_) input_.Assume(sources::DescribeFallback(*field));
   }
 
   const PrometheusSource& source_;
   bool is_repeat_;
   bool warned_ = false;
   io::Input& input_;
-  telemetry::SampleSink& sink_;
+  SampleSink& sink_;
   devices::PrometheusClient client_;
   PrometheusPlan plan_;
   TimeNs start_;  // of the period
@@ -222,13 +220,13 @@ std::deque<Server>& Servers() {
   return servers;
 }
 
-void Read(io::Input& input, telemetry::SampleSink& sink) {
+void Read(io::Input& input, SampleSink& sink) {
   Server& server = Servers().at(std::stoul(input.Path()));
   ServerReader(server.source, server.was_read, input, sink).Read();
   if (!server.was_read) server.was_read = true;  // repeats may run side by side, and must not write
 }
 
-constexpr telemetry::Format kReader{"prometheus", nullptr, Read};
+constexpr sources::Format kReader{"prometheus", nullptr, Read};
 constexpr KnownFormat kFormat{kReader.name, InputKind::kTelemetry, nullptr, &kReader};
 
 }  // namespace

@@ -6,13 +6,13 @@
 #include <array>
 
 #include "base/text.h"
-#include "telemetry/formats/dcgm_labels.h"
+#include "sources/dcgm/dcgm_labels.h"
 
 namespace gputriage::ingest {
 namespace {
 
-using telemetry::DcgmField;
-using enum telemetry::Metric;
+using sources::DcgmField;
+using enum Metric;
 
 constexpr std::string_view kSliceLabel = "GPU_I_ID";
 
@@ -27,7 +27,7 @@ constexpr auto kOwnFields = std::to_array<DcgmField>({
 
 const DcgmField* FindField(std::string_view name) {
   const auto* own = std::ranges::find(kOwnFields, name, &DcgmField::name);
-  return own != kOwnFields.end() ? own : telemetry::FindDcgmField(name);
+  return own != kOwnFields.end() ? own : sources::FindDcgmField(name);
 }
 
 // How the series of one GPU are combined, and how the scrapes within a step are.
@@ -82,7 +82,7 @@ PrometheusPlan PlanQueries(const PrometheusSource& source, devices::PrometheusCl
   for (const std::string& label : list("labels", devices::PromqlAnyOf(names))) {
     if (label == kSliceLabel) {
       plan.has_slices = true;
-    } else if (label != "__name__" && devices::IsPromqlName(label) && telemetry::IsOriginLabel(label)) {
+    } else if (label != "__name__" && devices::IsPromqlName(label) && sources::IsOriginLabel(label)) {
       plan.grouping.push_back(label);
     }
   }

@@ -5,7 +5,7 @@
 
 #include "devices/prometheus_client.h"
 #include "ingest/prometheus_input.h"
-#include "telemetry/formats/dcgm_fields.h"
+#include "sources/dcgm/dcgm_fields.h"
 
 namespace gputriage::ingest {
 
@@ -13,7 +13,7 @@ namespace gputriage::ingest {
 struct PrometheusPlan {
   struct Metric {
     std::string name;
-    const telemetry::DcgmField* field = nullptr;
+    const sources::DcgmField* field = nullptr;
   };
 
   std::vector<Metric> metrics;        // fallbacks last

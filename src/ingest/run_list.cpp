@@ -14,7 +14,7 @@
 #include "io/number.h"
 #include "io/saving_mishaps.h"
 #include "io/table.h"
-#include "telemetry/figures.h"
+#include "model/figures.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -79,7 +79,7 @@ ListedRun ReadRow(const io::Input& input, const io::TableReader& rows, const std
     const auto number = rows.Number(i);
     if (!number)
       input.Fail(rows.LineNumber(), name + " is not a number", cell, "Write it without a unit, or leave it empty.");
-    if (!telemetry::IsRealFigure(*number))
+    if (!IsRealFigure(*number))
       input.Fail(rows.LineNumber(), name + " is too large or too small to be real", cell, "Check its exponent.");
     run.row.metrics[name] = *number;
   }

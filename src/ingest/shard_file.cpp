@@ -9,7 +9,7 @@
 #include "io/binary_codec.h"
 #include "io/output_file.h"
 #include "telemetry/digest_codec.h"
-#include "telemetry/figures.h"
+#include "model/figures.h"
 
 // The layout: kMagic, the version, then blocks, each a length, bytes and their hash. The first block is the header and
 // ends with the number of hosts; each of the others is a host's digest. Numbers are little-endian.
@@ -43,9 +43,9 @@ struct ShardLayout {
     } else if constexpr (std::is_same_v<Type, Finding>) {
       codec(item.kind, item.severity, item.host, item.gpu, item.subject, item.job_ids, item.first_seen, item.last_seen,
             item.cause, item.message, item.evidence, item.action, item.gpu_hours_lost, item.kwh_lost, item.basis);
-    } else if constexpr (std::is_same_v<Type, telemetry::GpuThroughput>) {
+    } else if constexpr (std::is_same_v<Type, GpuThroughput>) {
       codec(item.host, item.gpu, item.tflops);
-    } else if constexpr (std::is_same_v<Type, telemetry::RunFacts>) {
+    } else if constexpr (std::is_same_v<Type, RunFacts>) {
       codec(item.duration_s, item.gpu_count, item.gpu_energy_kwh, item.host_energy_kwh, item.co2_kg,
             item.idle_gpu_power_w, item.idle_node_power_w, item.flops, item.samples, item.tokens, item.tflops_per_gpu,
             item.samples_per_s, item.gpus, item.labels, item.setup, item.findings);
@@ -95,11 +95,11 @@ bool HasSoundFacts(Shard& shard) {
   const auto is_sound = [](const Finding& finding) {
     return finding.severity >= Severity::kInfo && finding.severity <= Severity::kCritical &&
            (finding.basis == Basis::kMeasured || finding.basis == Basis::kExtrapolated) &&
-           telemetry::IsRealFigure(finding.gpu_hours_lost.value_or(0)) &&
-           telemetry::IsRealFigure(finding.kwh_lost.value_or(0));
+           IsRealFigure(finding.gpu_hours_lost.value_or(0)) &&
+           IsRealFigure(finding.kwh_lost.value_or(0));
   };
   for (auto& [file, facts] : shard.facts_by_file) {
-    if (file >= shard.file_names.size() || !telemetry::DropUnrealFigures(facts).empty()) return false;
+    if (file >= shard.file_names.size() || !DropUnrealFigures(facts).empty()) return false;
     if (!std::ranges::all_of(facts.findings, is_sound)) return false;
   }
   return true;
@@ -121,11 +121,11 @@ Shard Decode(io::ByteSource& source) {
 
 }  // namespace
 
-const telemetry::Format kShardFormat = {
+const sources::Format kShardFormat = {
     .name = "shard",
     .detect = [](std::string_view head, const io::ReadOptions&) { return head.starts_with(kMagic); },
     .read =
-        [](io::Input& input, telemetry::SampleSink&) {
+        [](io::Input& input, SampleSink&) {
           input.Fail(0, "a shard holds digests and no samples", "", "Give the logs that it was made from.");
         }};
 

@@ -19,12 +19,12 @@ struct Shard {
   std::vector<std::string> file_names;      // the whole archive's, in the order of a single pass
   std::vector<std::string> absolute_paths;  // of the same files
   ReadAccount::Contents account;
-  std::map<std::uint64_t, telemetry::RunFacts> facts_by_file;
+  std::map<std::uint64_t, RunFacts> facts_by_file;
   telemetry::Fleet hosts;  // not yet coarsened for the size of the fleet, which no shard knows
 };
 
 // Recognises a shard. It holds no samples, so reading it as telemetry fails with a message.
-extern const telemetry::Format kShardFormat;
+extern const sources::Format kShardFormat;
 inline bool IsShard(const InputFile& file) { return file.format->telemetry == &kShardFormat; }
 
 void WriteShard(const Shard& shard, const std::string& path);

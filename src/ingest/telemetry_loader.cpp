@@ -12,8 +12,8 @@
 #include "ingest/minute_watch.h"
 #include "ingest/shard_merge.h"
 #include "ingest/sorted_pass.h"
-#include "telemetry/figures.h"
-#include "telemetry/machine_size.h"
+#include "model/figures.h"
+#include "model/machine_size.h"
 #include "telemetry/tidy_csv.h"
 #include "telemetry/timeline.h"
 
@@ -25,7 +25,7 @@ constexpr std::size_t kFilesPerBatch = 64;
 
 // The tracks carry the host that the data names, which may be none.
 std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
-                                                 ShardId shard, telemetry::RunFacts& facts) {
+                                                 ShardId shard, RunFacts& facts) {
   telemetry::DeviceTable devices;
   telemetry::Digester digester(devices, file_count);
   digester.KeepOnly([&](const std::string& host) { return shard.Holds(host.empty() ? file.host : host); });
@@ -46,10 +46,10 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   RequireRecords(input);
   auto tracks = std::move(digester).Finish();
   facts = std::move(router.Facts());
-  if (const auto dropped = telemetry::DropUnrealFigures(facts); !dropped.empty())
+  if (const auto dropped = DropUnrealFigures(facts); !dropped.empty())
     input.Warn("Figures that cannot be real count as missing: " + ListSome(dropped) + ".");
   for (Finding& finding : facts.findings) finding.host = finding.host.empty() ? file.host : finding.host;
-  for (telemetry::GpuThroughput& gpu : facts.gpus) gpu.host = gpu.host.empty() ? file.host : gpu.host;
+  for (GpuThroughput& gpu : facts.gpus) gpu.host = gpu.host.empty() ? file.host : gpu.host;
   if (tracks.empty() && router.SamplesOutsideWindow() > 0) {
     input.Assume("No sample lies between --since and --until.");
   } else if (tracks.empty() && facts.Empty()) {
@@ -94,7 +94,7 @@ class HostRegister {
   std::map<std::string, std::string> spelling_;  // by short name
 };
 
-using FactsByFile = std::map<std::uint64_t, telemetry::RunFacts>;
+using FactsByFile = std::map<std::uint64_t, RunFacts>;
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files, ShardId shard,
                                                              FactsByFile& facts, ReadAccount& account) {
@@ -111,7 +111,7 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
     }
     const auto kept_of = [&](std::size_t i) { return shares[positions[i]] == FileShare::kWhole ? ShardId{} : shard; };
     std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
-    std::vector<telemetry::RunFacts> stated(batch.size());
+    std::vector<RunFacts> stated(batch.size());
     account.ReadAll(batch, [&](std::size_t i, io::Input& input) {
       digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), stated[i]);
     });
@@ -179,7 +179,7 @@ telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account
   for (telemetry::HostDigest& host : fleet) {
     for (telemetry::Track* track : {&host.gpus, &host.node})
       telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));
-    if (host.gpus.devices.size() > telemetry::kMostGpusInMachine) {
+    if (host.gpus.devices.size() > kMostGpusInMachine) {
       account.Warn("It has more GPUs than one machine holds, so their cooling is not compared. Add a host column.",
                    host.host);
     }

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ingest/read_account.h"
-#include "serving/traces/synthetic_lengths.h"
-#include "serving/traces/trace_files.h"
+#include "energy/serving/traces/synthetic_lengths.h"
+#include "energy/serving/traces/trace_files.h"
 
 namespace gputriage::ingest {
 namespace {

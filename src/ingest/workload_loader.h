@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ingest/input_files.h"
-#include "serving/workload.h"
+#include "energy/serving/workload.h"
 
 namespace gputriage::ingest {
 

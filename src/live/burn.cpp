@@ -38,7 +38,7 @@ std::string LoadName(const devices::Nvml& nvml, const devices::Precision& precis
   return fmt::format("{} on {}", precision.name, Join({models.begin(), models.end()}, " and "));
 }
 
-void HoldToBaseline(telemetry::RunFacts baseline, const std::string& load, BurnTest& test) {
+void HoldToBaseline(RunFacts baseline, const std::string& load, BurnTest& test) {
   if (baseline.setup[kVerdictKey] != Name(telemetry::BurnOutcome::kPassed) || !baseline.tflops_per_gpu) {
     throw UsageError("--baseline must be the recording of a burn that passed. Make one with: gputriage burn --out DIR");
   }
@@ -110,7 +110,7 @@ class Session {
       watch->Add(gpu, reading);
     };
     Recorder recorder(nvml_, options_.recorder);
-    recorder.Note([&](telemetry::RunFacts& facts) {
+    recorder.Note([&](RunFacts& facts) {
       facts.labels = options_.labels;
       facts.setup["precision"] = options_.precision.name;
       if (!chosen.empty()) facts.setup["cublas"] = devices::Cuda::Load().BlasName();
@@ -121,7 +121,7 @@ class Session {
     Drive();
     const RecordingResult recording = recorder.Finish();
     BurnResult result = Judge(recording);
-    recorder.Note([&](telemetry::RunFacts& facts) {
+    recorder.Note([&](RunFacts& facts) {
       Save(result, facts);
       if (const unsigned links = FewestNvLinksUp(recording)) facts.setup[kNvLinksKey] = std::to_string(links);
     });
@@ -225,7 +225,7 @@ class Session {
     return result;
   }
 
-  void Save(const BurnResult& result, telemetry::RunFacts& facts) const {
+  void Save(const BurnResult& result, RunFacts& facts) const {
     facts.setup[kVerdictKey] = Name(result.verdict.outcome);
     facts.findings = result.verdict.findings;
     facts.flops = flops_;

@@ -17,7 +17,7 @@ struct BurnOptions {
   double duration_s = 600;
   double temp_limit_c = 90;
   std::optional<std::size_t> expected_gpus;
-  std::optional<telemetry::RunFacts> baseline;
+  std::optional<RunFacts> baseline;
   std::map<std::string, std::string> labels;
   RecorderOptions recorder;
   std::function<void(double share)> on_progress;  // of the duration; called often, on the calling thread

@@ -10,8 +10,6 @@ namespace gputriage::live {
 namespace {
 
 using devices::GpuHealth;
-using telemetry::Metric;
-using telemetry::Sample;
 
 void AddReason(const Sample& before, const Sample& now, std::uint16_t bits, bool active,
                std::optional<double>& total_s) {
@@ -86,7 +84,7 @@ void BurnWatch::Add(std::size_t gpu, const devices::GpuReading& reading) {
     if (measuring_ && now.Has(metric)) *mean = {mean->sum + now.Get(metric), mean->count + 1};
   }
   if (totals.last) {
-    namespace reason = telemetry::reason;
+    namespace reason = reason;
     AddReason(*totals.last, now, reason::kThermal, (now.reasons & reason::kThermal) != 0, totals.thermal.by_reason_s);
     AddReason(*totals.last, now, reason::kPowerBrake | reason::kHwSlowdown, telemetry::IsHardwareThrottled(now.reasons),
               totals.hardware.by_reason_s);

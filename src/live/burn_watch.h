@@ -34,7 +34,7 @@ class BurnWatch {
     std::optional<double> by_counter_s;
   };
   struct Totals {
-    std::optional<telemetry::Sample> last;
+    std::optional<Sample> last;
     bool lost = false;
     std::optional<double> max_temp_c;
     Mean temp_c, power_w;

@@ -30,10 +30,9 @@ RunDetails DescribeMachine(const devices::Nvml& nvml) {
 }
 
 std::optional<double> IdleGpuPowerW(const devices::Nvml& nvml, const std::vector<devices::GpuHealth>& health) {
-  using telemetry::Metric;
   double total_w = 0;
   for (std::size_t gpu = 0; gpu < health.size(); ++gpu) {
-    const telemetry::Sample sample = nvml.Read(gpu).sample;
+    const Sample sample = nvml.Read(gpu).sample;
     const auto& processes = health[gpu].process_ids;
     // Under MIG there is no utilisation, and only the list of processes tells.
     const bool idle = sample.Has(Metric::kUtilPct) ? sample.Get(Metric::kUtilPct) <= kMostIdleUtilPct

@@ -19,8 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using telemetry::Metric;
-using telemetry::Sample;
 
 constexpr Clock::duration kHealthEvery = 10s;
 constexpr Clock::duration kNodeEveryAtLeast = 1s;  // a BMC updates no faster
@@ -224,9 +222,9 @@ class Recorder::Session : public std::enable_shared_from_this<Session> {
   }
 
   static void Stamp(Sample& sample, std::size_t position, TimeNs time) {
-    sample.device = static_cast<telemetry::DeviceId>(position);
+    sample.device = static_cast<DeviceId>(position);
     sample.time = time;
-    sample.time_kind = telemetry::TimeKind::kUtc;
+    sample.time_kind = TimeKind::kUtc;
   }
 
   void Append(std::span<Sample> samples, std::uint64_t RecordingResult::*count) {
@@ -294,7 +292,7 @@ Recorder::Recorder(std::shared_ptr<const devices::Nvml> nvml, RecorderOptions op
 
 Recorder::~Recorder() { session_->Finish(); }
 
-void Recorder::Note(const std::function<void(telemetry::RunFacts&)>& change) {
+void Recorder::Note(const std::function<void(RunFacts&)>& change) {
   session_->Change([&](RunDetails& details) { change(details.facts); });
 }
 

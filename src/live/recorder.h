@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "devices/nvml.h"
-#include "telemetry/run_facts.h"
+#include "model/run_facts.h"
 
 namespace gputriage::devices {
 class Bmc;
@@ -49,7 +49,7 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
 
   // Changes the labels, setup, work, throughput or findings, which are saved at once. Also allowed after Finish.
-  void Note(const std::function<void(telemetry::RunFacts& facts)>& change);
+  void Note(const std::function<void(RunFacts& facts)>& change);
   // The name of the program that was run, never its arguments, and its exit status once that is known.
   void NoteJob(const std::string& program, std::optional<int> exit_status);
 

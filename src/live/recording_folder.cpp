@@ -64,8 +64,8 @@ RecordingFolder::RecordingFolder(const std::string& path, const std::string& hos
   }
 }
 
-void RecordingFolder::Append(std::span<telemetry::Sample> samples) {
-  for (telemetry::Sample& sample : samples) sample.device = device_ids_.at(sample.device);
+void RecordingFolder::Append(std::span<Sample> samples) {
+  for (Sample& sample : samples) sample.device = device_ids_.at(sample.device);
   writer_.Add(samples);
   writer_.Flush();
   WriteRows();

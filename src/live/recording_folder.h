@@ -19,7 +19,7 @@ class RecordingFolder {
   RecordingFolder& operator=(const RecordingFolder&) = delete;
 
   // A sample's device is its GPU's position, or the number of GPUs for the node.
-  void Append(std::span<telemetry::Sample> samples);
+  void Append(std::span<Sample> samples);
   void ReplaceDetails(std::string_view json) const;
 
  private:
@@ -30,7 +30,7 @@ class RecordingFolder {
   off_t whole_bytes_ = 0;
   std::string rows_;
   telemetry::DeviceTable devices_;
-  std::vector<telemetry::DeviceId> device_ids_;
+  std::vector<DeviceId> device_ids_;
   telemetry::TidyCsvWriter writer_;
 };
 

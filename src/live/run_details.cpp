@@ -3,7 +3,7 @@
 #include <span>
 
 #include "report/render.h"
-#include "telemetry/recording.h"
+#include "sources/recording/recording.h"
 
 namespace gputriage::live {
 namespace {
@@ -13,7 +13,7 @@ using report::Object;
 using report::TextOrNull;
 using report::Value;
 
-Object Figures(const telemetry::RunFacts& facts, std::span<const telemetry::RecordedFigure> figures) {
+Object Figures(const RunFacts& facts, std::span<const sources::RecordedFigure> figures) {
   Object object;
   for (const auto& [key, figure] : figures) object.push_back({key, facts.*figure});
   return object;
@@ -43,7 +43,7 @@ Array Gpus(const RunDetails& details) {
   for (std::size_t i = 0; i < details.gpus.size(); ++i) {
     const GpuIdentity& gpu = details.gpus[i];
     std::optional<double> tflops;
-    for (const telemetry::GpuThroughput& measured : details.facts.gpus) {
+    for (const GpuThroughput& measured : details.facts.gpus) {
       if (measured.gpu.SameGpu(gpu)) tflops = measured.tflops;
     }
     gpus.emplace_back(Object{{"gpu", gpu.index},
@@ -79,7 +79,7 @@ Array Findings(const std::vector<Finding>& findings) {
 
 std::string ToJson(const RunDetails& details) {
   const Object job = {{"program", details.program}, {"exit_status", details.exit_status}};
-  const Object run = {{std::string(telemetry::kRecordingVersionKey), telemetry::kRecordingVersion},
+  const Object run = {{std::string(sources::kRecordingVersionKey), sources::kRecordingVersion},
                       {"host", details.host},
                       {"started", report::TimeOrNull(details.started)},
                       {"ended", report::TimeOrNull(details.ended)},
@@ -89,8 +89,8 @@ std::string ToJson(const RunDetails& details) {
                       {"labels", report::ObjectOf(details.facts.labels)},
                       {"setup", report::ObjectOf(details.facts.setup)},
                       {"node_power_source", TextOrNull(details.node_power_source)},
-                      {"idle", Figures(details.facts, telemetry::kIdleFigures)},
-                      {"work", Figures(details.facts, telemetry::kWorkFigures)},
+                      {"idle", Figures(details.facts, sources::kIdleFigures)},
+                      {"work", Figures(details.facts, sources::kWorkFigures)},
                       {"gpus", Gpus(details)},
                       {"xids", Xids(details)},
                       {"findings", Findings(details.facts.findings)},

@@ -15,7 +15,7 @@ struct RunDetails {
   std::optional<int> exit_status;
   std::string node_power_source;
   std::vector<devices::GpuHealth> latest_health;
-  telemetry::RunFacts facts;
+  RunFacts facts;
   RecordingResult result;
 };
 

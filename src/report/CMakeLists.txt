@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED)
 find_file(DYGRAPHS_SCRIPT dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED
           DOC "The dygraphs library (Debian: libjs-dygraphs)")
 
-gputriage_module(report USES base LINKS nlohmann_json::nlohmann_json)
+gputriage_module(report USES model LINKS nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE page_files CONFIGURE_DEPENDS page/*)
 set(page_template ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "base/input_record.h"
 #include "report/value.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/gpu_identity.h"
+#include "model/gpu_identity.h"
 #include "base/time.h"
 
 namespace gputriage::stragglers {

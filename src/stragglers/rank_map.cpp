@@ -1,6 +1,6 @@
 #include "stragglers/rank_map.h"
 
-#include "base/gpu_identity.h"
+#include "model/gpu_identity.h"
 #include "io/number.h"
 #include "io/table.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 
 namespace gputriage::telemetry {
 

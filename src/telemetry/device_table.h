@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/gpu_identity.h"
-#include "telemetry/sample.h"
+#include "model/gpu_identity.h"
+#include "model/sample.h"
 
 namespace gputriage::telemetry {
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/gpu_identity.h"
-#include "telemetry/run_facts.h"
-#include "telemetry/sample.h"
+#include "model/gpu_identity.h"
+#include "model/run_facts.h"
+#include "model/sample.h"
 #include "telemetry/series.h"
 
 namespace gputriage::telemetry {

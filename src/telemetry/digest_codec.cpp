@@ -10,7 +10,7 @@ namespace gputriage::telemetry {
 namespace {
 
 // Version 1 stores these as they lie in memory, and this many series for each device.
-static_assert(sizeof(Bucket) == 32 && sizeof(Pause) == 16 && kMetricCount == 19 && reason::kCount == 9);
+static_assert(sizeof(Bucket) == 32 && sizeof(Pause) == 16 && kMetricCount == 20 && reason::kCount == 9);
 
 template <typename T>
 constexpr bool kIsRaw =
@@ -41,7 +41,11 @@ struct DigestLayout {
       codec(item.first_time, item.last_time, item.rounds, item.spread_c, item.duration_s);
     } else if constexpr (std::is_same_v<Type, DeviceDigest>) {
       codec(item.identity, item.samples, item.temp_histogram.first_step, item.temp_histogram.counts, item.buckets);
-      ForEachSeries([&](auto& series, bool) { codec(series); }, item);
+      ForEachSeries(
+[&](auto& series, bool) {
+if (&series != &item.metrics[Index(Metric::kXid)]) codec(series);
+},
+item);
     } else if constexpr (std::is_same_v<Type, Track>) {
       codec(item.clock, item.rounds, item.spread_c, item.longest_pauses, item.span_shift, item.spans, item.devices);
     } else if constexpr (std::is_same_v<Type, HostDigest>) {

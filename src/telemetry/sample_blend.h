@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "telemetry/sample.h"
+#include "model/sample.h"
 
 namespace gputriage::telemetry {
 

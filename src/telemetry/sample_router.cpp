@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/text.h"
-#include "telemetry/metric_info.h"
+#include "model/metrics.h"
 #include "telemetry/sample_blend.h"
 
 namespace gputriage::telemetry {

@@ -8,7 +8,7 @@
 
 #include "io/input.h"
 #include "telemetry/device_table.h"
-#include "telemetry/sample_sink.h"
+#include "model/sample_sink.h"
 
 namespace gputriage::telemetry {
 

@@ -11,11 +11,11 @@ namespace {
 
 using Number = std::optional<double>;
 
-struct Device {
+struct TrackedDevice {
   const DeviceDigest* digest;
   const Track* track;
 };
-using Devices = std::span<const Device>;
+using Devices = std::span<const TrackedDevice>;
 
 class WeightedMean {
  public:
@@ -50,19 +50,19 @@ void AddTo(Number& total, Number value) {
 
 Number MeanOf(Devices devices, Metric metric) {
   WeightedMean mean;
-  for (const Device& device : devices) mean.Add((*device.digest)[metric]);
+  for (const TrackedDevice& device : devices) mean.Add((*device.digest)[metric]);
   return mean.Get();
 }
 
 Number MaxOf(Devices devices, Metric metric) {
   Number most;
-  for (const Device& device : devices) KeepMax(most, (*device.digest)[metric].Max());
+  for (const TrackedDevice& device : devices) KeepMax(most, (*device.digest)[metric].Max());
   return most;
 }
 
 Number TempQuantile(Devices devices, double share) {
   TempHistogram all;
-  for (const Device& device : devices) all.Add(device.digest->temp_histogram);
+  for (const TrackedDevice& device : devices) all.Add(device.digest->temp_histogram);
   return all.Quantile(share);
 }
 
@@ -80,7 +80,7 @@ struct Extent {
 // Logs without dates cannot be lined up, so they are taken to have run side by side.
 Extent ExtentOf(Devices devices) {
   Extent extent;
-  for (const Device& device : devices) {
+  for (const TrackedDevice& device : devices) {
     const Series& rounds = device.track->rounds;
     KeepMax(extent.duration_s, DurationOf(*device.track));
     if (device.track->clock != Clock::kUtc || rounds.Empty()) continue;
@@ -95,7 +95,7 @@ Extent ExtentOf(Devices devices) {
 
 std::optional<Energy> TotalEnergy(Devices devices) {
   std::optional<Energy> total;
-  for (const Device& device : devices) {
+  for (const TrackedDevice& device : devices) {
     const std::optional<Energy> part = EnergyOf(*device.digest, device.track->clock);
     if (!part) continue;
     if (!total) total = Energy{.method = part->method, .in_gaps_j = {}};
@@ -116,7 +116,7 @@ Number Coverage(const std::optional<Energy>& energy, Devices devices, Number dur
 std::optional<ThrottledTime> TotalThrottledTime(Devices devices, Throttle why) {
   ThrottledTime total;
   WeightedMean share;
-  for (const Device& device : devices) {
+  for (const TrackedDevice& device : devices) {
     const std::optional<ThrottledTime> part = ThrottledTimeOf(*device.digest, device.track->clock, why);
     if (!part) continue;
     share.Add(part->share, std::max(1.0, device.track->rounds.Covered().duration_s));
@@ -135,7 +135,7 @@ Number TotalPowerW(Devices gpus) {
   std::vector<std::pair<TimeNs, TimeNs>> stretches;
   double joules = 0;
   Number undated_w;
-  for (const Device& gpu : gpus) {
+  for (const TrackedDevice& gpu : gpus) {
     const Series& power = (*gpu.digest)[Metric::kPowerW];
     if (gpu.track->clock != Clock::kUtc || power.Covered().count == 0) {
       AddTo(undated_w, power.Mean());
@@ -164,7 +164,7 @@ GpuFigures FiguresOf(Devices gpus) {
   GpuFigures figures;
   figures.total_power_w = TotalPowerW(gpus);
   figures.gpu_count = gpus.size();
-  for (const Device& gpu : gpus) {
+  for (const TrackedDevice& gpu : gpus) {
     figures.samples += gpu.digest->samples;
     KeepMin(figures.min_sm_clock_mhz, (*gpu.digest)[Metric::kSmClockMhz].Min());
   }
@@ -190,7 +190,7 @@ GpuFigures FiguresOf(Devices gpus) {
 
 NodeFigures NodeFiguresOf(Devices nodes) {
   NodeFigures figures;
-  for (const Device& node : nodes) {
+  for (const TrackedDevice& node : nodes) {
     figures.samples += node.digest->samples;
     if (!(*node.digest)[Metric::kPowerW].Empty() || !(*node.digest)[Metric::kEnergyJ].Empty()) ++figures.metered_count;
   }
@@ -202,7 +202,7 @@ NodeFigures NodeFiguresOf(Devices nodes) {
   return figures;
 }
 
-void AppendDevices(const Track& track, std::vector<Device>& devices) {
+void AppendDevices(const Track& track, std::vector<TrackedDevice>& devices) {
   for (const DeviceDigest& device : track.devices) devices.push_back({&device, &track});
 }
 
@@ -216,8 +216,8 @@ Number RangeOverGpus(const std::vector<GpuSummary>& gpus, Number GpuFigures::*fi
 }
 
 HostSummary SummarizeHost(const HostDigest& host) {
-  std::vector<Device> gpus;
-  std::vector<Device> node;
+  std::vector<TrackedDevice> gpus;
+  std::vector<TrackedDevice> node;
   AppendDevices(host.gpus, gpus);
   AppendDevices(host.node, node);
 
@@ -225,7 +225,7 @@ HostSummary SummarizeHost(const HostDigest& host) {
   summary.host = host.host;
   summary.figures = FiguresOf(gpus);
   summary.node = NodeFiguresOf(node);
-  for (const Device& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1}), {}});
+  for (const TrackedDevice& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1}), {}});
   summary.spread = {.mean_c = host.gpus.spread_c.Mean(),
                     .max_c = host.gpus.spread_c.Max(),
                     .of_means_c = RangeOverGpus(summary.gpus, &GpuFigures::mean_temp_c),
@@ -254,8 +254,8 @@ RunSummary Summarize(const Fleet& fleet) {
   summary.hosts.resize(fleet.size());
   ParallelFor(fleet.size(), [&](std::size_t i) { summary.hosts[i] = SummarizeHost(fleet[i]); });
 
-  std::vector<Device> gpus;
-  std::vector<Device> nodes;
+  std::vector<TrackedDevice> gpus;
+  std::vector<TrackedDevice> nodes;
   for (const HostDigest& host : fleet) {
     AppendDevices(host.gpus, gpus);
     AppendDevices(host.node, nodes);

@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "base/csv_text.h"
-#include "telemetry/metric_info.h"
+#include "model/metrics.h"
 
 namespace gputriage::telemetry {
 

@@ -5,13 +5,12 @@
 #include <map>
 
 #include "base/parallel.h"
-#include "telemetry/machine_size.h"
+#include "model/machine_size.h"
 #include "thermal/node_state.h"
 
 namespace gputriage::thermal {
 namespace {
 
-using telemetry::Metric;
 
 constexpr double kAssumedBaseC = 25;
 constexpr double kLeastRiseC = 10;
@@ -81,7 +80,7 @@ std::vector<NodeAssessment> AssessCooling(std::span<const telemetry::HostDigest*
 
   std::map<std::pair<std::string, std::size_t>, std::vector<NodeState*>> alike;
   const auto is_machine = [](const NodeState& node) {
-    return node.profile.gpus.size() <= telemetry::kMostGpusInMachine;
+    return node.profile.gpus.size() <= kMostGpusInMachine;
   };
   for (NodeState& node : nodes) {
     if (is_machine(node)) alike[{ModelOf(*node.profile.host), node.profile.gpus.size()}].push_back(&node);

@@ -12,7 +12,6 @@ namespace gputriage::thermal {
 namespace {
 
 using telemetry::DeviceDigest;
-using telemetry::Metric;
 
 constexpr std::size_t kFewestSpans = 30;
 constexpr double kLeastSwingC = 5;  // of the modelled temperature; sensors report whole degrees

@@ -7,7 +7,6 @@ namespace gputriage::thermal {
 namespace {
 
 using telemetry::Clock;
-using telemetry::Metric;
 using telemetry::Track;
 
 constexpr double kSettlingLagS = 40;

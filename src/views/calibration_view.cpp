@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "serving/profile_file.h"
+#include "energy/serving/profile_file.h"
 
 namespace gputriage::views {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/view.h"
-#include "serving/calibration/calibration.h"
+#include "energy/serving/calibration/calibration.h"
 
 namespace gputriage::views {
 

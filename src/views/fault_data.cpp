@@ -11,7 +11,6 @@ namespace gputriage::views {
 namespace {
 
 using faults::Code;
-using faults::FaultRecords;
 using faults::FaultStudy;
 using faults::MeanTimeBetween;
 using report::Array;
@@ -43,7 +42,7 @@ Object WithRates(Object object, const faults::Tally& tally, const faults::Exposu
   return object;
 }
 
-Object DeviceData(const faults::Device& device) {
+Object DeviceData(const LoggedDevice& device) {
   return {{"host", device.host},
           {"pci", report::TextOrNull(device.identity.pci)},
           {"gpu_uuid", report::TextOrNull(device.identity.uuid)}};
@@ -58,16 +57,16 @@ Array IncidentData(const FaultRecords& records, const FaultStudy& study) {
   Array incidents;
   for (const std::size_t i : listed) {
     const faults::Incident& incident = study.incidents[i];
-    const bool dated = incident.cause.clock == faults::LogClock::kUtc;
+    const bool dated = incident.cause.clock == LogClock::kUtc;
     Array chain;
     for (const Code& code : incident.chain) chain.emplace_back(code.Label());
     Object data = DeviceData(records.log.devices[incident.cause.device]);
     data.insert(
         data.end(),
         {{"first_seen", dated ? report::TimeOrNull(incident.first) : Value()},
-         {"uptime_s", incident.cause.clock == faults::LogClock::kUptime ? Value(ToSeconds(incident.first)) : Value()},
+         {"uptime_s", incident.cause.clock == LogClock::kUptime ? Value(ToSeconds(incident.first)) : Value()},
          {"duration_s",
-          incident.cause.clock == faults::LogClock::kNone ? Value() : Value(ToSeconds(incident.last - incident.first))},
+          incident.cause.clock == LogClock::kNone ? Value() : Value(ToSeconds(incident.last - incident.first))},
          {"code", incident.cause.code.number},
          {"name", incident.cause.code.Facts().name},
          {"chain", std::move(chain)},
@@ -107,7 +106,7 @@ Object JobData(const FaultRecords& records, const FaultStudy& study) {
   std::set<std::string_view> seen;
   std::optional<double> lost_h = jobs.on_logged_hosts > 0 && jobs.gpu_hours ? std::optional(0.0) : std::nullopt;
   for (const faults::KilledJob& killed : study.killed_jobs) {
-    const faults::Job& job = records.jobs.jobs[killed.job];
+    const Allocation& job = records.jobs.jobs[killed.job];
     const faults::Incident& incident = study.incidents[killed.incident];
     if (seen.insert(job.id).second) blamed_ids.emplace_back(job.id);
     if (killed.gpu_hours_lost) lost_h = lost_h.value_or(0) + *killed.gpu_hours_lost;

@@ -6,7 +6,7 @@
 namespace gputriage::views {
 
 // The JSON keys of a study.
-report::Object FaultData(const faults::FaultRecords& records, const faults::FaultStudy& study);
+report::Object FaultData(const FaultRecords& records, const faults::FaultStudy& study);
 report::Object CodeFigures(const faults::Code& code, const faults::CodeTally& tally, const faults::Rates& rates,
                            const faults::FaultStudy& study);
 

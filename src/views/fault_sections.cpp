@@ -14,7 +14,6 @@
 namespace gputriage::views {
 namespace {
 
-using faults::FaultRecords;
 using faults::FaultStudy;
 using faults::MeanTimeBetween;
 using report::Section;
@@ -231,13 +230,13 @@ std::optional<Section> IncidentSection(const FaultRecords& records, const FaultS
       .columns = {{"When, UTC"}, {"Host"}, {"Address"}, {"First cause"}, {"Chain"}, {"Origin"}, {"NVIDIA's action"}}};
   for (const std::size_t i : LeadingIncidents(study, kIncidentsOnPage)) {
     const faults::Incident& incident = study.incidents[i];
-    const faults::Device& device = records.log.devices[incident.cause.device];
+    const LoggedDevice& device = records.log.devices[incident.cause.device];
     const std::string chain = diagnose::DescribeChain(incident);
     table.rows.push_back(
-        {TextOrNull(incident.cause.clock == faults::LogClock::kUtc ? FormatIsoTime(incident.first).substr(0, 19) : ""),
+        {TextOrNull(incident.cause.clock == LogClock::kUtc ? FormatIsoTime(incident.first).substr(0, 19) : ""),
          device.host, device.identity.pci, incident.cause.code.Facts().name, chain, Name(incident.origin),
          Describe(incident.action)});
-    if (incident.cause.clock == (dated ? faults::LogClock::kUtc : faults::LogClock::kUptime)) {
+    if (incident.cause.clock == (dated ? LogClock::kUtc : LogClock::kUptime)) {
       timeline.events.push_back(
           {device.host, std::string(Name(incident.cause.category)), chain, ToSeconds(incident.first)});
     }

@@ -12,7 +12,6 @@
 namespace gputriage::views {
 namespace {
 
-using faults::FaultRecords;
 using faults::FaultStudy;
 using faults::Origin;
 
@@ -110,7 +109,7 @@ void AddCaveats(Provenance& notes, const FaultRecords& records, const FaultStudy
                                          records.log.hosts.size(), *seen.nodes));
   }
   int listed_gpus = 0;
-  for (const faults::InventoryRow& row : records.inventory) listed_gpus += row.gpus;
+  for (const InventoryRow& row : records.inventory) listed_gpus += row.gpus;
   if (seen.gpus && (*seen.gpus < listed_gpus || (listed_gpus == 0 && *seen.gpus < std::ssize(records.log.hosts)))) {
     notes.warnings.push_back(
         fmt::format("--fleet-gpus is {}, but {}. It counts the GPUs of all nodes together.", *seen.gpus,

@@ -6,6 +6,6 @@
 namespace gputriage::views {
 
 // The kernel logs' and job records' part. Availability and survival are added to it.
-report::View FaultsView(const faults::FaultRecords& records, const faults::FaultStudy& study);
+report::View FaultsView(const FaultRecords& records, const faults::FaultStudy& study);
 
 }  // namespace gputriage::views

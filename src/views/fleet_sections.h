@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "report/view.h"
 #include "telemetry/summary.h"
 

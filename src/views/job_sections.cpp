@@ -75,7 +75,7 @@ report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& us
           {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
       .terminal_rows = kJobsOnTerminal};
   for (const std::size_t run : runs) {
-    const faults::Job& job = evidence.records.jobs.jobs[run];
+    const Allocation& job = evidence.records.jobs.jobs[run];
     const JobUsage& used = usage[run];
     const std::optional<double> coverage = used.Coverage();
     table.rows.push_back({job.id, job.state, job.gpus, used.time.IdleHours(), used.time.ThrottledHours(),
@@ -88,7 +88,7 @@ report::Array UsageObjects(const diagnose::Evidence& evidence, const JobUsages& 
                            const std::vector<std::size_t>& runs) {
   report::Array objects;
   for (const std::size_t run : runs) {
-    const faults::Job& job = evidence.records.jobs.jobs[run];
+    const Allocation& job = evidence.records.jobs.jobs[run];
     report::Object object = {{"id", job.id},
                              {"state", report::TextOrNull(job.state)},
                              {"start", report::TimeOrNull(job.start)},

@@ -26,7 +26,7 @@ constexpr std::size_t kMostSuspects = 50;
 
 std::vector<std::string> NodesOf(const Evidence& evidence, const std::vector<std::size_t>& runs) {
   const diagnose::FleetIndex index(evidence.fleet);
-  const faults::JobTable& table = evidence.records.jobs;
+  const JobTable& table = evidence.records.jobs;
   std::vector<std::string> nodes;
   for (const std::size_t run : runs) {
     for (const std::uint32_t node : table.jobs[run].nodes) nodes.push_back(index.Spelling(table.hosts[node]));
@@ -37,7 +37,7 @@ std::vector<std::string> NodesOf(const Evidence& evidence, const std::vector<std
 }
 
 std::string RunSentence(const Evidence& evidence, std::size_t run) {
-  const faults::Job& job = evidence.records.jobs.jobs[run];
+  const Allocation& job = evidence.records.jobs.jobs[run];
   std::string text = fmt::format("Job {}: {}", job.id, job.state);
   if (job.gpus) text += ", " + Count(static_cast<std::size_t>(*job.gpus), "GPU");
   if (!job.nodes.empty()) text += " on " + ListSome(NodesOf(evidence, {run}), 4);
@@ -57,7 +57,7 @@ std::string UsageSentence(const diagnose::JobUsage& usage) {
 
 std::string FaultSentence(const Evidence& evidence, const diagnose::JobFault& fault) {
   const faults::Incident& incident = evidence.faults.incidents[fault.incident];
-  const faults::Device& device = evidence.records.log.devices[incident.cause.device];
+  const LoggedDevice& device = evidence.records.log.devices[incident.cause.device];
   return fmt::format("{} {} on {} {} at {}.", fault.killed ? "A run of it was killed by" : "While it ran there was",
                      diagnose::DescribeChain(incident), device.host, device.identity.Label(),
                      FormatIsoTime(incident.first));
@@ -127,7 +127,7 @@ report::Object StoryObject(const Evidence& evidence, const JobStory& story) {
   report::Array incidents;
   for (const diagnose::JobFault& fault : story.faults) {
     const faults::Incident& incident = evidence.faults.incidents[fault.incident];
-    const faults::Device& device = evidence.records.log.devices[incident.cause.device];
+    const LoggedDevice& device = evidence.records.log.devices[incident.cause.device];
     incidents.emplace_back(report::Object{{"host", device.host},
                                           {"pci", report::TextOrNull(device.identity.pci)},
                                           {"first_seen", FormatIsoTime(incident.first)},

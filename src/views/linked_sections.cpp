@@ -45,12 +45,12 @@ std::vector<HostEvents> EventsByHost(const Evidence& evidence, const std::vector
   }
   for (const faults::Incident& incident : evidence.faults.incidents) {
     const auto host = index.Position(evidence.records.log.devices[incident.cause.device].host);
-    if (!host || incident.cause.clock != faults::LogClock::kUtc) continue;
+    if (!host || incident.cause.clock != LogClock::kUtc) continue;
     const telemetry::Series& rounds = evidence.fleet[*host].gpus.rounds;
     if (incident.first >= rounds.first_time && incident.first <= rounds.last_time)
       hosts[*host].incidents.push_back(&incident);
   }
-  const faults::JobTable& table = evidence.records.jobs;
+  const JobTable& table = evidence.records.jobs;
   std::vector<std::optional<std::size_t>> places;
   places.reserve(table.hosts.size());
   for (const std::string& name : table.hosts) places.push_back(index.Position(name));

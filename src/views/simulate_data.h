@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/view.h"
-#include "simulation/study_config.h"
+#include "energy/simulation/study_config.h"
 
 namespace gputriage::views {
 

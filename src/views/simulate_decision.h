@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulation/study_config.h"
+#include "energy/simulation/study_config.h"
 
 namespace gputriage::views {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "report/view.h"
-#include "simulation/study.h"
+#include "energy/simulation/study.h"
 
 namespace gputriage::views {
 

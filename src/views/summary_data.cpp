@@ -125,7 +125,7 @@ Object RunData(const telemetry::RunSummary& run) {
     hosts.emplace_back(std::move(object));
     for (const telemetry::GpuSummary& gpu : host.gpus) gpus.emplace_back(GpuData(host.host, gpu));
   }
-  for (const telemetry::GpuThroughput& rate : run.unsampled_gpus)
+  for (const GpuThroughput& rate : run.unsampled_gpus)
     gpus.emplace_back(GpuData(rate.host, {rate.gpu, {}, rate.tflops}));
   Object object = RunFigures(run);
   Put(object, "labels", report::ObjectOf(run.facts.labels));

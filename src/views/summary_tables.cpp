@@ -108,9 +108,9 @@ report::Table GpuTable(const HostSummary& host) {
   return table.Finish();
 }
 
-report::Table RateTable(const std::vector<telemetry::GpuThroughput>& rates) {
+report::Table RateTable(const std::vector<GpuThroughput>& rates) {
   TableBuilder table;
-  for (const telemetry::GpuThroughput& rate : rates) {
+  for (const GpuThroughput& rate : rates) {
     table.Row("Host", rate.host);
     table.Cell("GPU", 0, rate.gpu.Label());
     table.Cell("TFLOP/s", 1, rate.tflops);

@@ -11,6 +11,6 @@ namespace gputriage::views {
 report::Table RunTable(const std::vector<telemetry::RunSummary>& runs);
 report::Table HostTable(const telemetry::RunSummary& run);  // hottest first
 report::Table GpuTable(const telemetry::HostSummary& host);
-report::Table RateTable(const std::vector<telemetry::GpuThroughput>& rates);
+report::Table RateTable(const std::vector<GpuThroughput>& rates);
 
 }  // namespace gputriage::views

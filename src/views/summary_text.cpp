@@ -71,7 +71,7 @@ std::string Throttling(const GpuFigures& figures) {
   return parts.empty() ? "" : fmt::format("GPU time throttled: {}.", Join(parts, ", "));
 }
 
-std::string Work(const telemetry::RunFacts& facts) {
+std::string Work(const RunFacts& facts) {
   std::vector<std::string> parts;
   if (facts.flops) parts.push_back(fmt::format("{:.3g} FLOPs", *facts.flops));
   if (facts.samples) parts.push_back(WithThousands(*facts.samples) + " samples");
@@ -90,7 +90,7 @@ std::string Throughput(const RunSummary& run) {
   return Join(parts, ", ");
 }
 
-std::string Estimates(const telemetry::RunFacts& facts) {
+std::string StatedEstimates(const RunFacts& facts) {
   std::vector<std::string> parts;
   if (facts.host_energy_kwh)
     parts.push_back(FormatEnergy(*facts.host_energy_kwh * kJoulesPerKwh) + " for GPUs, CPUs and memory");
@@ -98,7 +98,7 @@ std::string Estimates(const telemetry::RunFacts& facts) {
   return Join(parts, ", ");
 }
 
-std::string IdlePower(const telemetry::RunFacts& facts) {
+std::string IdlePower(const RunFacts& facts) {
   std::vector<std::string> parts;
   if (facts.idle_gpu_power_w) parts.push_back(FormatPower(*facts.idle_gpu_power_w) + " per GPU");
   if (facts.idle_node_power_w) parts.push_back(FormatPower(*facts.idle_node_power_w) + " for the node");
@@ -155,11 +155,11 @@ std::vector<std::string> EnergyAndThrottling(const RunSummary& run) {
 }
 
 std::vector<std::string> StatedFacts(const RunSummary& run) {
-  const telemetry::RunFacts& facts = run.facts;
+  const RunFacts& facts = run.facts;
   std::vector<std::string> sentences;
   for (const auto& [title, text] :
        {std::pair("Work", Work(facts)), std::pair("Throughput", Throughput(run)),
-        std::pair("Estimated by the logging tool", Estimates(facts)), std::pair("Idle power", IdlePower(facts)),
+        std::pair("Estimated by the logging tool", StatedEstimates(facts)), std::pair("Idle power", IdlePower(facts)),
         std::pair("Labels", KeysAndValues(facts.labels)), std::pair("Setup", KeysAndValues(facts.setup))}) {
     if (!text.empty()) sentences.push_back(fmt::format("{}: {}.", title, text));
   }

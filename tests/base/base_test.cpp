@@ -3,8 +3,8 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "base/finding.h"
-#include "base/gpu_identity.h"
+#include "model/finding.h"
+#include "model/gpu_identity.h"
 #include "base/parallel.h"
 #include "base/text.h"
 

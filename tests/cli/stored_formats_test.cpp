@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "serving/profile_file.h"
+#include "energy/serving/profile_file.h"
 #include "support/locations.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"

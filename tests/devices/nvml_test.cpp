@@ -14,7 +14,6 @@
 namespace gputriage::devices {
 namespace {
 
-using telemetry::Metric;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -38,7 +37,7 @@ TEST_F(FakeDriver, ReadsInOurUnits) {
   ASSERT_EQ(nvml.Gpus().size(), 2U);
   EXPECT_EQ(nvml.Gpus()[1].index, 2);
   EXPECT_EQ(nvml.Gpus()[1].pci, "0000:12:00");
-  const telemetry::Sample sample = nvml.Read(1).sample;
+  const Sample sample = nvml.Read(1).sample;
   EXPECT_EQ(sample.Get(Metric::kTempC), 71);
   EXPECT_EQ(sample.Get(Metric::kTempMarginC), 16);
   EXPECT_EQ(sample.Get(Metric::kMemTempC), 78);
@@ -46,7 +45,7 @@ TEST_F(FakeDriver, ReadsInOurUnits) {
   EXPECT_EQ(sample.Get(Metric::kPowerLimitW), 700);
   EXPECT_EQ(sample.Get(Metric::kMemUsedMib), 1000);
   EXPECT_EQ(sample.Get(Metric::kSwThermalS), 12);
-  EXPECT_EQ(sample.reasons, telemetry::reason::kSwThermal | telemetry::reason::kPowerCap);
+  EXPECT_EQ(sample.reasons, reason::kSwThermal | reason::kPowerCap);
   EXPECT_FALSE(sample.Has(Metric::kFanPct));
 }
 
@@ -57,12 +56,12 @@ TEST_F(FakeDriver, FindsTheSlowdownCountersUnderEachNumbering) {
   };
   for (const char* driver :
        {"driver=575", "driver_minor=65", "driver_minor=82", "driver_minor=105", "driver=590 driver_minor=1"}) {
-    const telemetry::Sample sample = read(driver);
+    const Sample sample = read(driver);
     EXPECT_EQ(sample.Get(Metric::kSwThermalS), 12) << driver;
     EXPECT_EQ(sample.Get(Metric::kHwThermalS), 5) << driver;
     EXPECT_EQ(sample.Get(Metric::kPowerBrakeS), 3) << driver;
   }
-  const telemetry::Sample sample = read("driver=570");
+  const Sample sample = read("driver=570");
   EXPECT_EQ(sample.Get(Metric::kSwThermalS), 12);
   EXPECT_FALSE(sample.Has(Metric::kHwThermalS));
 }

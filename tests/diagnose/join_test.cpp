@@ -9,7 +9,6 @@
 namespace gputriage::diagnose {
 namespace {
 
-using telemetry::Metric;
 using testing::HasSubstr;
 
 constexpr TimeNs kStart = 1772366400 * kNsPerSecond;
@@ -22,8 +21,8 @@ telemetry::HostDigest Host(const std::string& name, int throttled) {
   for (int gpu = 0; gpu < 8; ++gpu) identities.push_back({.index = static_cast<int>(builder.AddDevice())});
   for (int minute = 0; minute <= 120; ++minute) {
     for (int gpu = 0; gpu < 8; ++gpu) {
-      telemetry::Sample sample{.time = kStart + minute * kNsPerHour / 60, .reasons_known = telemetry::reason::kAll};
-      if (gpu == throttled) sample.reasons = telemetry::reason::kSwThermal;
+      Sample sample{.time = kStart + minute * kNsPerHour / 60, .reasons_known = reason::kAll};
+      if (gpu == throttled) sample.reasons = reason::kSwThermal;
       sample.Set(Metric::kTempC, gpu == throttled ? 88 : 60);
       sample.Set(Metric::kPowerW, 500);
       sample.Set(Metric::kUtilPct, 100);

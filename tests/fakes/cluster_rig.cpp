@@ -12,9 +12,9 @@
 
 #include "base/text.h"
 #include "ingest/workload_loader.h"
-#include "serving/arrivals.h"
-#include "simulation/ledger.h"
-#include "simulation/study_config.h"
+#include "energy/serving/arrivals.h"
+#include "energy/simulation/ledger.h"
+#include "energy/simulation/study_config.h"
 
 namespace gputriage::test {
 namespace {

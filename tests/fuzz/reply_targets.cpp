@@ -19,8 +19,8 @@
 #include "io/descriptor.h"
 #include "io/json.h"
 #include "live/control/engine_tracker.h"
-#include "telemetry/bmc/ipmi_text.h"
-#include "telemetry/bmc/sensor_names.h"
+#include "sources/bmc/ipmi_text.h"
+#include "sources/bmc/sensor_names.h"
 
 namespace gputriage::fuzz {
 namespace {
@@ -79,11 +79,11 @@ void Redfish(std::string_view bytes) {
 void Ipmi(std::string_view text) {
   std::vector<std::string> names;
   for (const std::string_view line : Split(text, '\n')) {
-    if (const auto row = telemetry::ParseSensorRow(line)) names.emplace_back(row->name);
+    if (const auto row = sources::ParseSensorRow(line)) names.emplace_back(row->name);
   }
-  telemetry::NodePowerSensors(names);
-  telemetry::InletSensor(names);
-  Require(std::isfinite(telemetry::ParseDcmiPower(text).value_or(0)), "a reading is finite");
+  sources::NodePowerSensors(names);
+  sources::InletSensor(names);
+  Require(std::isfinite(sources::ParseDcmiPower(text).value_or(0)), "a reading is finite");
 }
 
 void Haproxy(std::string_view reply) {

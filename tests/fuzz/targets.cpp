@@ -7,14 +7,14 @@
 #include <stdexcept>
 
 #include "base/error.h"
-#include "base/gpu_identity.h"
+#include "model/gpu_identity.h"
 #include "base/text.h"
 #include "base/time_parser.h"
 #include "base/time_zone.h"
 #include "devices/http_server.h"
 #include "devices/prometheus_client.h"
 #include "devices/url.h"
-#include "faults/slurm/host_list.h"
+#include "sources/slurm/host_list.h"
 #include "io/json.h"
 #include "io/json_array_reader.h"
 #include "io/number.h"
@@ -22,9 +22,9 @@
 #include "live/actuation/journal.h"
 #include "live/control/control_config.h"
 #include "live/serve/error_window.h"
-#include "plant/hourly_files.h"
-#include "serving/profile_file.h"
-#include "simulation/study_config.h"
+#include "energy/plant/hourly_files.h"
+#include "energy/serving/profile_file.h"
+#include "energy/simulation/study_config.h"
 #include "support/scratch_dir.h"
 #include "thermal/model_file.h"
 
@@ -114,8 +114,8 @@ void Cell(std::string_view text) {
 
 void HostList(std::string_view text) {
   std::vector<std::string> names;
-  if (faults::ExpandHostList(text, names) != faults::HostListStatus::kExpanded) throw InputError("no host list");
-  Require(names.size() <= faults::kMostNamesInHostList, "a host list is bounded");
+  if (sources::ExpandHostList(text, names) != sources::HostListStatus::kExpanded) throw InputError("no host list");
+  Require(names.size() <= sources::kMostNamesInHostList, "a host list is bounded");
 }
 
 // Only parses: no address that the fuzzer makes up is ever contacted.
@@ -129,7 +129,7 @@ void Address(std::string_view text) {
 
 void FollowedKernelLog(std::string_view text) {
   live::ErrorWindow window("gpu07", kSecondsPerHour);
-  faults::kernel::EntryParser parser;
+  sources::kernel::EntryParser parser;
   TimeNs now = kNoon;
   for (const std::string_view line : Split(text, '\n')) window.Add(parser.Parse(line), now += kNsPerSecond);
   window.Log(kNoon, now, {{.index = 0, .pci = "0000:3b:00"}});

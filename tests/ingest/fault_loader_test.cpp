@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "faults/tables/inventory.h"
+#include "sources/tables/inventory.h"
 #include "support/locations.h"
 #include "support/scratch_dir.h"
 
@@ -18,10 +18,10 @@ constexpr TimeNs kHourNs = 3600 * kNsPerSecond;
 
 class FaultLoader : public testing::Test {
  protected:
-  faults::FaultRecords LoadPath(const std::string& path) {
+  FaultRecords LoadPath(const std::string& path) {
     return LoadFaultRecords(FindInputs({path}, {InputKind::kFaults}, {}, provenance), std::nullopt, provenance);
   }
-  faults::FaultRecords Load(std::string_view text) { return LoadPath(scratch.Write("table.csv", text)); }
+  FaultRecords Load(std::string_view text) { return LoadPath(scratch.Write("table.csv", text)); }
   std::string Refusal(std::string_view text) {
     try {
       Load(text);
@@ -109,8 +109,8 @@ TEST_F(FaultLoader, ReadsInventoriesOfNodesAndOfGpus) {
   EXPECT_EQ(gpus[0].gpu.pci, "0000:9b:00");
   EXPECT_EQ(gpus[0].memory_gb, 80);
   EXPECT_EQ(gpus[1].memory_gb, std::nullopt);
-  EXPECT_EQ(faults::MemoryOfModel("H100 NVL"), 94);
-  EXPECT_EQ(faults::MemoryOfModel("A100"), std::nullopt);
+  EXPECT_EQ(sources::MemoryOfModel("H100 NVL"), 94);
+  EXPECT_EQ(sources::MemoryOfModel("A100"), std::nullopt);
 }
 
 TEST_F(FaultLoader, ReadsLifetimes) {
@@ -139,19 +139,19 @@ TEST_F(FaultLoader, ReadsInfiniteHbd) {
   const auto outages = LoadPath(path).history.outages;
   ASSERT_EQ(outages.size(), 584);
   double total_h = 0;
-  for (const faults::Outage& outage : outages) total_h += ToSeconds(outage.end.value_or(0) - outage.start) / 3600;
+  for (const Outage& outage : outages) total_h += ToSeconds(outage.end.value_or(0) - outage.start) / 3600;
   EXPECT_NEAR(total_h / 584, 132.8402, 1e-4);
-  EXPECT_EQ(std::ranges::count(outages, "Hardware Failure", &faults::Outage::category), 298);
+  EXPECT_EQ(std::ranges::count(outages, "Hardware Failure", &Outage::category), 298);
 }
 
 TEST_F(FaultLoader, ReadsTitan) {
   REFERENCE_OR_SKIP(path, "faults/data/fault-history/titan-gc_summary_loc.csv");
   const auto table = LoadPath(path).lifetimes;
   EXPECT_EQ(table.rows.size(), 30207);
-  EXPECT_EQ(std::ranges::count(table.rows, true, &faults::Lifetime::died), 5089);
+  EXPECT_EQ(std::ranges::count(table.rows, true, &Lifetime::died), 5089);
   EXPECT_THAT(table.group_columns, ElementsAre("col", "row", "cage", "slot", "node", "batch"));
   double years = 0;
-  for (const faults::Lifetime& row : table.rows) years += row.duration_s / (365.25 * 86400);
+  for (const Lifetime& row : table.rows) years += row.duration_s / (365.25 * 86400);
   EXPECT_NEAR(years, 100889.46, 0.01);
 }
 

@@ -20,14 +20,13 @@
 namespace gputriage::live {
 namespace {
 
-using telemetry::Metric;
 
 constexpr TimeNs kStart = 1'800'000'000 * kNsPerSecond;
 
 TimeNs At(int second) { return kStart + second * kNsPerSecond; }
 
-telemetry::Sample Reading(telemetry::DeviceId gpu, int second, double temp_c) {
-  telemetry::Sample sample{.time = At(second), .device = gpu, .time_kind = telemetry::TimeKind::kUtc, .values = {}};
+Sample Reading(DeviceId gpu, int second, double temp_c) {
+  Sample sample{.time = At(second), .device = gpu, .time_kind = TimeKind::kUtc, .values = {}};
   sample.Set(Metric::kTempC, temp_c);
   sample.Set(Metric::kPowerW, 600);
   sample.Set(Metric::kUtilPct, 100);
@@ -69,10 +68,10 @@ TEST(TrackWindow, HoldsOnlyTheLastHourOfTwoWeeks) {
 
 TEST(ErrorWindow, AStormIsBoundedAndPushesOutNoOtherError) {
   ErrorWindow window("n1", 86400);
-  faults::kernel::EntryParser parser;
+  sources::kernel::EntryParser parser;
   window.Add(parser.Parse("4,812,5140900,-;NVRM: Xid (PCI:0000:11:00): 48, pid=1, An uncorrectable error"), At(0));
   for (int i = 0; i < 100'000; ++i) window.AddXid("0000:10:00", 13, At(1 + i / 10));
-  const faults::KernelLog log = window.Log(kStart, At(20'000), {{.index = 1, .pci = "0000:11:00"}});
+  const KernelLog log = window.Log(kStart, At(20'000), {{.index = 1, .pci = "0000:11:00"}});
   ASSERT_EQ(log.messages.size(), 1001U);
   EXPECT_EQ(log.messages.front().code, 48U);
   EXPECT_EQ(log.devices.at(log.messages.front().device).identity.index, 1);
@@ -89,14 +88,14 @@ struct ErrorWatch {
 
   // Returns how many messages are held.
   std::size_t Analyse(TimeNs now) {
-    const faults::FaultRecords records{.log = window.Log(0, now, {{.index = 0, .pci = "0000:10:00"}})};
+    const FaultRecords records{.log = window.Log(0, now, {{.index = 0, .pci = "0000:10:00"}})};
     counts = counter.Count(faults::StudyFaults(records, {}).incidents, records.log, now);
     return records.log.messages.size();
   }
 
   ErrorWindow window{"n1", 3600};
   IncidentCounter counter{kStart};
-  faults::kernel::EntryParser parser;
+  sources::kernel::EntryParser parser;
   IncidentCounts counts;
 };
 
@@ -242,7 +241,7 @@ TEST(NodeMetrics, GivesAPlantedExcessOnlyWhileReadingsAreCurrent) {
   TrackWindow window(state.gpus, 3600);
   for (int second = 0; second < 7200; ++second) {
     state.readings.clear();
-    for (telemetry::DeviceId gpu = 0; gpu < 8; ++gpu) {
+    for (DeviceId gpu = 0; gpu < 8; ++gpu) {
       state.readings.push_back({Reading(gpu, second, (gpu == 5 ? 75 : 60) + second % 2)});
       window.Add(state.readings.back().sample);
     }

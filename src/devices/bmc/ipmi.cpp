@@ -7,13 +7,13 @@
 #include "base/text.h"
 #include "devices/bmc/ipmitool.h"
 #include "devices/bmc/protocols.h"
-#include "telemetry/bmc/ipmi_text.h"
-#include "telemetry/bmc/sensor_names.h"
+#include "sources/bmc/ipmi_text.h"
+#include "sources/bmc/sensor_names.h"
 
 namespace gputriage::devices {
 namespace {
 
-using telemetry::SensorUnit;
+using sources::SensorUnit;
 using Sensors = std::map<std::string, std::optional<double>>;
 
 struct Listing {
@@ -24,7 +24,7 @@ struct Listing {
 Listing ParseListing(std::string_view output) {
   Listing listing;
   for (const std::string_view line : Split(output, '\n')) {
-    const auto row = telemetry::ParseSensorRow(line);
+    const auto row = sources::ParseSensorRow(line);
     if (!row || row->unit == SensorUnit::kOther) continue;
     (row->unit == SensorUnit::kWatts ? listing.watts : listing.celsius).emplace(row->name, row->value);
   }
@@ -79,10 +79,10 @@ class IpmiBmc final : public Bmc {
     if (!tool_.LoadSensorList(timeout_s)) return;
     const Listing listing = ParseListing(tool_.Sdr({"list"}, timeout_s));
     watt_sensors_ = Names(listing.watts);
-    const std::vector<std::string> best = telemetry::NodePowerSensors(watt_sensors_);
+    const std::vector<std::string> best = sources::NodePowerSensors(watt_sensors_);
     if (listing.watts.contains(options_.power_sensor)) power_sensor_ = options_.power_sensor;
     if (options_.power_sensor.empty() && best.size() == 1) power_sensor_ = best.front();
-    inlet_sensor_ = telemetry::InletSensor(Names(listing.celsius));
+    inlet_sensor_ = sources::InletSensor(Names(listing.celsius));
     if (!listing.watts.empty() || !listing.celsius.empty()) listings_left_ = 0;
   }
 
@@ -93,13 +93,13 @@ class IpmiBmc final : public Bmc {
     if (names.empty()) return {};
     names.insert(names.begin(), "get");
     const Listing listing = ParseListing(tool_.Sdr(names, options_.timeout_s));
-    return {RealValue(listing.watts, power_sensor_, telemetry::IsRealNodePower),
-            RealValue(listing.celsius, inlet_sensor_, telemetry::IsRealInlet)};
+    return {RealValue(listing.watts, power_sensor_, sources::IsRealNodePower),
+            RealValue(listing.celsius, inlet_sensor_, sources::IsRealInlet)};
   }
 
   std::optional<double> ReadDcmi() {
-    const auto power_w = telemetry::ParseDcmiPower(tool_.DcmiPower(options_.timeout_s));
-    return power_w && telemetry::IsRealNodePower(*power_w) ? power_w : std::nullopt;
+    const auto power_w = sources::ParseDcmiPower(tool_.DcmiPower(options_.timeout_s));
+    return power_w && sources::IsRealNodePower(*power_w) ? power_w : std::nullopt;
   }
 
   [[noreturn]] void FailWithoutPower() {

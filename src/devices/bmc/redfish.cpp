@@ -6,14 +6,14 @@
 #include "base/text.h"
 #include "devices/bmc/protocols.h"
 #include "devices/http_client.h"
-#include "telemetry/bmc/redfish_document.h"
-#include "telemetry/bmc/sensor_names.h"
+#include "sources/bmc/redfish_document.h"
+#include "sources/bmc/sensor_names.h"
 
 namespace gputriage::devices {
 namespace {
 
 using Paths = std::vector<std::string>;
-using telemetry::LastPathPart;
+using sources::LastPathPart;
 
 // The resources that a chassis's readings are in. Either may be empty.
 struct Sources {
@@ -91,7 +91,7 @@ class RedfishBmc final : public Bmc {
     return document;
   }
 
-  telemetry::RedfishReadings Readings(const std::string& path) { return telemetry::ReadRedfishDocument(Fetch(path)); }
+  sources::RedfishReadings Readings(const std::string& path) { return sources::ReadRedfishDocument(Fetch(path)); }
 
   Paths Members(const std::string& collection, std::string* forbidden = nullptr) {
     constexpr int kMostPages = 50;
@@ -108,7 +108,7 @@ class RedfishBmc final : public Bmc {
   void Probe(const Paths& paths, Sources& sources) {
     for (const std::string& path : paths) {
       if (!sources.power.empty() && !sources.inlet.empty()) return;
-      const telemetry::RedfishReadings readings = telemetry::ReadRedfishDocument(Fetch(path, &sources.forbidden));
+      const sources::RedfishReadings readings = sources::ReadRedfishDocument(Fetch(path, &sources.forbidden));
       if (sources.power.empty() && readings.node_power_w) sources.power = path;
       if (sources.inlet.empty() && readings.inlet_c) sources.inlet = path;
     }
@@ -119,8 +119,8 @@ class RedfishBmc final : public Bmc {
     Paths members = Members(collection, &forbidden);
     std::vector<std::string> names;
     for (const std::string& member : members) names.emplace_back(LastPathPart(member));
-    const std::vector<std::string> power = telemetry::NodePowerSensors(names);
-    const std::string inlet = telemetry::InletSensor(names);
+    const std::vector<std::string> power = sources::NodePowerSensors(names);
+    const std::string inlet = sources::InletSensor(names);
     std::erase_if(members, [&](const std::string& member) {
       return LastPathPart(member) != inlet && (power.size() != 1 || LastPathPart(member) != power.front());
     });
@@ -130,7 +130,7 @@ class RedfishBmc final : public Bmc {
   Sources SourcesOf(const std::string& chassis_path) {
     const io::JsonValue chassis = Fetch(chassis_path);
     const std::string_view type = chassis.Member("ChassisType").String().value_or("");
-    if (type == "Zone" || type == "Component" || telemetry::NamesComponent(type)) return {};
+    if (type == "Zone" || type == "Component" || sources::NamesComponent(type)) return {};
     const std::string thermal = Link(chassis.Member("ThermalSubsystem"));
     const std::string sensors = Link(chassis.Member("Sensors"));
     Sources sources;
@@ -149,7 +149,7 @@ class RedfishBmc final : public Bmc {
     Sources best;
     Paths with_power;
     for (const std::string& chassis : named ? Paths{url_.path} : Members("/redfish/v1/Chassis")) {
-      if (telemetry::NamesComponent(LastPathPart(chassis))) continue;
+      if (sources::NamesComponent(LastPathPart(chassis))) continue;
       const Sources sources = SourcesOf(chassis);
       if (!sources.power.empty() || (best.power.empty() && best.inlet.empty())) best = sources;
       if (!sources.power.empty()) with_power.push_back(chassis);

@@ -37,32 +37,32 @@ std::string_view HostOf(const JobAnalysis& traced) {
   return traced.workers.empty() ? std::string_view() : traced.workers.front().host;
 }
 
-bool RanThen(const JobAnalysis& traced, const faults::Job& job, TimeNs slack_ns = 0) {
+bool RanThen(const JobAnalysis& traced, const Allocation& job, TimeNs slack_ns = 0) {
   return traced.start && job.start && *job.start - slack_ns <= *traced.start &&
          (!job.end || *job.end + slack_ns >= *traced.start);
 }
 
 // A number in a name can be chance, so the trace's host and dates, where it has them, must agree.
-bool IsNamed(const JobAnalysis& traced, const faults::Job& job, const faults::JobTable& table) {
+bool IsNamed(const JobAnalysis& traced, const Allocation& job, const JobTable& table) {
   return HoldsId(traced.name, job.id) &&
          (HostOf(traced).empty() || job.nodes.empty() || RanOn(job, table, HostOf(traced))) &&
          (!traced.start || !job.start || RanThen(traced, job, kZoneSlackNs));
 }
 
-bool Coincides(const JobAnalysis& traced, const faults::Job& job, const faults::JobTable& table) {
+bool Coincides(const JobAnalysis& traced, const Allocation& job, const JobTable& table) {
   return RanThen(traced, job) && job.gpus != 0 && RanOn(job, table, HostOf(traced));
 }
 
 }  // namespace
 
-bool RanOn(const faults::Job& job, const faults::JobTable& table, std::string_view host) {
+bool RanOn(const Allocation& job, const JobTable& table, std::string_view host) {
   return std::ranges::any_of(job.nodes, [&](std::uint32_t node) { return SameHost(table.hosts[node], host); });
 }
 
-const faults::Job* FindRun(const JobAnalysis& traced, const faults::JobTable& table) {
-  const faults::Job* named = nullptr;
-  std::vector<const faults::Job*> coinciding;
-  for (const faults::Job& job : table.jobs) {
+const Allocation* FindRun(const JobAnalysis& traced, const JobTable& table) {
+  const Allocation* named = nullptr;
+  std::vector<const Allocation*> coinciding;
+  for (const Allocation& job : table.jobs) {
     if (IsNamed(traced, job, table)) {
       if (RanThen(traced, job)) return &job;
       named = &job;  // a requeued job's last run
@@ -73,7 +73,7 @@ const faults::Job* FindRun(const JobAnalysis& traced, const faults::JobTable& ta
   return coinciding.size() == 1 ? coinciding.front() : nullptr;
 }
 
-bool IsTraceOf(const JobAnalysis& traced, const faults::Job& job, const faults::JobTable& table) {
+bool IsTraceOf(const JobAnalysis& traced, const Allocation& job, const JobTable& table) {
   return (IsNamed(traced, job, table) || Coincides(traced, job, table)) && FindRun(traced, table) == &job;
 }
 

@@ -2,16 +2,16 @@
 
 #include <string_view>
 
-#include "faults/records.h"
+#include "model/records.h"
 #include "stragglers/job_analysis.h"
 
 namespace gputriage::diagnose {
 
-bool RanOn(const faults::Job& job, const faults::JobTable& table, std::string_view host);
+bool RanOn(const Allocation& job, const JobTable& table, std::string_view host);
 
 // Slurm's record of a traced job: by a job id in the trace's name, else the only GPU job on its host at that time.
-const faults::Job* FindRun(const stragglers::JobAnalysis& traced, const faults::JobTable& table);
+const Allocation* FindRun(const stragglers::JobAnalysis& traced, const JobTable& table);
 // Whether FindRun gives `job`, one of the table's. It seldom has to search the table.
-bool IsTraceOf(const stragglers::JobAnalysis& traced, const faults::Job& job, const faults::JobTable& table);
+bool IsTraceOf(const stragglers::JobAnalysis& traced, const Allocation& job, const JobTable& table);
 
 }  // namespace gputriage::diagnose

@@ -17,12 +17,12 @@ namespace gputriage::diagnose {
 namespace {
 
 void FindRunsAndTrace(const Evidence& evidence, JobStory& story) {
-  const std::vector<faults::Job>& jobs = evidence.records.jobs.jobs;
+  const std::vector<Allocation>& jobs = evidence.records.jobs.jobs;
   for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) {
     if (trace.name == story.id) story.trace = &trace;
   }
-  if (story.trace != nullptr && std::ranges::find(jobs, story.id, &faults::Job::id) == jobs.end()) {
-    if (const faults::Job* run = FindRun(*story.trace, evidence.records.jobs)) story.id = run->id;
+  if (story.trace != nullptr && std::ranges::find(jobs, story.id, &Allocation::id) == jobs.end()) {
+    if (const Allocation* run = FindRun(*story.trace, evidence.records.jobs)) story.id = run->id;
   }
   for (std::size_t run = 0; run < jobs.size(); ++run) {
     if (jobs[run].id != story.id) continue;
@@ -43,9 +43,9 @@ std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::
   for (std::size_t i = 0; i < evidence.faults.incidents.size(); ++i) {
     const faults::Incident& incident = evidence.faults.incidents[i];
     const auto meets = [&](std::size_t run) {
-      const faults::Job& job = evidence.records.jobs.jobs[run];
+      const Allocation& job = evidence.records.jobs.jobs[run];
       const std::optional<Period> period = PeriodOf(job);
-      return period && incident.cause.clock == faults::LogClock::kUtc &&
+      return period && incident.cause.clock == LogClock::kUtc &&
              period->Touches({incident.first, incident.last}) &&
              RanOn(job, evidence.records.jobs, evidence.records.log.devices[incident.cause.device].host);
     };
@@ -83,7 +83,7 @@ JobStory RequireJob(const Evidence& evidence, const std::string& id) {
   JobStory story = FollowJob(evidence, id);
   if (!story.runs.empty() || story.trace != nullptr) return story;
   std::vector<std::string> ids;
-  for (const faults::Job& job : evidence.records.jobs.jobs) ids.push_back(job.id);
+  for (const Allocation& job : evidence.records.jobs.jobs) ids.push_back(job.id);
   if (ids.empty()) {
     for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) ids.push_back(trace.name);
   }
@@ -98,7 +98,7 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
   };
   if (std::ranges::any_of(finding.job_ids, is_this_job)) return true;
   return std::ranges::any_of(story.runs, [&](std::size_t run) {
-    const faults::Job& job = evidence.records.jobs.jobs[run];
+    const Allocation& job = evidence.records.jobs.jobs[run];
     const std::optional<Period> period = PeriodOf(job);
     if (!period || !RanOn(job, evidence.records.jobs, finding.host)) return false;
     if (finding.first_seen)

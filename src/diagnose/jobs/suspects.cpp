@@ -25,7 +25,7 @@ struct Candidate {
 };
 
 Candidate Observe(const telemetry::DeviceDigest& gpu, const std::vector<Period>& spans, const Period& period) {
-  const std::optional<double> limit_w = gpu[telemetry::Metric::kPowerLimitW].Mean();
+  const std::optional<double> limit_w = gpu[Metric::kPowerLimitW].Mean();
   GpuTime time;
   double busy_s = 0;
   double clock_sum = 0;
@@ -44,8 +44,8 @@ Candidate Observe(const telemetry::DeviceDigest& gpu, const std::vector<Period>&
   return candidate;
 }
 
-std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const faults::JobTable& table,
-                                  const faults::Job& job) {
+std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const JobTable& table,
+                                  const Allocation& job) {
   std::vector<Candidate> candidates;
   const std::optional<Period> period = PeriodOf(job);
   if (!period || job.gpus.value_or(0) <= 0) return candidates;
@@ -66,8 +66,8 @@ std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const faults::J
 
 }  // namespace
 
-std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const faults::JobTable& table,
-                                  const faults::Job& job) {
+std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const JobTable& table,
+                                  const Allocation& job) {
   std::vector<Candidate> candidates = Candidates(fleet, table, job);
   std::map<std::string, std::vector<double>> clocks_by_model;
   std::vector<double> idle_shares;

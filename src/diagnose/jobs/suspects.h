@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "faults/records.h"
+#include "model/records.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::diagnose {
@@ -21,6 +21,6 @@ struct Suspect {
 };
 
 // Likeliest first.
-std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const faults::JobTable& table, const faults::Job& job);
+std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const JobTable& table, const Allocation& job);
 
 }  // namespace gputriage::diagnose

@@ -108,7 +108,7 @@ std::optional<double> JobUsage::Coverage() const {
   return std::min(1.0, time.seen_s / kSecondsPerHour / *gpu_hours);
 }
 
-std::vector<JobUsage> MeasureJobs(const telemetry::Fleet& fleet, const faults::JobTable& table) {
+std::vector<JobUsage> MeasureJobs(const telemetry::Fleet& fleet, const JobTable& table) {
   const FleetIndex index(fleet);
   std::vector<std::optional<std::size_t>> places;
   places.reserve(table.hosts.size());
@@ -117,7 +117,7 @@ std::vector<JobUsage> MeasureJobs(const telemetry::Fleet& fleet, const faults::J
   std::vector<JobUsage> usage(table.jobs.size());
   std::vector<std::vector<Stay>> stays(fleet.size());
   for (std::size_t run = 0; run < table.jobs.size(); ++run) {
-    const faults::Job& job = table.jobs[run];
+    const Allocation& job = table.jobs[run];
     const std::optional<Period> period = PeriodOf(job);
     if (!period || !job.gpus || *job.gpus <= 0) continue;
     usage[run].gpu_hours = *job.gpus * period->DurationS() / kSecondsPerHour;

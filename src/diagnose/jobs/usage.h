@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "faults/records.h"
+#include "model/records.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::diagnose {
@@ -40,7 +40,7 @@ struct JobUsage {
 };
 
 // One for each of the table's runs.
-std::vector<JobUsage> MeasureJobs(const telemetry::Fleet& fleet, const faults::JobTable& table);
+std::vector<JobUsage> MeasureJobs(const telemetry::Fleet& fleet, const JobTable& table);
 
 // The runs that the telemetry saw, by idle and throttled hours and then by energy.
 std::vector<std::size_t> WorstJobs(const std::vector<JobUsage>& usage);

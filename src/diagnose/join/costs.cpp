@@ -31,7 +31,7 @@ double Prices::Of(const Finding& finding) const {
          finding.kwh_lost.value_or(0) * per_kwh.value_or(0);
 }
 
-void DiscountGpuLosses(const faults::Job& job, const faults::JobTable& table, const Period& charged,
+void DiscountGpuLosses(const Allocation& job, const JobTable& table, const Period& charged,
                        std::vector<Finding>& findings) {
   constexpr int kUsualGpusPerNode = 8;
   // On a shared node the slow GPU may have been another job's.

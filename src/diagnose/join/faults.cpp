@@ -60,20 +60,20 @@ void JoinFaults(const Evidence& evidence, const FleetIndex& fleet, std::vector<F
     if (IsFault(finding)) by_address.emplace(ShortHostName(finding.host) + finding.gpu.pci, &finding);
   }
   for (const faults::FaultyDevice& faulty : evidence.faults.faulty_devices) {
-    const faults::Device& device = evidence.records.log.devices[faulty.device];
+    const LoggedDevice& device = evidence.records.log.devices[faulty.device];
     const faults::Incident& latest = evidence.faults.incidents[faulty.incidents.back()];
     for (auto [entry, end] = by_address.equal_range(ShortHostName(device.host) + device.identity.pci); entry != end;
          ++entry) {
       Finding& finding = *entry->second;
       if (!finding.gpu.SameGpu(device.identity)) continue;
-      if (latest.cause.clock == faults::LogClock::kUtc) AddTemperatureBefore(finding, latest.first, fleet);
+      if (latest.cause.clock == LogClock::kUtc) AddTemperatureBefore(finding, latest.first, fleet);
       if (latest.cause.code.number == kOffTheBusXid) JoinAbsence(finding, findings, fleet);
     }
   }
   std::erase_if(findings, [](const Finding& finding) { return finding.kind.empty(); });
 
   for (const faults::KilledJob& killed : evidence.faults.killed_jobs) {
-    const faults::Job& job = evidence.records.jobs.jobs[killed.job];
+    const Allocation& job = evidence.records.jobs.jobs[killed.job];
     const auto period = PeriodOf(job);
     if (!period || !killed.gpu_hours_lost || !(*job.gpus > 0)) continue;
     const TimeNs lost_ns = FromSeconds(*killed.gpu_hours_lost / *job.gpus * kSecondsPerHour);

@@ -19,7 +19,7 @@ void JoinFaults(const Evidence& evidence, const FleetIndex& fleet, std::vector<F
 void JoinRacks(const Evidence& evidence, Diagnosis& diagnosis);
 
 // Removes from the GPUs' own slow clocks the time on a job's nodes that is charged to the job.
-void DiscountGpuLosses(const faults::Job& job, const faults::JobTable& table, const Period& charged,
+void DiscountGpuLosses(const Allocation& job, const JobTable& table, const Period& charged,
                        std::vector<Finding>& findings);
 
 // Adds energy to each loss, and puts the costliest first.

@@ -79,7 +79,7 @@ void JoinByTime(const Evidence& evidence, std::vector<Finding>& findings) {
 void JoinRacks(const Evidence& evidence, Diagnosis& diagnosis) {
   std::vector<Finding>& findings = diagnosis.findings;
   std::map<std::string, std::string> rack_of;
-  for (const faults::InventoryRow& row : evidence.records.inventory) {
+  for (const InventoryRow& row : evidence.records.inventory) {
     if (row.groups.contains("rack") && !row.groups.at("rack").empty())
       rack_of[ShortHostName(row.host)] = row.groups.at("rack");
   }

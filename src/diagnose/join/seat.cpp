@@ -7,8 +7,8 @@
 
 namespace gputriage::diagnose {
 
-std::optional<Seat> FindSeat(const stragglers::JobAnalysis& traced, int rank, const faults::Job* run,
-                             const faults::JobTable& table) {
+std::optional<Seat> FindSeat(const stragglers::JobAnalysis& traced, int rank, const Allocation* run,
+                             const JobTable& table) {
   const auto worker = std::ranges::find(traced.workers, rank, &stragglers::Worker::rank);
   Seat seat;
   std::optional<int> first;

@@ -10,7 +10,7 @@ struct Seat {
   std::vector<int> gpus;  // empty: any of the host's
   std::string how;        // a sentence on how it was placed, unless the finding has one
 };
-std::optional<Seat> FindSeat(const stragglers::JobAnalysis& traced, int rank, const faults::Job* run,
-                             const faults::JobTable& table);
+std::optional<Seat> FindSeat(const stragglers::JobAnalysis& traced, int rank, const Allocation* run,
+                             const JobTable& table);
 
 }  // namespace gputriage::diagnose

@@ -28,7 +28,7 @@ std::string ActionFor(const WorkerCause& cause, const std::string& host) {
 }
 
 // The time that the job ran slowed: while both it and the symptom lasted, as far as either is known.
-std::optional<Period> SlowedPeriod(const faults::Job* run, const Finding* symptom) {
+std::optional<Period> SlowedPeriod(const Allocation* run, const Finding* symptom) {
   const auto running = run != nullptr ? PeriodOf(*run) : std::nullopt;
   auto lasting = symptom != nullptr ? PeriodOf(*symptom) : std::nullopt;
   // A fault's lines mark when the damage began, not how long it lasted.
@@ -38,7 +38,7 @@ std::optional<Period> SlowedPeriod(const faults::Job* run, const Finding* sympto
 }
 
 // The share of the job that a later fault threw away, which is charged to the fault.
-double KilledShare(const faults::Job* run, const Evidence& evidence) {
+double KilledShare(const Allocation* run, const Evidence& evidence) {
   for (const faults::KilledJob& killed : evidence.faults.killed_jobs) {
     if (&evidence.records.jobs.jobs[killed.job] != run || !killed.gpu_hours_lost || !(*run->gpus > 0)) continue;
     if (const auto period = PeriodOf(*run); period && period->Hours() > 0)
@@ -97,7 +97,7 @@ void Absorb(Finding& finding, const Finding& symptom, const std::optional<Period
 }
 
 // The ranks that the first cause names, or else all.
-std::vector<Seat> SuspectSeats(const JobAnalysis& traced, const faults::Job* run, const faults::JobTable& table) {
+std::vector<Seat> SuspectSeats(const JobAnalysis& traced, const Allocation* run, const JobTable& table) {
   const std::vector<int>& named = traced.causes.front().ranks;
   std::vector<Seat> seats;
   for (const stragglers::Worker& worker : traced.workers) {
@@ -108,10 +108,10 @@ std::vector<Seat> SuspectSeats(const JobAnalysis& traced, const faults::Job* run
 }
 
 // Puts the finding on its worker's host and GPU, and looks among the other findings for what slowed it.
-std::optional<WorkerCause> PlaceAndFindCause(Finding& finding, const JobAnalysis& traced, const faults::Job* run,
+std::optional<WorkerCause> PlaceAndFindCause(Finding& finding, const JobAnalysis& traced, const Allocation* run,
                                              const Evidence& evidence, const FleetIndex& fleet,
                                              const std::vector<Finding>& findings) {
-  const faults::JobTable& table = evidence.records.jobs;
+  const JobTable& table = evidence.records.jobs;
   if (finding.kind != "slow_job") {
     if (traced.causes.empty() || traced.causes.front().ranks.empty()) return std::nullopt;
     const auto seat = FindSeat(traced, traced.causes.front().ranks.front(), run, table);
@@ -140,8 +140,8 @@ void JoinJob(std::size_t index, const JobAnalysis& traced, const Evidence& evide
              Diagnosis& diagnosis) {
   std::vector<Finding>& findings = diagnosis.findings;
   Finding& finding = findings[index];
-  const faults::JobTable& table = evidence.records.jobs;
-  const faults::Job* run = FindRun(traced, table);
+  const JobTable& table = evidence.records.jobs;
+  const Allocation* run = FindRun(traced, table);
   if (run != nullptr) {
     finding.job_ids = {run->id};
     if (finding.message.starts_with("Job " + traced.name)) finding.message.replace(4, traced.name.size(), run->id);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/finding.h"
+#include "model/finding.h"
 #include "thermal/assessment.h"
 
 namespace gputriage::diagnose {

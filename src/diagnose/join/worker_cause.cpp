@@ -34,7 +34,7 @@ Busy BusyIn(const telemetry::Track& track, const telemetry::DeviceDigest& gpu, s
     const telemetry::Bucket& bucket = gpu.buckets[i];
     const bool inside =
         !period || (track.spans[i].last_time >= period->from && track.spans[i].first_time <= period->until);
-    if (!inside || std::isnan(bucket.sm_clock_mhz) || !IsBusy(bucket, gpu[telemetry::Metric::kPowerLimitW].Mean()))
+    if (!inside || std::isnan(bucket.sm_clock_mhz) || !IsBusy(bucket, gpu[Metric::kPowerLimitW].Mean()))
       continue;
     busy.clocks_mhz.push_back(bucket.sm_clock_mhz);
     if (!std::isnan(bucket.power_w)) busy.powers_w.push_back(bucket.power_w);
@@ -114,7 +114,7 @@ std::optional<std::size_t> ExplainingFinding(const Seat& seat, std::optional<Per
 
 bool HasLinkErrors(const Finding& finding, const Evidence& evidence) {
   return std::ranges::any_of(evidence.faults.faulty_devices, [&](const faults::FaultyDevice& faulty) {
-    const faults::Device& device = evidence.records.log.devices[faulty.device];
+    const LoggedDevice& device = evidence.records.log.devices[faulty.device];
     return SameHost(device.host, finding.host) && finding.gpu.SameGpu(device.identity) &&
            std::ranges::any_of(faulty.incidents, [&](std::size_t i) {
              return evidence.faults.incidents[i].cause.category == faults::Category::kInterconnect;

@@ -37,7 +37,7 @@ TimesByHost IncidentTimes(const std::vector<Incident>& incidents, const KernelLo
 // In order, for each of the table's hosts.
 std::vector<std::vector<TimeNs>> FailureTimes(const JobTable& table) {
   std::vector<std::vector<TimeNs>> times(table.hosts.size());
-  for (const Job& job : table.jobs) {
+  for (const Allocation& job : table.jobs) {
     const std::optional<TimeNs> failed = FailureTime(job);
     if (!failed) continue;
     for (const std::uint32_t host : job.nodes) times[host].push_back(*failed);

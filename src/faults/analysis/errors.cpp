@@ -11,20 +11,20 @@ namespace {
 
 constexpr std::uint32_t kRecoveryActionXid = 154;
 
-Code CodeOf(const Message& message, const Device& device) {
-  const bool off_bus = (message.flags & Message::kWithoutXid) != 0;
+Code CodeOf(const Event& message, const LoggedDevice& device) {
+  const bool off_bus = (message.flags & Event::kWithoutXid) != 0;
   return {device.is_switch ? Code::Family::kSxid : off_bus ? Code::Family::kOffBus : Code::Family::kXid, message.code};
 }
 
-Action ActionOf(const Message& message, const XidFacts& facts) {
+Action ActionOf(const Event& message, const XidFacts& facts) {
   if (message.code == kRecoveryActionXid && message.recovery_action >= 0) {
     constexpr std::array kByValue = {Action::kNone,       Action::kResetGpu, Action::kRebootNode,
                                      Action::kRestartApp, Action::kResetGpu, Action::kDependsOnDetails};
     const auto value = static_cast<std::size_t>(static_cast<std::uint8_t>(message.recovery_action));
     return value < kByValue.size() ? kByValue[value] : Action::kUnstated;
   }
-  if ((message.flags & (Message::kFatal | Message::kNeedsReset)) != 0) return std::max(facts.action, Action::kResetGpu);
-  if ((message.flags & Message::kNonFatal) != 0 || facts.follows_another) return Action::kNone;
+  if ((message.flags & (Event::kFatal | Event::kNeedsReset)) != 0) return std::max(facts.action, Action::kResetGpu);
+  if ((message.flags & Event::kNonFatal) != 0 || facts.follows_another) return Action::kNone;
   return facts.action;
 }
 
@@ -44,9 +44,9 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
   std::vector<GpuError> errors;
   std::unordered_map<std::uint64_t, std::size_t> latest;  // by device and code
   std::uint32_t host = 0;
-  const Message* previous = nullptr;
-  for (const Message& message : log.messages) {
-    const Device& device = log.devices[message.device];
+  const Event* previous = nullptr;
+  for (const Event& message : log.messages) {
+    const LoggedDevice& device = log.devices[message.device];
     if (previous != nullptr &&
         (previous->clock != message.clock ||
          (previous->device != message.device && log.devices[previous->device].host != device.host))) {
@@ -77,7 +77,7 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
     error.messages += message.count;
     error.action = std::max(error.action, ActionOf(message, facts));
     error.follows_another &= facts.follows_another || message.caused_by != 0;
-    error.injected &= (message.flags & Message::kInjected) != 0;
+    error.injected &= (message.flags & Event::kInjected) != 0;
   }
   return errors;
 }

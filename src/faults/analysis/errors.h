@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "faults/analysis/xid_catalog.h"
-#include "faults/records.h"
+#include "model/records.h"
 
 namespace gputriage::faults {
 

@@ -15,7 +15,7 @@ bool CanKill(const Incident& incident) {
          incident.action != Action::kNone;
 }
 
-bool RunsAt(const Job& job, TimeNs time) {
+bool RunsAt(const Allocation& job, TimeNs time) {
   return job.start && *job.start <= time && (!job.end || *job.end >= time - FromSeconds(kClockSlackS));
 }
 
@@ -54,7 +54,7 @@ class HostBlame {
 
  private:
   std::optional<KilledJob> Suspect(std::size_t job_index, std::size_t incident_index, bool alone) const {
-    const Job& job = jobs_[job_index];
+    const Allocation& job = jobs_[job_index];
     const Incident& incident = incidents_[incident_index];
     const std::optional<TimeNs> failed = FailureTime(job);
     const bool node_failed = job.state == "NODE_FAIL";
@@ -69,14 +69,14 @@ class HostBlame {
   }
 
   const std::vector<Incident>& incidents_;
-  const std::vector<Job>& jobs_;
+  const std::vector<Allocation>& jobs_;
   std::uint32_t host_;
   std::vector<std::size_t> by_start_;
   std::size_t started_ = 0;
   std::vector<std::size_t> running_;
 };
 
-std::optional<double> GpuHoursLost(const Job& job, const FaultOptions& options) {
+std::optional<double> GpuHoursLost(const Allocation& job, const FaultOptions& options) {
   if (!job.gpus) return std::nullopt;
   double lost_s = job.elapsed_s.value_or(ToSeconds(job.end.value_or(*FailureTime(job)) - *job.start));
   // On average a failure falls halfway between two checkpoints.
@@ -87,7 +87,7 @@ std::optional<double> GpuHoursLost(const Job& job, const FaultOptions& options) 
 
 }  // namespace
 
-std::optional<TimeNs> FailureTime(const Job& job) {
+std::optional<TimeNs> FailureTime(const Allocation& job) {
   if (job.state == "FAILED" || job.state == "NODE_FAIL") return job.end;
   // Steps also die when a job is cancelled, preempted, or runs out of time or memory.
   const bool ended_by_itself = job.state == "COMPLETED" || job.state == "RUNNING" || job.state == "REQUEUED";

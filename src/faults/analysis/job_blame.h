@@ -13,7 +13,7 @@ inline constexpr double kDirectBlameS = 20;
 inline constexpr double kClockSlackS = 3;
 
 // When the job's work died, if it did.
-std::optional<TimeNs> FailureTime(const Job& job);
+std::optional<TimeNs> FailureTime(const Allocation& job);
 
 struct KilledJob {
   std::size_t job = 0;

@@ -25,7 +25,7 @@ std::vector<HostErrors> IndexErrors(const std::vector<GpuError>& errors, const F
     if (HostErrors* host = by_name[log.host]) host->logged = !log.covered.empty();
   }
   std::vector<HostErrors*> by_device;
-  for (const Device& device : records.log.devices) by_device.push_back(by_name[device.host]);
+  for (const LoggedDevice& device : records.log.devices) by_device.push_back(by_name[device.host]);
   for (const GpuError& error : errors) {
     if (error.clock != LogClock::kUtc || by_device[error.device] == nullptr) continue;
     CodeTimes& times = by_device[error.device]->by_code[error.code];
@@ -36,7 +36,7 @@ std::vector<HostErrors> IndexErrors(const std::vector<GpuError>& errors, const F
 }
 
 // For each code that the job met, the time from its last such error to `until`.
-void MeasureEncounters(const Job& job, TimeNs until, const std::vector<HostErrors>& hosts,
+void MeasureEncounters(const Allocation& job, TimeNs until, const std::vector<HostErrors>& hosts,
                        std::map<Code, double>& quiet_s) {
   quiet_s.clear();
   for (const std::uint32_t node : job.nodes) {
@@ -51,7 +51,7 @@ void MeasureEncounters(const Job& job, TimeNs until, const std::vector<HostError
   }
 }
 
-double ElapsedWithinS(const Job& job, double elapsed_s, const TimeWindow& window) {
+double ElapsedWithinS(const Allocation& job, double elapsed_s, const TimeWindow& window) {
   if (!job.start) return elapsed_s;
   const TimeNs end = job.end.value_or(*job.start + FromSeconds(elapsed_s));
   if (end <= *job.start) return elapsed_s;
@@ -67,7 +67,7 @@ JobStatistics CountJobs(const std::vector<GpuError>& errors, const FaultRecords&
   const std::vector<HostErrors> hosts = IndexErrors(errors, records);
   JobStatistics statistics{.count = records.jobs.jobs.size()};
   std::map<Code, double> quiet_s;
-  for (const Job& job : records.jobs.jobs) {
+  for (const Allocation& job : records.jobs.jobs) {
     ++statistics.by_state[job.state];
     if (job.gpus && job.elapsed_s)
       statistics.gpu_hours =

@@ -19,7 +19,7 @@ std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& inciden
     if (incidents[i].origin > Origin::kUnknown) continue;
     std::optional<std::size_t>& at = by_device[incidents[i].cause.device];
     if (!at) {
-      const Device& device = log.devices[incidents[i].cause.device];
+      const LoggedDevice& device = log.devices[incidents[i].cause.device];
       const std::string name =
           device.identity.uuid.empty() ? device.host + " " + device.identity.pci : device.identity.uuid;
       at = by_name.try_emplace(name, faulty.size()).first->second;

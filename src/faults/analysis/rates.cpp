@@ -108,7 +108,7 @@ std::string GroupOf(const InventoryRow& row, const std::vector<std::string>& col
   return Join(values, ", ");
 }
 
-bool Describes(const InventoryRow& row, const Device& device, const GpuError& error) {
+bool Describes(const InventoryRow& row, const LoggedDevice& device, const GpuError& error) {
   const bool comparable = (!row.gpu.uuid.empty() && !device.identity.uuid.empty()) || !row.gpu.pci.empty();
   return (device.is_switch || !comparable || row.gpu.SameGpu(device.identity)) &&
          (error.clock != LogClock::kUtc || row.in_service.Contains(error.first));
@@ -165,7 +165,7 @@ GroupRates CountByGroup(const std::vector<GpuError>& errors, const std::vector<I
   }
   if (rows_by_group.size() < 2) return result;
   std::vector<const decltype(rows_by_host)::mapped_type*> rows_by_device;
-  for (const Device& device : records.log.devices) rows_by_device.push_back(&rows_by_host[device.host]);
+  for (const LoggedDevice& device : records.log.devices) rows_by_device.push_back(&rows_by_host[device.host]);
 
   for (const auto& group : rows_by_group) {
     // An error that could belong to either of two groups of one host counts for neither.

@@ -12,8 +12,8 @@
 #include "base/time.h"
 #include "devices/prometheus_client.h"
 #include "io/secret_file.h"
-#include "serving/profile_file.h"
-#include "simulation/study_config.h"
+#include "energy/serving/profile_file.h"
+#include "energy/simulation/study_config.h"
 
 namespace gputriage::live {
 namespace {

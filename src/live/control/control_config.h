@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/controller.h"
+#include "energy/control/controller.h"
 #include "devices/http_server.h"
 #include "devices/url.h"
 #include "live/actuation/actuator_config.h"

@@ -1,6 +1,6 @@
 #include "live/control/control_writer.h"
 
-#include "serving/instance.h"
+#include "energy/serving/instance.h"
 
 namespace gputriage::live {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "control/observation.h"
+#include "energy/control/observation.h"
 #include "devices/engine_metrics.h"
 
 namespace gputriage::live {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plant/steady.h"
+#include "energy/plant/steady.h"
 
 namespace gputriage::live {
 namespace {

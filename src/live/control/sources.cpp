@@ -105,12 +105,12 @@ std::string MetricsPage::Fetch() {
 }
 
 std::vector<GpuState> ReadGpus(const devices::Nvml& nvml, const std::vector<std::size_t>& gpus) {
-  using enum telemetry::Metric;
+  using enum Metric;
   std::vector<GpuState> states;
   states.reserve(gpus.size());
   for (const std::size_t gpu : gpus) {
     const devices::GpuReading reading = nvml.Read(gpu);
-    const auto value = [&](telemetry::Metric metric) {
+    const auto value = [&](Metric metric) {
       return !reading.lost && reading.sample.Has(metric) ? reading.sample.Get(metric) : NAN;
     };
     states.push_back(

@@ -21,7 +21,6 @@ namespace gputriage::live {
 namespace {
 
 using Steady = std::chrono::steady_clock;
-using telemetry::Metric;
 
 constexpr double kDriverPatienceS = 3;  // beyond two intervals
 constexpr double kBmcIntervalS = 5;
@@ -131,11 +130,11 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     const Steady::time_point began = Steady::now();  // so that a round that hung half-way comes out stale
     const TimeNs time = io::WallTime();
     std::vector<devices::GpuReading> readings;
-    for (telemetry::DeviceId gpu = 0; gpu < nvml.Gpus().size(); ++gpu) {
-      telemetry::Sample& sample = readings.emplace_back(nvml.Read(gpu)).sample;
+    for (DeviceId gpu = 0; gpu < nvml.Gpus().size(); ++gpu) {
+      Sample& sample = readings.emplace_back(nvml.Read(gpu)).sample;
       sample.device = gpu;
       sample.time = time;
-      sample.time_kind = telemetry::TimeKind::kUtc;
+      sample.time_kind = TimeKind::kUtc;
     }
     const std::vector<devices::XidEvent> xids = nvml.NewXids();
     const std::lock_guard lock(mutex_);
@@ -164,7 +163,7 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
       } catch (const Error& error) {
         Warn("bmc", fmt::format("The BMC gives no reading: {}", error.what()));
       }
-      telemetry::Sample sample{.time = io::WallTime(), .time_kind = telemetry::TimeKind::kUtc, .values = {}};
+      Sample sample{.time = io::WallTime(), .time_kind = TimeKind::kUtc, .values = {}};
       if (reading.power_w) sample.Set(Metric::kPowerW, *reading.power_w);
       if (reading.inlet_c) sample.Set(Metric::kTempC, *reading.inlet_c);
       const std::lock_guard lock(mutex_);
@@ -187,8 +186,8 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
   void FollowLog(LogFollower& log) {
     const bool readable = log.Poll([&](std::string_view line) {
       parser_.Forget();
-      const faults::kernel::Entry entry = parser_.Parse(line);
-      if (entry.kind == faults::kernel::EntryKind::kOrdinary) return;
+      const sources::kernel::Entry entry = parser_.Parse(line);
+      if (entry.kind == sources::kernel::EntryKind::kOrdinary) return;
       if (!entry.prefix.host.empty() && ShortHostName(entry.prefix.host) != ShortHostName(host_)) {
         Warn("host", fmt::format("The kernel log's lines from {} are left out, since this node is {} (--host).",
                                  Quoted(entry.prefix.host), Quoted(host_)));
@@ -238,7 +237,7 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     if (telemetry::Track gpus = gpu_window_ ? gpu_window_->Digest(now) : telemetry::Track(); !gpus.Empty())
       analysis.evidence.fleet.push_back({host_, std::move(gpus), node_window_.Digest(now)});
     const TimeNs watched_since = boot_time_ + (log_ && log_->IsKernelBuffer() ? 0 : started_uptime_);
-    faults::KernelLog log = errors_.Log(watched_since, now, latest_.gpus);
+    KernelLog log = errors_.Log(watched_since, now, latest_.gpus);
     // Without a log, silence is not a check that passed.
     if (follows_log_ || !log.messages.empty()) analysis.evidence.records.log = std::move(log);
     analysis.follows_kernel_log = follows_log_;
@@ -254,7 +253,7 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
 
   // The analysing thread's own.
   std::optional<LogFollower> log_;
-  faults::kernel::EntryParser parser_;
+  sources::kernel::EntryParser parser_;
   TimeNs newest_stamp_ = -1;
   Steady::time_point newest_stamp_read_;
   IncidentCounter incidents_{boot_time_ + started_uptime_};

@@ -12,7 +12,7 @@ constexpr std::size_t kMostTextBytes = 1024;
 constexpr TimeNs kLogPatienceNs = 3 * kNsPerSecond;  // less than incidents wait to be counted
 
 // A storm is kept as one message a second for each of its variants, which may take turns.
-faults::Message* FindRepeated(std::deque<faults::Message>& kept, const faults::Message& next) {
+Event* FindRepeated(std::deque<Event>& kept, const Event& next) {
   for (auto last = kept.rbegin(); last != kept.rend() && next.time - last->time < kNsPerSecond; ++last) {
     if (last->flags == next.flags && last->caused_by == next.caused_by && last->recovery_action == next.recovery_action)
       return &*last;
@@ -20,7 +20,7 @@ faults::Message* FindRepeated(std::deque<faults::Message>& kept, const faults::M
   return nullptr;
 }
 
-std::uint32_t DeviceNumber(faults::KernelLog& log, faults::Device device, const std::vector<GpuIdentity>& gpus) {
+std::uint32_t DeviceNumber(KernelLog& log, LoggedDevice device, const std::vector<GpuIdentity>& gpus) {
   const auto gpu = std::ranges::find(gpus, device.identity.pci, &GpuIdentity::pci);
   if (gpu != gpus.end()) device.identity = *gpu;
   // The sources come in order of address.
@@ -31,8 +31,8 @@ std::uint32_t DeviceNumber(faults::KernelLog& log, faults::Device device, const 
 
 }  // namespace
 
-void ErrorWindow::Add(const faults::kernel::Entry& entry, TimeNs time) {
-  using enum faults::kernel::EntryKind;
+void ErrorWindow::Add(const sources::kernel::Entry& entry, TimeNs time) {
+  using enum sources::kernel::EntryKind;
   if (entry.quoted) return;  // another program's copy, perhaps of an old error
   if (entry.kind == kRestart) {
     restarts_.push_back(time);
@@ -68,17 +68,17 @@ void ErrorWindow::Shift(TimeNs step_ns) {
   for (auto& [source, xid] : expected_) xid.reported += step_ns;
   for (TimeNs& time : restarts_) time += step_ns;
   for (auto& [source, errors] : errors_) {
-    for (faults::Message& message : errors.messages) message.time += step_ns;
+    for (Event& message : errors.messages) message.time += step_ns;
   }
 }
 
-void ErrorWindow::Keep(const Source& source, faults::Message message, std::string_view text, TimeNs time) {
+void ErrorWindow::Keep(const Source& source, Event message, std::string_view text, TimeNs time) {
   if (errors_.size() >= kMostSources && !errors_.contains(source)) return;
   message.time = time;
-  message.clock = faults::LogClock::kUtc;
+  message.clock = LogClock::kUtc;
   Errors& errors = errors_[source];
   errors.text = text.substr(0, kMostTextBytes);
-  if (faults::Message* const repeated = FindRepeated(errors.messages, message)) {
+  if (Event* const repeated = FindRepeated(errors.messages, message)) {
     repeated->count += message.count;
     return;
   }
@@ -86,29 +86,29 @@ void ErrorWindow::Keep(const Source& source, faults::Message message, std::strin
   if (errors.messages.size() > kMostPerSource) errors.messages.pop_front();
 }
 
-faults::KernelLog ErrorWindow::Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus) {
+KernelLog ErrorWindow::Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus) {
   AddUnloggedXids(now);
   const TimeNs oldest = now - window_ns_;
   for (auto& [source, errors] : errors_)
-    std::erase_if(errors.messages, [&](const faults::Message& message) { return message.time < oldest; });
+    std::erase_if(errors.messages, [&](const Event& message) { return message.time < oldest; });
   std::erase_if(errors_, [](const auto& entry) { return entry.second.messages.empty(); });
 
-  faults::KernelLog log;
+  KernelLog log;
   log.hosts.push_back({.host = host_, .covered = {{std::clamp(watched_since, oldest, now), now}}});
   for (const TimeNs time : restarts_) {
-    if (time >= oldest) log.hosts.back().restarts.emplace_back(faults::LogClock::kUtc, time);
+    if (time >= oldest) log.hosts.back().restarts.emplace_back(LogClock::kUtc, time);
   }
   for (const auto& [source, errors] : errors_) {
     const std::uint32_t device = DeviceNumber(
         log, {.host = host_, .identity = {.pci = std::get<0>(source)}, .is_switch = std::get<1>(source)}, gpus);
-    for (faults::Message message : errors.messages) {
+    for (Event message : errors.messages) {
       message.device = device;
       message.text = static_cast<std::uint32_t>(log.texts.size());
       log.messages.push_back(message);
     }
     log.texts.push_back(errors.text);
   }
-  std::ranges::stable_sort(log.messages, std::less(), &faults::Message::time);
+  std::ranges::stable_sort(log.messages, std::less(), &Event::time);
   return log;
 }
 

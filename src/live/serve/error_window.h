@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
-#include "faults/kernel/entry.h"
-#include "faults/records.h"
+#include "sources/kernel/entry.h"
+#include "model/records.h"
 
 namespace gputriage::live {
 
@@ -16,7 +16,7 @@ class ErrorWindow {
   ErrorWindow(std::string host, double window_s) : host_(std::move(host)), window_ns_(FromSeconds(window_s)) {}
 
   // Any line of the kernel log.
-  void Add(const faults::kernel::Entry& entry, TimeNs time);
+  void Add(const sources::kernel::Entry& entry, TimeNs time);
   void AddXid(const std::string& pci, std::uint32_t code, TimeNs time);
   // An Xid that the log should show too, with its details. It came between `since` and `now`, and is added if the log
   // does not show it.
@@ -25,20 +25,20 @@ class ErrorWindow {
   void Shift(TimeNs step_ns);
 
   // Forgets what has left the window, and gives the rest. `gpus` supplies indexes and UUIDs.
-  faults::KernelLog Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus);
+  KernelLog Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus);
 
  private:
   using Source = std::tuple<std::string, bool, std::uint32_t>;  // PCI address, whether a switch, code
   struct Errors {
     std::string text;
-    std::deque<faults::Message> messages;
+    std::deque<Event> messages;
   };
   struct Expected {
     TimeNs reported;
     TimeNs leeway_ns;  // how much sooner the log may have shown it
   };
 
-  void Keep(const Source& source, faults::Message message, std::string_view text, TimeNs time);
+  void Keep(const Source& source, Event message, std::string_view text, TimeNs time);
   void AddUnloggedXids(TimeNs now);
 
   std::string host_;

@@ -17,7 +17,7 @@ std::string CodeLabel(faults::Code code) {
 }  // namespace
 
 const IncidentCounts& IncidentCounter::Count(const std::vector<faults::Incident>& incidents,
-                                             const faults::KernelLog& log, TimeNs now) {
+                                             const KernelLog& log, TimeNs now) {
   for (const faults::Incident& incident : incidents) {
     // By its cause's time, or a hardware error would go uncounted when it joins a program's storm.
     if (incident.cause.first <= counted_until_ || incident.cause.first > now - kSettleNs) continue;

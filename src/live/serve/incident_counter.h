@@ -26,7 +26,7 @@ class IncidentCounter {
  public:
   explicit IncidentCounter(TimeNs since) : counted_until_(since) {}
 
-  const IncidentCounts& Count(const std::vector<faults::Incident>& incidents, const faults::KernelLog& log, TimeNs now);
+  const IncidentCounts& Count(const std::vector<faults::Incident>& incidents, const KernelLog& log, TimeNs now);
   // The clock was set forward by this much.
   void Shift(TimeNs step_ns) { counted_until_ += step_ns; }
 

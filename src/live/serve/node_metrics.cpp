@@ -9,7 +9,6 @@ namespace gputriage::live {
 namespace {
 
 using io::MetricType;
-using telemetry::Metric;
 
 struct Exported {
   const char* name;
@@ -35,14 +34,14 @@ void AddReadings(const NodeState& state, io::MetricsText& text) {
   for (const Exported& exported : kExported) {
     text.Family(exported.name, IsCounter(exported.metric) ? MetricType::kCounter : MetricType::kGauge, exported.help);
     for (std::size_t i = 0; i < state.readings.size(); ++i) {
-      const telemetry::Sample& sample = state.readings[i].sample;
+      const Sample& sample = state.readings[i].sample;
       if (sample.Has(exported.metric))
         text.Add(GpuLabels(state.host, state.gpus[i]), sample.Get(exported.metric) * exported.scale);
     }
   }
   text.Family("gputriage_gpu_clock_event_reasons", MetricType::kGauge, "NVML's bit mask of what holds the clock down.");
   for (std::size_t i = 0; i < state.readings.size(); ++i) {
-    const telemetry::Sample& sample = state.readings[i].sample;
+    const Sample& sample = state.readings[i].sample;
     if (sample.reasons_known != 0) text.Add(GpuLabels(state.host, state.gpus[i]), sample.reasons);
   }
 }

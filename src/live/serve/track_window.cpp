@@ -15,7 +15,7 @@ constexpr std::size_t kSpansPerSlice = 128;
 TrackWindow::TrackWindow(std::vector<GpuIdentity> devices, double window_s)
     : devices_(std::move(devices)), window_ns_(FromSeconds(window_s)) {}
 
-void TrackWindow::Add(const telemetry::Sample& sample) {
+void TrackWindow::Add(const Sample& sample) {
   if (sample.time < std::exchange(latest_, sample.time)) {
     slices_.clear();
     open_.reset();

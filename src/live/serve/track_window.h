@@ -15,7 +15,7 @@ class TrackWindow {
   TrackWindow(std::vector<GpuIdentity> devices, double window_s);
 
   // `sample.device` is a position among the devices. A clock that was set back starts the window afresh.
-  void Add(const telemetry::Sample& sample);
+  void Add(const Sample& sample);
   telemetry::Track Digest(TimeNs now) const;
 
  private:

@@ -24,7 +24,7 @@ void ChooseDumps(const std::vector<FlightRecord>& records, FlightJob& job) {
 // Groups that were split from one parent may share a name, so the first listed rank is part of the key.
 using GroupsByKey = std::map<std::pair<std::string, int>, JoinedGroup>;
 
-JoinedGroup& Join(const FlightRecord& record, const std::string& name, GroupsByKey& groups) {
+JoinedGroup& JoinGroup(const FlightRecord& record, const std::string& name, GroupsByKey& groups) {
   static const FlightGroup kUnlisted;
   const auto found = record.groups.find(name);
   const FlightGroup& listed = found == record.groups.end() ? kUnlisted : found->second;
@@ -48,7 +48,7 @@ FlightJob JoinFlightRecords(const std::vector<FlightRecord>& records) {
     std::map<std::string_view, JoinedGroup*> own;
     for (const FlightEntry& entry : record->entries) {
       JoinedGroup*& group = own[entry.group];
-      if (group == nullptr) group = &Join(*record, entry.group, groups);
+      if (group == nullptr) group = &JoinGroup(*record, entry.group, groups);
       // Coalesced operations share a number, and the last of them has the state.
       if (!entry.is_point_to_point) group->collectives[entry.sequence][rank] = &entry;
     }

@@ -1,0 +1,1 @@
+gputriage_module(model USES base)

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/time.h"
+
+namespace gputriage {
+
+// For a node rather than a GPU, kTempC is the inlet temperature, and kPowerW and kEnergyJ cover the whole machine.
+enum class Metric : std::uint8_t {
+  kTempC,
+  kPowerW,
+  kUtilPct,
+  kSmClockMhz,
+  kMemTempC,
+  kMemUtilPct,
+  kMemUsedMib,
+  kMemTotalMib,
+  kMemClockMhz,
+  kMaxSmClockMhz,
+  kPowerLimitW,
+  kTempMarginC,    // T.Limit: degrees left, which falls as the chip heats
+  kSlowdownTempC,  // the threshold, where the source gives it as a temperature
+  kFanPct,
+  kXid,  // the code of the latest error, or 0
+  // The rest are counters, which only grow until they are reset.
+  kEnergyJ,
+  kPowerCapS,
+  kSwThermalS,  // also DCGM's thermal violation time
+  kHwThermalS,
+  kPowerBrakeS,
+};
+inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kPowerBrakeS) + 1;
+
+constexpr std::size_t Index(Metric metric) { return static_cast<std::size_t>(metric); }
+constexpr std::uint32_t Bit(Metric metric) { return 1U << Index(metric); }
+constexpr bool IsCounter(Metric metric) { return metric >= Metric::kEnergyJ; }
+
+// NVML's clock event reasons.
+namespace reason {
+inline constexpr std::uint16_t kIdle = 0x1;
+inline constexpr std::uint16_t kApplicationClocks = 0x2;
+inline constexpr std::uint16_t kPowerCap = 0x4;
+inline constexpr std::uint16_t kHwSlowdown = 0x8;
+inline constexpr std::uint16_t kSyncBoost = 0x10;
+inline constexpr std::uint16_t kSwThermal = 0x20;
+inline constexpr std::uint16_t kHwThermal = 0x40;
+inline constexpr std::uint16_t kPowerBrake = 0x80;
+inline constexpr std::uint16_t kDisplayClocks = 0x100;
+inline constexpr std::size_t kCount = 9;
+inline constexpr std::uint16_t kAll = 0x1ff;
+inline constexpr std::uint16_t kThermal = kSwThermal | kHwThermal;
+}  // namespace reason
+
+enum class TimeKind : std::uint8_t {
+  kNone,     // no time: each sample of a device is its next round
+  kRound,    // no time, but `time` numbers the rounds, for sources that give a device several samples in one
+  kElapsed,  // nanoseconds since an unknown start
+  kLocal,    // a clock reading without a zone
+  kUtc,
+};
+
+// Handed out by a SampleSink.
+using DeviceId = std::uint32_t;
+
+// Some readings of one device at one time. Samples of one device at the same time are combined, and a metric that
+// they repeat (as MIG slices do) is averaged.
+struct Sample {
+  TimeNs time = 0;
+  DeviceId device = 0;
+  std::uint32_t present = 0;        // a Bit for each metric in `values`
+  std::uint16_t reasons = 0;        // those that are active
+  std::uint16_t reasons_known = 0;  // those that the source reports at all
+  TimeKind time_kind = TimeKind::kNone;
+  std::array<double, kMetricCount> values;  // left unset where not present: clearing it costs a tenth of the parse
+
+  bool Has(Metric metric) const { return (present & Bit(metric)) != 0; }
+  double Get(Metric metric) const { return values[Index(metric)]; }
+  void Set(Metric metric, double value) {
+    values[Index(metric)] = value;
+    present |= Bit(metric);
+  }
+};
+
+}  // namespace gputriage

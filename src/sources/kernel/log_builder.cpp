@@ -1,0 +1,285 @@
+#include "sources/kernel/log_builder.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sources/kernel/needles.h"
+
+namespace gputriage::sources::kernel {
+namespace {
+
+constexpr std::size_t kTextsPerCode = 4;
+constexpr std::size_t kMostTextBytes = 1024;  // the kernel's own limit
+// Lines from different processors and programs come slightly out of order.
+constexpr TimeNs kUptimeDisorder = 2 * kNsPerSecond;
+constexpr TimeNs kDateDisorder = 5 * kNsPerSecond;
+constexpr TimeNs kLongestUptime = TimeNs{1} << 61;  // keeps sums from overflowing
+
+// The kind of the last line in `text` that `host` wrote.
+std::optional<EntryKind> LastKind(std::string_view text, std::string_view host, EntryParser& parser) {
+  while (!text.empty()) {
+    text.remove_suffix(1);
+    const std::size_t start = text.rfind('\n') + 1;
+    const Entry entry = parser.Parse(text.substr(start));
+    if (entry.prefix.host == host) return entry.IsError() ? EntryKind::kXid : entry.kind;
+    text = text.substr(0, start);
+  }
+  return std::nullopt;
+}
+
+std::string_view TextBefore(const Entry& entry, const ScannedBlock& block) {
+  return block.text.substr(0, static_cast<std::size_t>(entry.line.data() - block.text.data()));
+}
+
+}  // namespace
+
+LogBuilder::LogBuilder(io::Input& input, const KernelLogContext& context)
+    : input_(input),
+      context_(context),
+      calendar_(input.Options().zone.value_or(TimeZone()), context.year, context.file_time) {}
+
+void LogBuilder::Add(const ScannedBlock& block) {
+  for (const Entry& entry : block.entries) AddEntry(entry, block);
+  lines_ += block.lines;
+  sampled_ = sampled_ || block.sampled;
+}
+
+void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
+  using enum EntryKind;
+  if (entry.kind == kDamaged) {
+    NoteDamage(entry.text, entry, block);
+    return;
+  }
+  paste_watch_.Add(entry);
+  // Without a tag, the word after the date need not be a host; without a time, the line continues another.
+  const bool shows_host = entry.prefix.HasTime() && (entry.prefix.tagged || entry.prefix.from_dmesg);
+  if ((entry.kind == kOrdinary || entry.kind == kDriverNote) && !shows_host) return;
+  Host& host = HostOf(entry);
+  const Moment moment = Advance(host, entry);
+  if (entry.kind == kRestart) host.restarts.emplace_back(moment.clock, moment.time);
+  if (entry.kind == kRepeatOfLast) AddRepeat(host, entry, moment, block);
+  if (entry.kind == kProbeOffTheBus && host.probed != nullptr) {
+    AddError(host, *std::exchange(host.probed, nullptr), entry, host.probed_at);
+  } else if (entry.kind == kProbeOffTheBus) {
+    NoteDamage("fallen off the bus, without the line that names the GPU", entry, block);
+  }
+  if (!entry.IsError() && entry.kind != kIdentity && entry.kind != kProbeAddress) return;
+
+  Address* address = AddressOf(host, entry.address);
+  if (address == nullptr) {
+    NoteDamage("unreadable PCI address", entry, block);
+  } else if (entry.kind == kProbeAddress) {
+    host.probed = address;
+    host.probed_at = moment;
+    last_probed_ = &host;
+  } else if (entry.IsError()) {
+    AddError(host, *address, entry, moment);
+  } else if (std::string uuid = NormalizeUuid(entry.text); uuid != address->uuid) {
+    *address = {.pci = address->pci, .uuid = std::move(uuid), .device = {}, .codes = {}};
+  }
+}
+
+LogBuilder::Host& LogBuilder::HostOf(const Entry& entry) {
+  const bool unnamed = entry.prefix.host.empty();
+  if (unnamed && entry.kind == EntryKind::kProbeOffTheBus && last_probed_ != nullptr) return *last_probed_;
+  const std::string_view name = unnamed ? context_.fallback_host : entry.prefix.host;
+  if (const auto found = hosts_.find(name); found != hosts_.end()) return found->second;
+  Host& host = hosts_[std::string(name)];
+  host.name = Printable(name);
+  return host;
+}
+
+LogBuilder::Address* LogBuilder::AddressOf(Host& host, std::string_view spelling) {
+  constexpr std::size_t kRememberedSpellings = 64;
+  for (const auto& [known, address] : host.spellings) {
+    if (known == spelling) return address;
+  }
+  const std::string pci = NormalizePci(spelling);
+  if (pci.empty()) return nullptr;
+  Address& address = host.addresses[pci];
+  address.pci = pci;
+  if (host.spellings.size() < kRememberedSpellings) host.spellings.emplace_back(spelling, &address);
+  return &address;
+}
+
+bool LogBuilder::Rebooted(Host& host, const Entry& entry) {
+  const Prefix& prefix = entry.prefix;
+  bool rebooted = false;
+  if (!prefix.boot_id.empty() && prefix.boot_id != host.boot_id) {
+    rebooted = !host.boot_id.empty();
+    host.boot_id = prefix.boot_id;
+  }
+  if (prefix.uptime == Fingerprint::kNoUptime || entry.quoted) return rebooted;
+  const TimeNs last = std::exchange(host.last_uptime, prefix.uptime);
+  const bool fell = prefix.uptime < last - kUptimeDisorder;
+  if (prefix.dating == Dating::kNone && last != Fingerprint::kNoUptime) {
+    if (fell) host.before_fall = {last, host.earlier_boots_ns, host.undated_ns, host.restarts.size()};
+    if (fell) host.earlier_boots_ns = std::min(host.earlier_boots_ns + last, kLongestUptime);
+    if (!fell) host.undated_ns = std::min(host.undated_ns + prefix.uptime - last, kLongestUptime);
+    // The same microsecond again: this is "dmesg >> file" once more, and the host never restarted.
+    if (host.before_fall && host.before_fall->uptime == prefix.uptime) {
+      host.earlier_boots_ns = host.before_fall->earlier_boots_ns;
+      host.undated_ns = host.before_fall->undated_ns;
+      host.restarts.resize(host.before_fall->restarts);
+      host.before_fall.reset();
+    }
+  }
+  return prefix.boot_id.empty() ? fell : rebooted;
+}
+
+LogBuilder::Moment LogBuilder::Advance(Host& host, const Entry& entry) {
+  const Prefix& prefix = entry.prefix;
+  const bool rebooted = Rebooted(host, entry);
+  if (prefix.dating == Dating::kNone) {
+    host.has_undated_lines = host.has_undated_lines || entry.kind != EntryKind::kProbeOffTheBus;
+    if (!prefix.HasTime()) return {};
+    if (rebooted) {
+      host.restarts.emplace_back(LogClock::kUptime, host.earlier_boots_ns + prefix.uptime);
+      ++host.pass;
+    }
+    return {LogClock::kUptime, host.earlier_boots_ns + prefix.uptime};
+  }
+  const TimeNs time = calendar_.ToUtc(prefix, host.last_time);
+  const TimeNs last = host.last_time.value_or(time);
+  if (time < last - kDateDisorder) {
+    ++host.pass;
+  } else if (rebooted) {
+    const TimeNs booted = time - std::max<TimeNs>(prefix.uptime, 0);
+    host.restarts.emplace_back(LogClock::kUtc, booted > last ? booted : time);
+  }
+  host.last_time = time;
+  // A machine without a clock battery starts in 1970, and has not been logging since.
+  constexpr TimeNs kYear2001 = 978'307'200 * kNsPerSecond;
+  if (time >= kYear2001 || entry.IsError()) {
+    host.activity.Add(time, entry.kind == EntryKind::kOrdinary && !prefix.from_dmesg);
+    span_ = {std::min(span_.first, time), std::max(span_.second, time)};
+  }
+  return {LogClock::kUtc, time};
+}
+
+void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Moment moment) {
+  CodeHistory& history = address.codes[entry.message.code];
+  if (entry.quoted && history.before_window) return;
+  const std::optional<TimeNs>& since = input_.Options().window.since;
+  if (moment.clock == LogClock::kUtc && since && moment.time < *since) history.before_window = true;
+  if (!address.device) {
+    address.device = static_cast<std::uint32_t>(log_.devices.size());
+    LoggedDevice& device = log_.devices.emplace_back();
+    device.host = host.name;
+    device.identity.pci = address.pci;
+    device.identity.uuid = address.uuid;
+    device.is_switch = entry.kind == EntryKind::kSwitchXid;
+  }
+  Event message = entry.message;
+  message.clock = moment.clock;
+  message.time = moment.time;
+  message.device = *address.device;
+  message.text = TextNumber(history, entry.text);
+  if (entry.quoted) message.count = 1;
+  const Fingerprint fingerprint{
+      .uptime = entry.sums_repeats && !entry.quoted ? Fingerprint::kNoUptime : entry.prefix.uptime,
+      .text_hash = entry.text_hash,
+      .pass = host.pass,
+      .quoted = entry.quoted,
+      .drifts = entry.prefix.from_dmesg};
+  host.repeatable = {message, fingerprint};
+  Keep(message, fingerprint);
+}
+
+void LogBuilder::AddRepeat(Host& host, const Entry& entry, Moment moment, const ScannedBlock& block) {
+  if (!host.repeatable || host.repeatable->second.quoted) return;
+  auto before = LastKind(TextBefore(entry, block), entry.prefix.host, parser_);
+  if (!before) before = LastKind(block.previous_text, entry.prefix.host, parser_);
+  parser_.Forget();
+  if (!before)
+    input_.Warn("A \"last message repeated\" line is too far from the line that it repeats, and was not counted.");
+  if (before != EntryKind::kXid && before != EntryKind::kRepeatOfLast) {
+    host.repeatable.reset();
+    return;
+  }
+  auto [message, fingerprint] = *host.repeatable;
+  message.clock = moment.clock;
+  message.time = moment.time;
+  message.count = entry.message.count;
+  fingerprint.uptime = Fingerprint::kNoUptime;
+  Keep(message, fingerprint);
+}
+
+void LogBuilder::Keep(const Event& message, const Fingerprint& fingerprint) {
+  if (message.clock != LogClock::kUtc) {
+    kept_undated_ = true;
+  } else if (!input_.Options().window.Contains(message.time)) {
+    return;
+  }
+  log_.messages.push_back(message);
+  log_.fingerprints.push_back(fingerprint);
+}
+
+std::uint32_t LogBuilder::TextNumber(CodeHistory& history, std::string_view text) {
+  text = text.substr(0, kMostTextBytes);
+  for (const std::uint32_t number : history.texts) {
+    if (log_.texts[number] == text) return number;
+  }
+  if (history.texts.size() == kTextsPerCode) return history.texts.front();
+  history.texts.push_back(static_cast<std::uint32_t>(log_.texts.size()));
+  log_.texts.emplace_back(text);
+  return history.texts.back();
+}
+
+// The input hears of it only at the end, because a file is read again when its year was guessed wrongly.
+void LogBuilder::NoteDamage(std::string_view reason, const Entry& entry, const ScannedBlock& block) {
+  if (first_damage_) {
+    ++further_damage_[reason];
+  } else {
+    first_damage_ = {reason, lines_ + CountNewlines(TextBefore(entry, block)) + 1, std::string(entry.line)};
+  }
+}
+
+void LogBuilder::FinishHost(Host& host) {
+  const TimeWindow& window = input_.Options().window;
+  HostLog result{.host = host.name,
+                 .covered = {},
+                 .undated_s = ToSeconds(std::max<TimeNs>(host.undated_ns, 0)),
+                 .restarts = std::move(host.restarts)};
+  for (auto [first, last] : host.activity.Covered(span_, sampled_)) {
+    first = std::max(first, window.since.value_or(first));
+    last = std::min(last, window.until.value_or(last));
+    if (first <= last && window.Contains(first)) result.covered.emplace_back(first, last);
+  }
+  if (!result.covered.empty() || host.has_undated_lines) log_.hosts.push_back(std::move(result));
+}
+
+void LogBuilder::Report() {
+  std::uint64_t damaged = 0;
+  if (first_damage_) {
+    input_.Skip(first_damage_->reason, first_damage_->line, first_damage_->text);
+    ++damaged;
+  }
+  for (const auto& [reason, count] : further_damage_) {
+    for (std::uint64_t i = 0; i < count; ++i) input_.Skip(reason, 0, "");
+    damaged += count;
+  }
+  input_.CountRecords(lines_ - std::min(lines_, damaged));
+  paste_watch_.Report(input_);
+  const io::ReadOptions& options = input_.Options();
+  if (calendar_.UsedZone() && !options.zone) {
+    input_.Assume("Times without a zone are taken as UTC (--timezone).");
+  }
+  if (sampled_) {
+    input_.Assume(
+        "In a large log every error is read, but the hours that each host covers come from a sample of lines.");
+  }
+  if (kept_undated_ && (options.window.since || options.window.until)) {
+    input_.Warn("Messages without a date cannot be held to --since and --until, and were all kept.");
+  }
+}
+
+KernelLog LogBuilder::Finish() {
+  Report();
+  for (auto& [name, host] : hosts_) FinishHost(host);
+  std::ranges::sort(log_.hosts, {}, &HostLog::host);
+  for (std::string& text : log_.texts) text = Printable(text);
+  return std::move(log_);
+}
+
+}  // namespace gputriage::sources::kernel

@@ -1,0 +1,181 @@
+// `nvidia-smi -q -x`, once or in a loop. Each <gpu> element is cut out and parsed alone, so that memory stays flat, a
+// torn document costs one reading, and the parser never sees the DOCTYPE.
+#include <pugixml.hpp>
+
+#include "base/text.h"
+#include "io/number.h"
+#include "sources/csv/cell_parsers.h"
+#include "sources/csv/column_names.h"
+#include "sources/formats.h"
+#include "sources/round_clock.h"
+
+namespace gputriage::sources {
+namespace {
+
+constexpr std::size_t kMostElementBytes = std::size_t{16} << 20;
+
+struct Field {
+  const char* path;
+  Metric metric;
+  double scale = 1;
+};
+
+// Whole paths, since the memory and the module have power readings with the same names. The first that is present wins.
+constexpr auto kFields = std::to_array<Field>({
+    {"temperature/gpu_temp", Metric::kTempC},
+    {"temperature/memory_temp", Metric::kMemTempC},
+    {"temperature/gpu_temp_tlimit", Metric::kTempMarginC},
+    {"temperature/gpu_temp_max_gpu_threshold", Metric::kSlowdownTempC},  // where the driver acts, before the hardware
+    {"temperature/gpu_temp_slow_threshold", Metric::kSlowdownTempC},
+    {"gpu_power_readings/average_power_draw", Metric::kPowerW},
+    {"gpu_power_readings/power_draw", Metric::kPowerW},
+    {"gpu_power_readings/instant_power_draw", Metric::kPowerW},
+    {"power_readings/power_draw", Metric::kPowerW},
+    {"gpu_power_readings/current_power_limit", Metric::kPowerLimitW},
+    {"power_readings/enforced_power_limit", Metric::kPowerLimitW},
+    {"power_readings/power_limit", Metric::kPowerLimitW},
+    {"utilization/gpu_util", Metric::kUtilPct},
+    {"utilization/memory_util", Metric::kMemUtilPct},
+    {"fb_memory_usage/used", Metric::kMemUsedMib},
+    {"fb_memory_usage/total", Metric::kMemTotalMib},
+    {"clocks/sm_clock", Metric::kSmClockMhz},
+    {"clocks/mem_clock", Metric::kMemClockMhz},
+    {"max_clocks/sm_clock", Metric::kMaxSmClockMhz},
+    {"fan_speed", Metric::kFanPct},
+    {"clocks_event_reasons_counters/clocks_event_reasons_counters_sw_power_cap", Metric::kPowerCapS, 1e-6},
+    {"clocks_event_reasons_counters/clocks_event_reasons_counters_sw_therm_slowdown", Metric::kSwThermalS, 1e-6},
+    {"clocks_event_reasons_counters/clocks_event_reasons_counters_hw_therm_slowdown", Metric::kHwThermalS, 1e-6},
+    {"clocks_event_reasons_counters/clocks_event_reasons_counters_hw_power_brake", Metric::kPowerBrakeS, 1e-6},
+});
+
+void ReadReasons(pugi::xml_node reasons, Sample& sample) {
+  constexpr std::string_view kPrefixEnd = "_reason_";
+  for (const pugi::xml_node child : reasons.children()) {
+    const std::string_view name = child.name();
+    const std::size_t at = name.find(kPrefixEnd);
+    const auto active = ParseReasonFlag(Trim(child.child_value()));
+    if (at == std::string_view::npos || !active) continue;
+    const auto field = FindNvidiaSmiField("clocks_event_reasons." + std::string(name.substr(at + kPrefixEnd.size())));
+    if (!field) continue;
+    sample.reasons_known |= field->reason;
+    if (*active) sample.reasons |= field->reason;
+  }
+}
+
+Sample ReadingsOf(pugi::xml_node gpu) {
+  Sample sample{};
+  for (const Field& field : kFields) {
+    if (sample.Has(field.metric)) continue;
+    const auto quantity = io::ParseQuantity(gpu.first_element_by_path(field.path).child_value());
+    if (quantity) sample.Set(field.metric, quantity->value * field.scale);
+  }
+  ReadReasons(gpu.child("clocks_event_reasons"), sample);
+  ReadReasons(gpu.child("clocks_throttle_reasons"), sample);
+  return sample;
+}
+
+class LogScanner {
+ public:
+  LogScanner(io::Input& input, SampleSink& sink) : input_(input), sink_(sink) {}
+
+  void Scan() {
+    io::LineReader lines(input_);
+    for (std::string_view line; lines.Next(line);) {
+      line_ = lines.LineNumber();
+      // A tag at a time, since a tool may have joined the lines.
+      while (!line.empty()) {
+        const std::size_t end = std::min(line.find('>'), line.size() - 1) + 1;
+        Take(line.substr(0, end));
+        line.remove_prefix(end);
+      }
+    }
+    DropTornElement();
+    EndRound();
+  }
+
+ private:
+  // `piece` is some text and the tag after it.
+  void Take(std::string_view piece) {
+    const std::size_t bracket = std::min(piece.rfind('<'), piece.size());
+    const std::string_view tag = piece.substr(bracket);
+    const std::string_view text = Trim(piece.substr(0, bracket));
+    if (tag.starts_with("<gpu ") || tag == "<gpu>") {
+      DropTornElement();
+      element_ = tag;
+      element_line_ = line_;
+    } else if (tag == "</timestamp>") {
+      DropTornElement();
+      EndRound();
+      time_ = ParseTime(text, input_.Options().date_order);
+      time_is_damaged_ = !time_;
+    } else if (!element_.empty()) {
+      element_ += piece;
+      if (tag == "</gpu>") ReadElement();
+      if (element_.size() > kMostElementBytes) DropTornElement();
+    } else if (tag == "</nvidia_smi_log>") {
+      EndRound();
+    } else if (tag == "</attached_gpus>") {
+      attached_ = io::ParseInteger(text);
+    } else if (tag == "</driver_version>" && !io::IsMissingCell(text)) {
+      driver_ = text;
+    }
+  }
+
+  void DropTornElement() {
+    if (!element_.empty()) input_.Skip("cut-off <gpu> element", element_line_, element_.substr(0, 40));
+    element_.clear();
+  }
+
+  void ReadElement() {
+    if (time_is_damaged_ || !document_.load_buffer(element_.data(), element_.size())) {
+      input_.Skip(time_is_damaged_ ? "unreadable time" : "damaged XML", element_line_, element_.substr(0, 40));
+    } else {
+      const pugi::xml_node gpu = document_.child("gpu");
+      round_.emplace_back(GpuIdentity{.index = {},
+                                      .uuid = NormalizeUuid(gpu.child_value("uuid")),
+                                      .pci = NormalizePci(gpu.attribute("id").value()),
+                                      .model = std::string(Trim(gpu.child_value("product_name")))},
+                          ReadingsOf(gpu));
+      input_.CountRecords();
+    }
+    element_.clear();
+  }
+
+  void EndRound() {
+    if (round_.empty()) return;
+    // The file has no indexes. Position gives them only where every GPU is listed, which -i and damage prevent.
+    const bool is_whole = attached_ == static_cast<std::int64_t>(round_.size());
+    int position = 0;
+    for (auto& [gpu, sample] : round_) {
+      if (is_whole) gpu.index = position++;
+      sample.device = sink_.Gpu("", gpu);
+      SetTime(sample, time_, rounds_);
+      sink_.AddOne(sample);
+    }
+    if (!driver_.empty()) sink_.Facts().setup.emplace("driver", driver_);
+    round_.clear();
+    ++rounds_;
+  }
+
+  io::Input& input_;
+  SampleSink& sink_;
+  pugi::xml_document document_;
+  std::string element_;
+  std::string driver_;
+  std::uint64_t line_ = 0;
+  std::uint64_t element_line_ = 0;
+  std::optional<ParsedTime> time_;
+  bool time_is_damaged_ = false;
+  std::optional<std::int64_t> attached_;
+  std::vector<std::pair<GpuIdentity, Sample>> round_;
+  TimeNs rounds_ = 0;
+};
+
+bool Detect(std::string_view head, const io::ReadOptions& /*options*/) { return Contains(head, "<nvidia_smi_log"); }
+void Read(io::Input& input, SampleSink& sink) { LogScanner(input, sink).Scan(); }
+
+}  // namespace
+
+const Format kNvidiaSmiXml{"nvidia-smi-xml", Detect, Read};
+
+}  // namespace gputriage::sources

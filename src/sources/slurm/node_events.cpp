@@ -1,0 +1,66 @@
+#include "sources/slurm/node_events.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "sources/slurm/listing.h"
+#include "sources/tables/time_cells.h"
+
+namespace gputriage::sources {
+namespace {
+
+bool IsEventsHeader(const std::vector<std::string>& names) {
+  return io::FindColumn(names, {"nodename"}) && io::FindColumn(names, {"timestart"}) &&
+         io::FindColumn(names, {"timeend"});
+}
+
+// The cluster's own events, the controller's start, and nodes that are off to save power or do not exist yet.
+bool IsFault(const Outage& event) {
+  return !event.host.empty() && event.reason != "cold-start" && !EqualsIgnoreCase(event.reason, "Powered down") &&
+         !event.category.starts_with("FUTUR");
+}
+
+}  // namespace
+
+bool IsNodeEvents(std::string_view head, const io::ReadOptions& options) {
+  return DetectListing(head, IsEventsHeader, options.columns).has_value();
+}
+
+OutageHistory ReadNodeEvents(io::Input& input) {
+  ListingReader rows(input,
+                     RequireListing(input, IsEventsHeader, "Export NodeName, TimeStart, TimeEnd, State and Reason."));
+  const auto node = rows.Find({"nodename"});
+  const auto start = rows.Find({"timestart"});
+  const auto end = rows.Find({"timeend"});
+  const auto state = rows.Find({"state"});
+  const auto reason = rows.Find({"reason"});
+  TimeCells times(input);
+  std::map<std::tuple<TimeNs, std::string, std::string>, Outage> events;  // appended exports overlap
+  while (rows.Next()) {
+    const std::string_view marked_state = rows.Cell(state);
+    Outage event{.host = std::string(rows.Cell(node)),
+                 .reason = std::string(rows.Cell(reason)),
+                 .category = std::string(marked_state.substr(0, marked_state.find_last_not_of("*~#!%$@^-+") + 1))};
+    std::optional<TimeNs> began;
+    if (!times.Read(rows.Cell(start), rows.LineNumber(), began) || !began || rows.Cell(end).empty() ||
+        !times.Read(rows.Cell(end), rows.LineNumber(), event.end, began)) {
+      rows.Skip("unreadable time");
+    } else if (event.end && *event.end < *began) {
+      rows.Skip("ends before it starts");
+    } else if (event.host.ends_with('+')) {
+      rows.Skip("node name cut short");
+    } else {
+      input.CountRecords();
+      event.start = *began;
+      if (!IsFault(event)) continue;
+      Outage& kept = events[{event.start, event.host, event.reason}];
+      if (!kept.end) kept = std::move(event);
+    }
+  }
+  OutageHistory history;
+  for (auto& [key, event] : events) history.outages.push_back(std::move(event));
+  return history;
+}
+
+}  // namespace gputriage::sources

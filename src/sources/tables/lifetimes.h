@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "model/records.h"
+#include "io/input.h"
+
+namespace gputriage::sources {
+
+// A row for each GPU: how long it served, and whether it died. A year is 365.25 days.
+bool IsLifetimeTable(std::string_view head, const io::ReadOptions& options);
+LifetimeTable ReadLifetimes(io::Input& input);
+
+// A group that one table lacks is empty in its rows.
+LifetimeTable MergeLifetimes(std::vector<LifetimeTable> tables);
+
+}  // namespace gputriage::sources
