@@ -14,7 +14,8 @@ struct InputRecord {
   std::uint64_t records = 0;
   std::uint64_t skipped = 0;
   std::map<std::string, std::uint64_t> skipped_by_reason;
-  std::string left_out;  // why the whole file was not used; empty when it was
+  std::string left_out;      // why the whole file was not used; empty when it was
+  bool assumed_utc = false;  // it has times without a zone, and --timezone gave it none
 };
 
 // Where a result came from, and what the reader of it should know.

@@ -51,6 +51,11 @@ class Input {
   // Whole sentences without the file's name, so that equal ones from many files can be shown once.
   void Assume(std::string sentence) { assumptions_.insert(std::move(sentence)); }
   void Warn(std::string sentence) { warnings_.insert(std::move(sentence)); }
+  // For a file with times that carry no zone.
+  void NoteLocalTimes() {
+    record_.assumed_utc = !options_.zone;
+    if (record_.assumed_utc) Assume("Times without a zone are taken as UTC (--timezone).");
+  }
 
   const InputRecord& Record() const { return record_; }
   const std::set<std::string>& Assumptions() const { return assumptions_; }

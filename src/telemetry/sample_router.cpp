@@ -100,7 +100,7 @@ void SampleRouter::Finish() {
   const io::ReadOptions& options = input_.Options();
   const auto seen = [&](TimeKind kind) { return (time_kinds_seen_ & KindBit(kind)) != 0; };
   const bool timeless = seen(TimeKind::kNone) || seen(TimeKind::kRound);
-  if (seen(TimeKind::kLocal) && !options.zone) input_.Assume("Times without a zone are taken as UTC (--timezone).");
+  if (seen(TimeKind::kLocal)) input_.NoteLocalTimes();
   if (timeless) {
     input_.Assume(options.interval_s ? fmt::format("Samples are {} s apart (--interval).", *options.interval_s)
                                      : "The log has no times, so its duration and energy are unknown (--interval).");

@@ -262,9 +262,7 @@ void LogBuilder::Report() {
   input_.CountRecords(lines_ - std::min(lines_, damaged));
   paste_watch_.Report(input_);
   const io::ReadOptions& options = input_.Options();
-  if (calendar_.UsedZone() && !options.zone) {
-    input_.Assume("Times without a zone are taken as UTC (--timezone).");
-  }
+  if (calendar_.UsedZone()) input_.NoteLocalTimes();
   if (sampled_) {
     input_.Assume(
         "In a large log every error is read, but the hours that each host covers come from a sample of lines.");

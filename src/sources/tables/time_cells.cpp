@@ -50,9 +50,7 @@ bool TimeCells::Read(std::string_view cell, std::uint64_t line, std::optional<Ti
   }
   if (!parsed) return false;
   if (!std::exchange(saw_time_, true)) io::NoteShortYear(input_, cell, order_);
-  if (parsed->is_local && !std::exchange(saw_local_time_, true) && !zone_) {
-    input_.Assume("Times without a zone are taken as UTC (--timezone).");
-  }
+  if (parsed->is_local && !std::exchange(saw_local_time_, true) && !zone_) input_.NoteLocalTimes();
   time = parsed->is_local && zone_ ? zone_->ToUtc(parsed->ns, earlier) : parsed->ns;
   return true;
 }
