@@ -14,7 +14,8 @@ namespace {
 
 std::string_view ParquetType(std::string_view column) {
   if (column == "time") return "TIMESTAMPTZ";
-  if (column == "host" || column == "uuid" || column == "pci" || column == "model") return "VARCHAR";
+  if (column == "host" || column == "uuid" || column == "pci" || column == "model" || column == "serial")
+    return "VARCHAR";
   const bool whole =
       column == "gpu" || column == "round" || column == "tidy_version" || column.starts_with("throttle_reasons");
   return whole ? "BIGINT" : "DOUBLE";

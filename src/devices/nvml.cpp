@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "devices/nvml_queries.h"
+#include "model/serial_number.h"
 
 namespace gputriage::devices {
 namespace {
@@ -77,7 +78,9 @@ std::string AskText(const Call& function, Arguments... arguments) {
 }
 
 GpuIdentity Identify(const nvml::Api& api, nvml::Device device) {
-  GpuIdentity gpu{.uuid = NormalizeUuid(AskText(api.uuid, device)), .model = AskText(api.name, device)};
+  GpuIdentity gpu{.uuid = NormalizeUuid(AskText(api.uuid, device)),
+                  .model = AskText(api.name, device),
+                  .serial = NormalizeSerial(AskText(api.serial, device))};
   if (const auto pci = Ask<nvml::PciInfo>(api.pci, device)) {
     gpu.pci = NormalizePci({pci->bus_id.data(), strnlen(pci->bus_id.data(), pci->bus_id.size())});
   }

@@ -136,6 +136,7 @@ struct Event {
   X(handle, nvmlDeviceGetHandleByIndex_v2, unsigned, Device*)                                     \
   X(name, nvmlDeviceGetName, Device, char*, unsigned)                                             \
   X(uuid, nvmlDeviceGetUUID, Device, char*, unsigned)                                             \
+  X(serial, nvmlDeviceGetSerial, Device, char*, unsigned)                                         \
   X(pci, nvmlDeviceGetPciInfo_v3, Device, PciInfo*)                                               \
   X(temperature, nvmlDeviceGetTemperatureV, Device, Temperature*)                                 \
   X(old_temperature, nvmlDeviceGetTemperature, Device, unsigned, unsigned*)                       \

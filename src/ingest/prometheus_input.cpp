@@ -136,7 +136,7 @@ class ServerReader {
     series.Member("metric").ForEachMember([&](std::string_view name, io::JsonValue value) {
       labels.push_back({std::string(name), std::string(value.String().value_or(""))});
     });
-    const sources::DcgmOrigin origin = sources::ReadDcgmLabels(labels);
+    const sources::DcgmOrigin origin = label_reader_.Read(labels);
     if (origin.gpu) return sink_.Gpu(origin.host, *origin.gpu);
     input_.Warn("Series without a gpu or UUID label were left out.");
     return std::nullopt;
@@ -201,6 +201,7 @@ class ServerReader {
   SampleSink& sink_;
   devices::PrometheusClient client_;
   PrometheusPlan plan_;
+  sources::DcgmLabelReader label_reader_;
   TimeNs start_;  // of the period
   std::size_t steps_ = 0;
   std::map<DeviceId, std::vector<Sample>> period_;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/metrics.h"
 #include "sources/dcgm/dcgm_labels.h"
 
 namespace gputriage::ingest {
@@ -33,7 +34,9 @@ const DcgmField* FindField(std::string_view name) {
 // How the series of one GPU are combined, and how the scrapes within a step are.
 std::pair<std::string_view, std::string_view> Aggregation(const DcgmField& field) {
   if (field.role == DcgmField::Role::kReasons || IsCounter(field.metric)) return {"max", "last"};
-  if (field.metric == kTempC || field.metric == kMemTempC) return {"max", "max"};
+  // Newer exporters start a series for each Xid, with its code as a label.
+  const bool is_code = kMetricInfo[Index(field.metric)].kind == MetricKind::kCode;
+  if (is_code || field.metric == kTempC || field.metric == kMemTempC) return {"max", "max"};
   if (field.metric == kTempMarginC) return {"min", "min"};
   return {"avg", "avg"};
 }

@@ -48,6 +48,7 @@ Array Gpus(const RunDetails& details) {
     }
     gpus.emplace_back(Object{{"gpu", gpu.index},
                              {"gpu_uuid", TextOrNull(gpu.uuid)},
+                             {"gpu_serial", TextOrNull(gpu.serial)},
                              {"pci", TextOrNull(gpu.pci)},
                              {"model", TextOrNull(gpu.model)},
                              {"tflops", tflops},

@@ -15,6 +15,7 @@ namespace gputriage {
 
 bool GpuIdentity::SameGpu(const GpuIdentity& other) const {
   if (!uuid.empty() && !other.uuid.empty()) return uuid == other.uuid;
+  if (!serial.empty() && !other.serial.empty() && serial != other.serial) return false;
   if (!pci.empty() && !other.pci.empty()) return pci == other.pci;
   if (index && other.index) return index == other.index;
   const auto is_anonymous = [](const GpuIdentity& gpu) { return !gpu.index && gpu.uuid.empty() && gpu.pci.empty(); };
@@ -42,6 +43,7 @@ bool GpuIdentity::ListedBefore(const GpuIdentity& other) const {
 
 std::string NormalizeUuid(std::string_view text) {
   std::string uuid = ToLower(Trim(text));
+  if (uuid.starts_with("gpu_")) return uuid;  // a pseudonym, which its owner must be able to search for
   if (uuid.starts_with("gpu-")) uuid.erase(0, 4);
   if (uuid.starts_with('[') || uuid == "n/a" || uuid.find_first_not_of("0-") == std::string::npos) return "";
   return "GPU-" + uuid;

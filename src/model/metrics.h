@@ -1,47 +1,178 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "model/sample.h"
 
+// The one table of metrics. A new metric takes an enumerator of Metric and a row here.
+
 namespace gputriage {
 
 enum class Dimension { kTemperature, kTempDifference, kPower, kPercent, kFrequency, kMemory, kEnergy, kTime, kNumber };
 
+enum class MetricKind {
+  kGauge,
+  kCode,     // a number that names something, so that a mean of it is meaningless
+  kCounter,  // only grows, until it is reset
+};
+
+// Each is a list, separated by blanks, with the best name first.
+struct NvidiaSmiNames {
+  std::string_view query;  // --query-gpu
+  std::string_view xml;    // -q -x: whole paths, since the memory and the module have readings of the same names
+  std::string_view dmon;
+  double scale = 1;  // to the metric's unit
+};
+
+struct DcgmName {
+  std::string_view name;  // without "DCGM_FI_"
+  std::string_view unit;  // DCGM's own
+  std::string_view dmon;
+  std::string_view exporter_v1;
+  bool is_fallback = false;  // read only where the source has none of the metric's other names
+};
+
 struct MetricInfo {
-  std::string_view name;       // in the tidy CSV
+  Metric metric;
+  std::string_view name;       // in the tidy CSV; it ends in the unit
   std::string_view node_name;  // the same for a node; empty where a node has no such metric
   Dimension dimension;
+  MetricKind kind = MetricKind::kGauge;
   // Readings outside this range are sentinels, or in another unit.
-  double lowest;
-  double highest;
+  double lowest = 0;
+  double highest = 0;
+  std::string_view home_made;  // what people call such a column, without its unit; best first
+  NvidiaSmiNames nvidia_smi;
+  std::array<DcgmName, 4> dcgm;  // the names that end in a unit came with dcgm-exporter 4.9
 };
 
 inline constexpr double kHighestNodePowerW = 1e6;
 
-// In the order of Metric.
+// clang-format off
 inline constexpr std::array<MetricInfo, kMetricCount> kMetricInfo = {{
-    {"temp_c", "inlet_temp_c", Dimension::kTemperature, -40, 150},
-    {"power_w", "node_power_w", Dimension::kPower, 0, 5000},
-    {"util_pct", "", Dimension::kPercent, 0, 100},
-    {"sm_clock_mhz", "", Dimension::kFrequency, 0, 10000},
-    {"mem_temp_c", "", Dimension::kTemperature, 1, 150},  // DCGM gives 0 for a GPU without the sensor
-    {"mem_util_pct", "", Dimension::kPercent, 0, 100},
-    {"mem_used_mib", "", Dimension::kMemory, 0, 1e7},
-    {"mem_total_mib", "", Dimension::kMemory, 1, 1e7},
-    {"mem_clock_mhz", "", Dimension::kFrequency, 0, 50000},
-    {"max_sm_clock_mhz", "", Dimension::kFrequency, 1, 10000},
-    {"power_limit_w", "", Dimension::kPower, 1, 5000},
-    {"temp_margin_c", "", Dimension::kTempDifference, -100, 150},
-    {"slowdown_temp_c", "", Dimension::kTemperature, 40, 150},
-    {"fan_pct", "", Dimension::kPercent, 0, 200},
-    {"xid", "", Dimension::kNumber, 0, 1e4},
-    {"energy_j", "node_energy_j", Dimension::kEnergy, 0, 1e14},
-    {"power_cap_time_s", "", Dimension::kTime, 0, 1e9},
-    {"sw_thermal_time_s", "", Dimension::kTime, 0, 1e9},
-    {"hw_thermal_time_s", "", Dimension::kTime, 0, 1e9},
-    {"power_brake_time_s", "", Dimension::kTime, 0, 1e9},
+    {.metric = Metric::kTempC, .name = "temp_c", .node_name = "inlet_temp_c", .dimension = Dimension::kTemperature,
+     .lowest = -40, .highest = 150,
+     .home_made = "temp core_temp temp_core die_temp gtemp temp_junction junction_temp hotspot_temp temp_hotspot "
+                  "temp_edge edge_temp",
+     .nvidia_smi = {"temperature.gpu", "temperature/gpu_temp", "gtemp temp"},
+     .dcgm = {{{"DEV_GPU_TEMP", "C", "TMPTR", "dcgm_gpu_temp"}, {"DEV_GPU_TEMP_CELSIUS", "C"}}}},
+    {.metric = Metric::kPowerW, .name = "power_w", .node_name = "node_power_w", .dimension = Dimension::kPower,
+     .highest = 5000,
+     .home_made = "power power_draw power_usage power_use power_consumption power_consumed board_power socket_power "
+                  "watts avg_power power_avg power_draw_avg power_instant instant_power power_draw_instant",
+     .nvidia_smi = {"power.draw power.draw.average power.draw.instant",
+                    "gpu_power_readings/average_power_draw gpu_power_readings/power_draw "
+                    "gpu_power_readings/instant_power_draw power_readings/power_draw", "pwr"},
+     .dcgm = {{{"DEV_POWER_USAGE", "W", "POWER", "dcgm_power_usage"}, {"DEV_BOARD_POWER_WATTS", "W"},
+               {"DEV_POWER_USAGE_INSTANT", "W", "POWINST", "", true}, {"DEV_BOARD_POWER_RAW_WATTS", "W", "", "", true}}}},
+    {.metric = Metric::kUtilPct, .name = "util_pct", .dimension = Dimension::kPercent, .highest = 100,
+     .home_made = "util sm_util util_sm compute_util core_util load usage use busy",
+     .nvidia_smi = {"utilization.gpu", "utilization/gpu_util", "sm"},
+     .dcgm = {{{"DEV_GPU_UTIL", "%", "GPUTL", "dcgm_gpu_utilization"}, {"DEV_GPU_UTIL_RATIO", "ratio"},
+               {"PROF_GR_ENGINE_ACTIVE", "ratio", "GRACT", "", true},
+               {"PROF_GR_ENGINE_UTIL_RATIO", "ratio", "", "", true}}}},
+    {.metric = Metric::kSmClockMhz, .name = "sm_clock_mhz", .dimension = Dimension::kFrequency, .highest = 10000,
+     .home_made = "sm_clock clock_sm clock graphics_clock clock_graphics gr_clock clock_gr core_clock gfx_clock sclk pclk",
+     .nvidia_smi = {"clocks.current.sm clocks.sm clocks.current.graphics clocks.gr", "clocks/sm_clock", "pclk"},
+     .dcgm = {{{"DEV_SM_CLOCK", "MHz", "SMCLK", "dcgm_sm_clock"}, {"DEV_SM_CLOCK_HERTZ", "Hz"}}}},
+    {.metric = Metric::kMemTempC, .name = "mem_temp_c", .dimension = Dimension::kTemperature,
+     .lowest = 1, .highest = 150,  // DCGM gives 0 for a GPU without the sensor
+     .home_made = "mem_temp temp_mem hbm_temp mtemp",
+     .nvidia_smi = {"temperature.memory", "temperature/memory_temp", "mtemp"},
+     .dcgm = {{{"DEV_MEMORY_TEMP", "C", "MMTMP", "dcgm_memory_temp"}, {"DEV_MEMORY_TEMP_CELSIUS", "C"}}}},
+    {.metric = Metric::kMemUtilPct, .name = "mem_util_pct", .dimension = Dimension::kPercent, .highest = 100,
+     .home_made = "mem_util util_mem",
+     .nvidia_smi = {"utilization.memory", "utilization/memory_util", "mem"},
+     .dcgm = {{{"DEV_MEM_COPY_UTIL", "%", "MCUTL", "dcgm_mem_copy_utilization"}, {"DEV_MEMORY_UTIL_RATIO", "ratio"}}}},
+    {.metric = Metric::kMemUsedMib, .name = "mem_used_mib", .dimension = Dimension::kMemory, .highest = 1e7,
+     .home_made = "mem_used used_mem fb_used mem_usage",
+     .nvidia_smi = {"memory.used", "fb_memory_usage/used", "fb"},
+     .dcgm = {{{"DEV_FB_USED", "MiB", "FBUSD", "dcgm_fb_used"}, {"DEV_FB_USED_BYTES", "B"}}}},
+    {.metric = Metric::kMemTotalMib, .name = "mem_total_mib", .dimension = Dimension::kMemory,
+     .lowest = 1, .highest = 1e7,
+     .home_made = "mem_total total_mem fb_total",
+     .nvidia_smi = {"memory.total", "fb_memory_usage/total"},
+     .dcgm = {{{"DEV_FB_TOTAL", "MiB", "FBTTL"}, {"DEV_FB_CAPACITY_BYTES", "B"}}}},
+    {.metric = Metric::kMemClockMhz, .name = "mem_clock_mhz", .dimension = Dimension::kFrequency, .highest = 50000,
+     .home_made = "mem_clock clock_mem mclk",
+     .nvidia_smi = {"clocks.current.memory clocks.mem", "clocks/mem_clock", "mclk"},
+     .dcgm = {{{"DEV_MEM_CLOCK", "MHz", "MMCLK", "dcgm_memory_clock"}, {"DEV_MEMORY_CLOCK_HERTZ", "Hz"}}}},
+    {.metric = Metric::kMaxSmClockMhz, .name = "max_sm_clock_mhz", .dimension = Dimension::kFrequency,
+     .lowest = 1, .highest = 10000,
+     .home_made = "max_sm_clock sm_clock_max clock_max_sm max_clock",
+     .nvidia_smi = {"clocks.max.sm clocks.max.graphics clocks.max.gr", "max_clocks/sm_clock"},
+     .dcgm = {{{"DEV_MAX_SM_CLOCK", "MHz", "SMMAX"}, {"DEV_SM_MAX_CLOCK_HERTZ", "Hz"}}}},
+    {.metric = Metric::kPowerLimitW, .name = "power_limit_w", .dimension = Dimension::kPower,
+     .lowest = 1, .highest = 5000,
+     .home_made = "enforced_power_limit power_limit power_cap",
+     .nvidia_smi = {"enforced.power.limit power.limit",
+                    "gpu_power_readings/current_power_limit power_readings/enforced_power_limit "
+                    "power_readings/power_limit"},
+     .dcgm = {{{"DEV_ENFORCED_POWER_LIMIT", "W", "EPLMT"}, {"DEV_BOARD_POWER_LIMIT_ENFORCED_WATTS", "W"},
+               {"DEV_POWER_MGMT_LIMIT", "W", "PMLMT", "", true},
+               {"DEV_BOARD_POWER_LIMIT_REQUESTED_WATTS", "W", "", "", true}}}},
+    {.metric = Metric::kTempMarginC, .name = "temp_margin_c", .dimension = Dimension::kTempDifference,
+     .lowest = -100, .highest = 150,
+     .home_made = "temp_margin tlimit temp_tlimit t_limit thermal_margin",
+     .nvidia_smi = {"temperature.gpu.tlimit", "temperature/gpu_temp_tlimit"},
+     .dcgm = {{{"DEV_GPU_TEMP_LIMIT", "C", "GTLIMIT"}, {"DEV_GPU_TEMP_MARGIN_CELSIUS", "C"}}}},
+    // The highest operating temperature comes first: the driver acts there, before the hardware does.
+    {.metric = Metric::kSlowdownTempC, .name = "slowdown_temp_c", .dimension = Dimension::kTemperature,
+     .lowest = 40, .highest = 150,
+     .home_made = "slowdown_temp temp_slowdown",
+     .nvidia_smi = {"", "temperature/gpu_temp_max_gpu_threshold temperature/gpu_temp_slow_threshold"},
+     .dcgm = {{{"DEV_GPU_MAX_OP_TEMP", "C", "GGMOT"}, {"DEV_GPU_MAX_OP_TEMP_CELSIUS", "C"},
+               {"DEV_SLOWDOWN_TEMP", "C", "SDTMP", "", true}, {"DEV_GPU_TEMP_SLOWDOWN_CELSIUS", "C", "", "", true}}}},
+    {.metric = Metric::kFanPct, .name = "fan_pct", .dimension = Dimension::kPercent, .highest = 200,
+     .home_made = "fan fan_speed",
+     .nvidia_smi = {"fan.speed", "fan_speed"},
+     .dcgm = {{{"DEV_FAN_SPEED", "%", "FANSP"}, {"DEV_FAN_SPEED_RATIO", "ratio"}}}},
+    {.metric = Metric::kXid, .name = "xid", .dimension = Dimension::kNumber, .kind = MetricKind::kCode, .highest = 1e4,
+     .home_made = "xid last_xid xid_code",
+     .dcgm = {{{"DEV_XID_ERRORS", "", "XIDER", "dcgm_xid_errors"}, {"DEV_XID_ERROR"}}}},
+    {.metric = Metric::kEnergyJ, .name = "energy_j", .node_name = "node_energy_j", .dimension = Dimension::kEnergy,
+     .kind = MetricKind::kCounter, .highest = 1e14,
+     .home_made = "energy total_energy energy_total energy_counter total_energy_consumption energy_consumed",
+     .dcgm = {{{"DEV_TOTAL_ENERGY_CONSUMPTION", "mJ", "TOTEC", "dcgm_total_energy_consumption"},
+               {"DEV_GPU_ENERGY_JOULES_TOTAL", "J"}}}},
+    {.metric = Metric::kPowerCapS, .name = "power_cap_time_s", .dimension = Dimension::kTime,
+     .kind = MetricKind::kCounter, .highest = 1e9,
+     .home_made = "power_cap_time power_violation",
+     .nvidia_smi = {"clocks_event_reasons_counters.sw_power_cap",
+                    "clocks_event_reasons_counters/clocks_event_reasons_counters_sw_power_cap", "", 1e-6},
+     .dcgm = {{{"DEV_POWER_VIOLATION", "ns", "PVIOL", "dcgm_power_violation"},
+               {"DEV_GPU_POWER_THROTTLE_SECONDS_TOTAL", "s"},
+               {"DEV_CLOCKS_EVENT_REASON_SW_POWER_CAP_NS", "ns", "", "", true}}}},
+    {.metric = Metric::kSwThermalS, .name = "sw_thermal_time_s", .dimension = Dimension::kTime,
+     .kind = MetricKind::kCounter, .highest = 1e9,
+     .home_made = "sw_thermal_time thermal_violation",
+     .nvidia_smi = {"clocks_event_reasons_counters.sw_thermal_slowdown",
+                    "clocks_event_reasons_counters/clocks_event_reasons_counters_sw_therm_slowdown", "", 1e-6},
+     .dcgm = {{{"DEV_THERMAL_VIOLATION", "ns", "TVIOL", "dcgm_thermal_violation"},
+               {"DEV_GPU_THERMAL_THROTTLE_SECONDS_TOTAL", "s"},
+               {"DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN_NS", "ns", "", "", true}}}},
+    {.metric = Metric::kHwThermalS, .name = "hw_thermal_time_s", .dimension = Dimension::kTime,
+     .kind = MetricKind::kCounter, .highest = 1e9,
+     .home_made = "hw_thermal_time",
+     .nvidia_smi = {"clocks_event_reasons_counters.hw_thermal_slowdown",
+                    "clocks_event_reasons_counters/clocks_event_reasons_counters_hw_therm_slowdown", "", 1e-6},
+     .dcgm = {{{"DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN_NS", "ns"}}}},
+    {.metric = Metric::kPowerBrakeS, .name = "power_brake_time_s", .dimension = Dimension::kTime,
+     .kind = MetricKind::kCounter, .highest = 1e9,
+     .home_made = "power_brake_time",
+     .nvidia_smi = {"clocks_event_reasons_counters.hw_power_brake_slowdown",
+                    "clocks_event_reasons_counters/clocks_event_reasons_counters_hw_power_brake", "", 1e-6},
+     .dcgm = {{{"DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN_NS", "ns"}}}},
 }};
+// clang-format on
+
+static_assert(std::ranges::all_of(kMetricInfo,
+                                  [](const MetricInfo& row) {
+                                    return &row == &kMetricInfo[Index(row.metric)] &&
+                                           (row.kind == MetricKind::kCounter) == IsCounter(row.metric);
+                                  }),
+              "the rows follow the order of Metric, in which the counters come last");
 
 }  // namespace gputriage

@@ -13,9 +13,11 @@ std::vector<std::string> Names(const Device& device) {
   if (device.is_node) return {prefix + "node"};
   std::vector<std::string> names;
   if (!device.identity.uuid.empty()) names.push_back(prefix + device.identity.uuid);
+  // A board may hold two GPUs.
+  if (!device.identity.serial.empty()) names.push_back(prefix + device.identity.serial + device.identity.Label());
   if (!device.identity.pci.empty()) names.push_back(prefix + device.identity.pci);
   if (device.identity.index) names.push_back(prefix + std::to_string(*device.identity.index));
-  if (names.empty()) names.push_back(prefix);
+  if (device.identity.Label() == "GPU") names.push_back(prefix);
   return names;
 }
 

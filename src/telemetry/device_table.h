@@ -26,7 +26,7 @@ class DeviceTable {
 
  private:
   std::vector<Device> devices_;
-  std::unordered_map<std::string, DeviceId> by_name_;  // under its UUID, PCI address and index, each with the host
+  std::unordered_map<std::string, DeviceId> by_name_;  // under each of its names, with the host
 };
 
 }  // namespace gputriage::telemetry

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "model/sample.h"
+#include "model/metrics.h"
 
 namespace gputriage::telemetry {
 
@@ -13,7 +13,7 @@ inline void ForEachBit(std::uint32_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(std::size_t{static_cast<unsigned>(std::countr_zero(bits))});
 }
 
-// Combines the samples of one device at one time: a repeated gauge is averaged, a repeated counter takes the highest.
+// Combines the samples of one device at one time: a gauge is averaged, and a counter or a code takes the highest.
 class SampleBlend {
  public:
   void Start(const Sample& sample) {
@@ -27,7 +27,7 @@ class SampleBlend {
       double& value = sample_.values[i];
       if (!sample_.Has(metric)) {
         value = other.values[i];
-      } else if (IsCounter(metric)) {
+      } else if (kMetricInfo[i].kind != MetricKind::kGauge) {
         value = std::max(value, other.values[i]);
       } else {
         counts_[i] = (repeated_ & Bit(metric)) != 0 ? counts_[i] + 1 : 2;

@@ -16,7 +16,7 @@ TidyCsvWriter::TidyCsvWriter(const DeviceTable& devices, std::function<void(std:
   for (const MetricInfo& metric : kMetricInfo) {
     if (!metric.node_name.empty()) header.append(",").append(metric.node_name);
   }
-  write_(header + ",throttle_reasons,throttle_reasons_known,elapsed_s,round,tidy_version\n");
+  write_(header + ",throttle_reasons,throttle_reasons_known,elapsed_s,round,serial,tidy_version\n");
 }
 
 void TidyCsvWriter::Add(std::span<const Sample> samples) {
@@ -74,6 +74,8 @@ void TidyCsvWriter::AppendRow(const Sample& sample) {
   if (sample.time_kind == TimeKind::kElapsed) fmt::format_to(out, "{}", ToSeconds(sample.time));
   text_ += ',';
   if (sample.time_kind == TimeKind::kRound) fmt::format_to(out, "{}", sample.time / kNsPerSecond);
+  text_ += ',';
+  AppendCsvText(devices_[sample.device].identity.serial, text_);
   fmt::format_to(out, ",{}\n", kTidyCsvVersion);
 }
 

@@ -144,6 +144,10 @@ Status nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
   (void)std::snprintf(text, size, "GPU-fa4e0000-0000-4000-8000-%012x", device->index);
   return Reach(device);
 }
+Status nvmlDeviceGetSerial(Device device, char* text, unsigned size) {
+  (void)std::snprintf(text, size, "0324%09d", device->index);
+  return Reach(device);
+}
 Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
   *pci = {.bus = 0x10U + static_cast<unsigned>(device->index)};
   (void)std::snprintf(pci->bus_id.data(), pci->bus_id.size(), "00000000:%02X:00.0", pci->bus);

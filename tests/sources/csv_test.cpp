@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/random.h"
-#include "support/program.h"
-#include "support/scratch_dir.h"
 #include "sources/csv/column_meaning.h"
 #include "sources/csv/plain_decimal.h"
+#include "support/program.h"
+#include "support/scratch_dir.h"
 
 namespace gputriage::sources {
 namespace {
@@ -34,6 +34,35 @@ class Csv : public testing::Test {
   test::ScratchDir dir_;
   json result_;
 };
+
+TEST(TidyCsv, CarriesSerialsAndTheHighestXidOfAnInstant) {
+  const test::ScratchDir dir;
+  const std::string labels = R"({gpu="0",Hostname="n1",DCGM_FI_DEV_SERIAL="0324123000100")";
+  dir.Write("logs/n1.prom", "DCGM_FI_DEV_XID_ERRORS" + labels + ",err_code=\"79\"} 79 1772366400\n" +
+                                "DCGM_FI_DEV_XID_ERRORS" + labels + ",err_code=\"13\"} 13 1772366400\n");
+  dir.Write("logs/n2.csv",
+            "timestamp, index, serial, power.draw [W]\n2026/03/01 12:00:00.000, 0, 1654123000200, 70 W\n");
+  dir.Write(
+      "logs/n3.xml",
+      "<nvidia_smi_log><timestamp>Sun Mar  1 12:00:00 2026</timestamp><gpu id=\"0000:18:00.0\">"
+      "<serial>1654123000300</serial><temperature><gpu_temp>40 C</gpu_temp></temperature></gpu></nvidia_smi_log>\n");
+  ASSERT_EQ(test::RunProgram({"convert", dir.Path("logs"), "--out", dir.Path("once.csv")}).status, 0);
+  ASSERT_EQ(test::RunProgram({"convert", dir.Path("once.csv"), "--out", dir.Path("twice.csv")}).status, 0);
+  const std::string tidy = test::ReadFile(dir.Path("twice.csv"));
+  EXPECT_EQ(tidy, test::ReadFile(dir.Path("once.csv")));
+  for (const char* cell : {",79,", ",0324123000100,", ",1654123000200,", ",1654123000300,"})
+    EXPECT_THAT(tidy, HasSubstr(cell));
+}
+
+TEST_F(Csv, WithoutUuidsAnotherSerialInASlotIsAnotherCardButARowNumberIsNot) {
+  const auto cards = [&](const std::string& first, const std::string& second) {
+    return Summary(fmt::format("time,gpu,serial,power\n1772366400,0,{0},70\n1772366401,0,{0},70\n1772366402,0,{1},70\n",
+                               first, second))["gpu_count"];
+  };
+  EXPECT_EQ(cards("1654123000100", "1654123000101"), 2);
+  EXPECT_EQ(cards("1654123000100", "[N/A]"), 1);
+  EXPECT_EQ(cards("1", "2"), 1);
+}
 
 // Each spelling says: GPU 0 goes from 100 to 300 W at 50 C, and GPU 1 holds 200 W at 60 C, for 36 s.
 TEST_F(Csv, EverySpellingOfOneLogGivesOneAnswer) {

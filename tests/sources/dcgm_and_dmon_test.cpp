@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "support/scratch_dir.h"
 #include "sources/formats.h"
+#include "support/scratch_dir.h"
 
 namespace gputriage::sources {
 namespace {
@@ -79,6 +79,45 @@ std::string FailureOf(const Format& format, std::string_view text) {
     return error.what();
   }
   return "no failure";
+}
+
+TEST(Dcgm, TheXidGaugeIsReadInEveryLayout) {
+  const Recording scrape(
+      kPrometheusText,
+      "DCGM_FI_DEV_XID_ERRORS{gpu=\"0\",err_code=\"79\",err_msg=\"GPU has fallen off the bus, {sic}\"} 79\n"
+      "DCGM_FI_DEV_XID_ERROR{gpu=\"1\"} 0\nDCGM_FI_DEV_XID_ERRORS{gpu=\"2\"} 9223372036854775794\n");
+  EXPECT_THAT(scrape.Values(kXid), ElementsAre(79, 0));
+  EXPECT_THAT(Recording(kDcgmiDmon, "#Entity TMPTR XIDER\nGPU 0 40 48\nGPU 1 40 N/A\n").Values(kXid), ElementsAre(48));
+  EXPECT_THAT(Recording(kSeriesCsv, "time,gpu,DCGM_FI_DEV_XID_ERRORS\n1772366400,0,94\n").Values(kXid),
+              ElementsAre(94));
+}
+
+TEST(Dcgm, ATimeColumnThatNamesItsZoneIsUtcAndUnusedColumnsAreNamed) {
+  for (const std::string time : {"timeUtc", "TIMEUTC", "timestamp_gmt", "UTC time"}) {
+    const Recording log(kSeriesCsv, time + ",node,metric,value,gpu,uuid,driverVersion\n" +
+                                        "2026-03-01 12:10:00,n1,DCGM_FI_DEV_FB_USED,7.0,2,gpu_0a1b,570.1\n" +
+                                        "2026-03-01 12:20:00,n1,DCGM_FI_DEV_FB_USED,,2,gpu_0a1b,570.1\n");
+    EXPECT_THAT(log.Times(TimeKind::kUtc, kNoonS), ElementsAre(600)) << time;
+    EXPECT_THAT(log.Gpus(), ElementsAre("n1/GPU 2"));
+    EXPECT_THAT(log.Input().Assumptions(), Contains(HasSubstr("Columns not used: driverVersion.")));
+  }
+}
+
+TEST(Dcgm, AContainerIsNoHost) {
+  const auto gpus = [](const std::vector<std::string>& label_sets) {
+    std::string text;
+    for (const std::string& labels : label_sets) text += "DCGM_FI_DEV_GPU_TEMP{gpu=\"0\"," + labels + "} 50\n";
+    return Recording(kPrometheusText, text).Gpus();
+  };
+  EXPECT_THAT(
+      gpus({R"(Hostname="91b72265b1f5",instance="a:9400")", R"(Hostname="nvidia-dcgm-x7k2p",instance="b:9400")"}),
+      ElementsAre("a/GPU 0", "b/GPU 0"));
+  EXPECT_THAT(gpus({R"(UUID="GPU-1",Hostname="91b72265b1f5")", R"(UUID="GPU-1",Hostname="0123456789ab")",
+                    R"(UUID="GPU-2",Hostname="ba9876543210")"}),
+              ElementsAre("91b72265b1f5/GPU 0", "ba9876543210/GPU 0"));
+  EXPECT_THAT(gpus({R"(UUID="GPU-1",Hostname="dcgm-exporter-x7k2p",instance="10.1.0.4:9400")",
+                    R"(UUID="GPU-1",Hostname="dcgm-exporter-q9w8z",instance="10.1.0.9:9400")"}),
+              ElementsAre("10.1.0.4/GPU 0"));
 }
 
 TEST(NvidiaSmiDmon, ReadsRoundsPastRepeatedHeadersAndDamage) {

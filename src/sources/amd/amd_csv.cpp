@@ -7,6 +7,7 @@
 #include "sources/amd/amd_rows.h"
 #include "sources/formats.h"
 #include "sources/round_clock.h"
+#include "sources/unused_columns.h"
 
 namespace gputriage::sources {
 namespace {
@@ -65,12 +66,15 @@ class TableScanner {
     const bool is_metric = io::FindColumn(header, {"hotspot", "edge"}).has_value();
     const bool is_rocm_smi = io::FindColumn(header, {"device"}).has_value();
     names_.clear();
+    std::vector<std::string> unused;
     for (const std::string& title : header) {
       std::string name = io::NormalizeName(title);
       if (name == "mem" && !is_metric) name = "monitor_mem";
       if (name == "gfx_activity" && !is_rocm_smi) name = "usage_gfx_activity";
+      if (!AmdRow::Uses(name) && names_.size() != gpu_column_ && names_.size() != time_column_) unused.push_back(title);
       names_.push_back(std::move(name));
     }
+    NoteUnusedColumns(input_, std::move(unused));
   }
 
   std::optional<int> GpuOf(const io::RowScanner& row) const {

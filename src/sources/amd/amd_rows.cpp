@@ -56,7 +56,17 @@ const Field* FieldNamed(std::string_view name) {
   return found == fields.end() ? nullptr : &found->second;
 }
 
+bool IsEdge(std::string_view name) { return name == "temperature_sensor_edge_c" || name == "edge"; }
+
+bool IsJunction(std::string_view name) {
+  return name == "temperature_sensor_junction_c" || name == "hotspot" || name == "hotspot_temperature";
+}
+
 }  // namespace
+
+bool AmdRow::Uses(std::string_view name) {
+  return name == "pci_bus" || name == "card_series" || IsEdge(name) || IsJunction(name) || FieldNamed(name) != nullptr;
+}
 
 void AmdRow::Put(std::string_view name, std::string_view text, bool decimal_comma) {
   if (io::IsMissingCell(text)) return;
@@ -68,9 +78,9 @@ void AmdRow::Put(std::string_view name, std::string_view text, bool decimal_comm
     if (!quantity) unreadable = text;
     return quantity ? std::optional(quantity->value) : std::nullopt;
   };
-  if (name == "temperature_sensor_edge_c" || name == "edge") {
+  if (IsEdge(name)) {
     edge_c = value();
-  } else if (name == "temperature_sensor_junction_c" || name == "hotspot" || name == "hotspot_temperature") {
+  } else if (IsJunction(name)) {
     junction_c = value();
   } else if (const Field* field = FieldNamed(name)) {
     if (const auto number = value()) sample.Set(field->metric, *number * field->scale);

@@ -21,6 +21,7 @@ struct AmdRow {
 
   // `name` comes from io::NormalizeName. Unknown names are passed over.
   void Put(std::string_view name, std::string_view text, bool decimal_comma = false);
+  static bool Uses(std::string_view name);
 };
 
 // 3 from "card3" or "3".

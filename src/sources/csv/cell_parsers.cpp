@@ -2,8 +2,9 @@
 
 #include <charconv>
 
-#include "model/gpu_identity.h"
 #include "io/number.h"
+#include "model/gpu_identity.h"
+#include "model/serial_number.h"
 
 namespace gputriage::sources {
 namespace {
@@ -54,6 +55,8 @@ void ParseNameCell(Role role, std::string_view cell, RowName& name) {
   if (io::IsMissingCell(cell)) return;
   if (role == Role::kHost) {
     name.host = cell;
+  } else if (role == Role::kSerial) {
+    name.gpu.serial = NormalizeSerial(cell);
   } else if (role == Role::kModel) {
     name.gpu.model = cell;
   } else if (const auto index = role == Role::kGpu ? ParseGpuIndex(cell) : std::nullopt) {

@@ -14,7 +14,7 @@ std::optional<std::uint16_t> ParseReasonMask(std::string_view cell);
 std::optional<bool> ParseReasonFlag(std::string_view cell);
 // "12:00:03.5" as the time since midnight.
 std::optional<TimeNs> ParseTimeOfDay(std::string_view cell);
-// Adds what a host, GPU, UUID, PCI or model cell says.
+// Adds what a host, GPU, UUID, PCI, serial or model cell says.
 void ParseNameCell(Role role, std::string_view cell, RowName& name);
 
 }  // namespace gputriage::sources

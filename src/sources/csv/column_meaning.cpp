@@ -46,6 +46,20 @@ std::optional<int> TakeGpuNumber(std::vector<std::string>& words) {
   return std::nullopt;
 }
 
+// Removes the zone of "time_utc", "GMT time" or "timeutc".
+bool TakeUtc(std::vector<std::string>& words) {
+  bool found = false;
+  for (std::string& word : words) {
+    for (const std::string_view zone : {"utc", "gmt"}) {
+      if (!word.starts_with(zone) && !word.ends_with(zone)) continue;
+      word.erase(word.find(zone), zone.size());
+      found = true;
+    }
+  }
+  std::erase(words, "");
+  return found;
+}
+
 std::optional<ColumnMeaning> LookUp(const std::vector<std::string>& words) {
   std::vector<std::string> plain;
   for (const std::string& word : words) {
@@ -72,7 +86,7 @@ bool ApplyUnit(ColumnMeaning& meaning, const std::string& unit) {
 }
 
 std::optional<ColumnMeaning> RecogniseWords(std::vector<std::string> words) {
-  const bool says_utc = std::erase(words, "utc") > 0;
+  const bool says_utc = TakeUtc(words);
   if (says_utc && words.empty()) words = {"time"};
   const std::optional<int> gpu = TakeGpuNumber(words);
   // W&B and others write system/gpu.0.temp.

@@ -21,6 +21,7 @@ enum class Role : std::uint8_t {
   kGpu,  // an index, or anything else that names a GPU
   kUuid,
   kPci,
+  kSerial,
   kModel,
   kGpuCount,
   kTidyVersion,

@@ -16,13 +16,10 @@ struct Names {
 };
 
 constexpr ColumnMeaning Of(Role role) { return {.role = role}; }
-constexpr ColumnMeaning Of(Metric metric) { return {.role = Role::kMetric, .metric = metric}; }
 constexpr ColumnMeaning OfNode(Metric metric) { return {.role = Role::kMetric, .metric = metric, .of_node = true}; }
 constexpr ColumnMeaning Flag(std::uint16_t bit) { return {.role = Role::kReasonFlag, .reason = bit}; }
-constexpr ColumnMeaning Microseconds(Metric metric) {
-  return {.role = Role::kMetric, .metric = metric, .conversion = {1e-6}};
-}
 
+// The names of a GPU's metrics are in model/metrics.h.
 constexpr std::array kHomeMadeNames = std::to_array<Names>({
     {"timestamp datetime date_time time_stamp time ts unix_time unix_timestamp unix_ts unixtime unix epoch_time "
      "wall_time "
@@ -36,33 +33,10 @@ constexpr std::array kHomeMadeNames = std::to_array<Names>({
      Of(Role::kGpu)},
     {"uuid device_uuid", Of(Role::kUuid)},
     {"pci pci_bus_id bus_id pci_address pci_id bdf", Of(Role::kPci)},
+    {"serial serial_number board_serial", Of(Role::kSerial)},
     {"gpu_model gpu_name model_name modelname device_name product_name gpu_type model name", Of(Role::kModel)},
     {"count", Of(Role::kGpuCount)},
     {"tidy_version", Of(Role::kTidyVersion)},
-    {"temp core_temp temp_core die_temp gtemp temp_junction junction_temp hotspot_temp temp_hotspot temp_edge "
-     "edge_temp",
-     Of(Metric::kTempC)},
-    {"power power_draw power_usage power_use power_consumption power_consumed board_power socket_power watts avg_power "
-     "power_avg power_draw_avg power_instant instant_power power_draw_instant",
-     Of(Metric::kPowerW)},
-    {"util sm_util util_sm compute_util core_util load usage use busy", Of(Metric::kUtilPct)},
-    {"sm_clock clock_sm clock graphics_clock clock_graphics gr_clock clock_gr core_clock gfx_clock sclk pclk",
-     Of(Metric::kSmClockMhz)},
-    {"mem_temp temp_mem hbm_temp mtemp", Of(Metric::kMemTempC)},
-    {"mem_util util_mem", Of(Metric::kMemUtilPct)},
-    {"mem_used used_mem fb_used mem_usage", Of(Metric::kMemUsedMib)},
-    {"mem_total total_mem fb_total", Of(Metric::kMemTotalMib)},
-    {"mem_clock clock_mem mclk", Of(Metric::kMemClockMhz)},
-    {"max_sm_clock sm_clock_max clock_max_sm max_clock", Of(Metric::kMaxSmClockMhz)},
-    {"enforced_power_limit power_limit power_cap", Of(Metric::kPowerLimitW)},
-    {"temp_margin tlimit temp_tlimit t_limit thermal_margin", Of(Metric::kTempMarginC)},
-    {"slowdown_temp temp_slowdown", Of(Metric::kSlowdownTempC)},
-    {"fan fan_speed", Of(Metric::kFanPct)},
-    {"energy total_energy energy_total energy_counter total_energy_consumption energy_consumed", Of(Metric::kEnergyJ)},
-    {"power_cap_time power_violation", Of(Metric::kPowerCapS)},
-    {"sw_thermal_time thermal_violation", Of(Metric::kSwThermalS)},
-    {"hw_thermal_time", Of(Metric::kHwThermalS)},
-    {"power_brake_time", Of(Metric::kPowerBrakeS)},
     {"throttle_reasons throttle_reason throttle_mask clock_throttle_reasons clock_event_reasons",
      Of(Role::kReasonMask)},
     {"throttle_reasons_known", Of(Role::kReasonsKnown)},
@@ -77,19 +51,6 @@ constexpr std::array kHomeMadeNames = std::to_array<Names>({
 
 constexpr std::array kNvidiaSmiFields = std::to_array<Names>({
     {"pci.bus_id", Of(Role::kPci)},
-    {"temperature.gpu", Of(Metric::kTempC)},
-    {"temperature.memory", Of(Metric::kMemTempC)},
-    {"temperature.gpu.tlimit", Of(Metric::kTempMarginC)},
-    {"power.draw power.draw.average power.draw.instant", Of(Metric::kPowerW)},
-    {"enforced.power.limit power.limit", Of(Metric::kPowerLimitW)},
-    {"utilization.gpu", Of(Metric::kUtilPct)},
-    {"utilization.memory", Of(Metric::kMemUtilPct)},
-    {"memory.used", Of(Metric::kMemUsedMib)},
-    {"memory.total", Of(Metric::kMemTotalMib)},
-    {"clocks.current.sm clocks.sm clocks.current.graphics clocks.gr", Of(Metric::kSmClockMhz)},
-    {"clocks.current.memory clocks.mem", Of(Metric::kMemClockMhz)},
-    {"clocks.max.sm clocks.max.graphics clocks.max.gr", Of(Metric::kMaxSmClockMhz)},
-    {"fan.speed", Of(Metric::kFanPct)},
     {"clocks_event_reasons.active", Of(Role::kReasonMask)},
     {"clocks_event_reasons.gpu_idle", Flag(reason::kIdle)},
     {"clocks_event_reasons.applications_clocks_setting", Flag(reason::kApplicationClocks)},
@@ -99,10 +60,6 @@ constexpr std::array kNvidiaSmiFields = std::to_array<Names>({
     {"clocks_event_reasons.sw_thermal_slowdown", Flag(reason::kSwThermal)},
     {"clocks_event_reasons.hw_thermal_slowdown", Flag(reason::kHwThermal)},
     {"clocks_event_reasons.hw_power_brake_slowdown", Flag(reason::kPowerBrake)},
-    {"clocks_event_reasons_counters.sw_power_cap", Microseconds(Metric::kPowerCapS)},
-    {"clocks_event_reasons_counters.sw_thermal_slowdown", Microseconds(Metric::kSwThermalS)},
-    {"clocks_event_reasons_counters.hw_thermal_slowdown", Microseconds(Metric::kHwThermalS)},
-    {"clocks_event_reasons_counters.hw_power_brake_slowdown", Microseconds(Metric::kPowerBrakeS)},
 });
 
 constexpr std::string_view kNvidiaSmiFamilies =
@@ -111,7 +68,13 @@ constexpr std::string_view kNvidiaSmiFamilies =
 
 using Dictionary = std::map<std::string_view, ColumnMeaning>;
 
-Dictionary MakeDictionary(std::span<const Names> lists) {
+Dictionary MakeDictionary(std::span<const Names> others, bool of_nvidia_smi) {
+  std::vector<Names> lists(others.begin(), others.end());
+  for (const MetricInfo& row : kMetricInfo) {
+    lists.push_back(
+        {of_nvidia_smi ? row.nvidia_smi.query : row.home_made,
+         {.role = Role::kMetric, .metric = row.metric, .conversion = {of_nvidia_smi ? row.nvidia_smi.scale : 1}}});
+  }
   Dictionary dictionary;
   for (const Names& list : lists) {
     ColumnMeaning meaning = list.meaning;
@@ -140,12 +103,12 @@ std::string_view CommonSpelling(std::string_view word) {
 }
 
 std::optional<ColumnMeaning> FindColumnName(std::string_view name) {
-  static const Dictionary dictionary = MakeDictionary(kHomeMadeNames);
+  static const Dictionary dictionary = MakeDictionary(kHomeMadeNames, false);
   return Find(dictionary, name);
 }
 
 std::optional<ColumnMeaning> FindNvidiaSmiField(std::string_view field) {
-  static const Dictionary dictionary = MakeDictionary(kNvidiaSmiFields);
+  static const Dictionary dictionary = MakeDictionary(kNvidiaSmiFields, true);
   // Driver 535 renamed the throttle reasons.
   constexpr std::string_view kOldPrefix = "clocks_throttle_";
   const std::string name = field.starts_with(kOldPrefix)

@@ -36,7 +36,7 @@ void Assign(ColumnRoles& roles, const PlannedColumn& column) {
 
 bool ColumnRoles::NamesGpu() const {
   return std::any_of(names.begin(), names.end(), [](const PlannedColumn& column) {
-    return column.meaning.role != Role::kHost && column.meaning.role != Role::kModel;
+    return column.meaning.role >= Role::kGpu && column.meaning.role <= Role::kPci;
   });
 }
 
@@ -66,14 +66,17 @@ ColumnRoles AssignRoles(const std::vector<std::string>& header) {
     const auto [kept, is_new] =
         best.try_emplace({meaning.of_node, meaning.gpu.value_or(-1), meaning.role, meaning.metric, meaning.reason},
                          PlannedColumn{position, meaning});
-    if (!is_new && meaning.rank < kept->second.meaning.rank) kept->second = {position, meaning};
+    if (is_new) continue;
+    PlannedColumn worse{position, meaning};
+    if (meaning.rank < kept->second.meaning.rank) std::swap(kept->second, worse);
+    if (header[worse.position] != header[kept->second.position]) roles.unknown.push_back(header[worse.position]);
   }
   for (const auto& [key, column] : best) {
     const ColumnMeaning& meaning = column.meaning;
     // Beside gpu3_power, a plain "power" is a total or a mean, and a plain "index" numbers the rows.
     const bool is_row_gpu =
         !meaning.gpu && !meaning.of_node &&
-        (meaning.role <= Role::kReasonsKnown || (meaning.role >= Role::kGpu && meaning.role <= Role::kPci));
+        (meaning.role <= Role::kReasonsKnown || (meaning.role >= Role::kGpu && meaning.role <= Role::kSerial));
     if (is_wide && is_row_gpu) {
       roles.unknown.push_back(header[column.position]);
     } else {

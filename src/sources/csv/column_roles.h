@@ -23,9 +23,9 @@ struct ColumnGroup {
 // Which column holds what, as far as a header can tell.
 struct ColumnRoles {
   std::vector<ColumnGroup> groups;
-  std::vector<PlannedColumn> names;  // host, GPU, UUID, PCI address, model
+  std::vector<PlannedColumn> names;  // host, GPU, UUID, PCI address, serial, model
   std::optional<PlannedColumn> time, date, elapsed, round, gpu_count, tidy_version;
-  std::vector<std::string> unknown;
+  std::vector<std::string> unknown;  // or passed over for a better column
   bool from_nvidia_smi = false;
 
   bool NamesGpu() const;

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "io/number.h"
+#include "sources/unused_columns.h"
 #include "telemetry/tidy_csv.h"
 
 namespace gputriage::sources {
@@ -225,10 +226,7 @@ TablePlan PlanTable(io::Input& input, std::string_view head) {
   DropRowNumbers(input, plan, rows);
   PlanTime(input, plan, rows);
   for (const Row& row : rows) plan.ending.Learn(row.back());
-  if (!plan.roles.unknown.empty() && !plan.roles.from_nvidia_smi) {
-    input.Assume(fmt::format("Columns not used: {}. To use one, rename it with --columns OLD=NEW.",
-                             Printable(ListSome(plan.roles.unknown, 8))));
-  }
+  NoteUnusedColumns(input, plan.roles.unknown, plan.roles.from_nvidia_smi ? "" : kRenameColumn);
   return plan;
 }
 

@@ -21,6 +21,7 @@ struct DcgmField {
   std::string_view unit;  // DCGM's own
   double scale = 1;       // from that to the metric's
   Role role = Role::kReading;
+  std::string_view exporter_v1;  // the name in version 1 of dcgm-exporter, which it still offers
 
   // A MIG slice repeats its board's temperature, power and clocks, but has memory and load of its own.
   bool DiffersBySlice() const;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "model/gpu_identity.h"
 #include "io/exposition.h"
+#include "model/gpu_identity.h"
 
 namespace gputriage::sources {
 
@@ -17,10 +18,22 @@ struct DcgmOrigin {
   std::string metric_name;         // from __name__
 };
 
-// Names match in any letter case, with or without underscores. Of two labels with one name, the first counts.
-DcgmOrigin ReadDcgmLabels(const io::Labels& labels);
+// Reads the label sets of one file or server. Where a container's name is all that they give for a host, a card keeps
+// the first, so that a restart of the exporter makes no new host.
+class DcgmLabelReader {
+ public:
+  // Names match in any letter case, with or without underscores. Of two labels with one name, the first counts.
+  DcgmOrigin Read(const io::Labels& labels);
 
-// Whether ReadDcgmLabels has a use for a label of this name, and whether that is to tell one GPU from another.
+ private:
+  std::map<std::pair<std::string, std::optional<int>>, std::string> first_hosts_;  // by UUID and index
+};
+
+// A container's id or the exporter's pod: a name that changes with each restart, and that no scheduler knows.
+bool NamesContainer(std::string_view host);
+bool IsIpAddress(std::string_view host);
+
+// Whether there is a use for a label of this name, and whether that is to tell one GPU from another.
 bool IsOriginLabel(std::string_view name);
 bool IsGpuLabel(std::string_view name);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "sources/dcgm/dcgm_labels.h"
 #include "sources/round_clock.h"
 
 namespace gputriage::sources {
@@ -29,7 +28,7 @@ const DcgmSeriesReader::Source& DcgmSeriesReader::SourceOf(std::string_view key,
   io::Labels labels;
   Source source{.damaged = !parse(labels), .labels_hash = TextHash()(key)};
   if (!source.damaged) {
-    DcgmOrigin origin = ReadDcgmLabels(labels);
+    DcgmOrigin origin = label_reader_.Read(labels);
     if (origin.gpu) source.device = sink_.Gpu(origin.host, *origin.gpu);
     source.host = host_numbers_.try_emplace(origin.host, host_numbers_.size()).first->second;
     scrapes_.resize(host_numbers_.size());

@@ -14,8 +14,9 @@
 #include "base/time_parser.h"
 #include "io/exposition.h"
 #include "io/input.h"
-#include "sources/dcgm/dcgm_fields.h"
 #include "model/sample_sink.h"
+#include "sources/dcgm/dcgm_fields.h"
+#include "sources/dcgm/dcgm_labels.h"
 
 namespace gputriage::sources {
 
@@ -66,6 +67,7 @@ class DcgmSeriesReader {
   io::Input& input_;
   SampleSink& sink_;
   const Scan& scan_;
+  DcgmLabelReader label_reader_;
   std::unordered_map<std::string, Source, TextHash, std::equal_to<>> sources_;
   std::map<std::string, std::size_t> host_numbers_;
   std::vector<Scrape> scrapes_;                           // by host number

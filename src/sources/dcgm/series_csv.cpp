@@ -4,14 +4,17 @@
 //   timestamp,Hostname,gpu,DCGM_FI_DEV_GPU_TEMP,...     a column for each field
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text.h"
 #include "io/exposition.h"
 #include "io/number.h"
 #include "io/table.h"
+#include "sources/csv/column_roles.h"
 #include "sources/dcgm/dcgm_labels.h"
 #include "sources/dcgm/dcgm_series.h"
 #include "sources/formats.h"
+#include "sources/unused_columns.h"
 
 namespace gputriage::sources {
 namespace {
@@ -29,6 +32,7 @@ Selector SplitSelector(std::string_view text) {
 
 struct Columns {
   std::optional<std::size_t> time;
+  bool time_is_utc = false;
   std::optional<std::size_t> name;  // with `values` of one column; otherwise their headings name the series
   std::optional<std::size_t> label_set;
   std::vector<std::size_t> labels;
@@ -36,10 +40,7 @@ struct Columns {
 };
 
 Columns FindColumns(const std::vector<std::string>& header) {
-  Columns columns{.time = io::FindColumn(
-                      header, {"timestamp", "time", "ts", "datetime", "date_time", "time_utc", "timestamp_utc",
-                               "timestamp_ms", "timestamp_s", "time_ms", "time_s", "epoch", "unix_time", "date"}),
-                  .label_set = io::FindColumn(header, {"labels_raw", "labels", "tags"})};
+  Columns columns{.label_set = io::FindColumn(header, {"labels_raw", "labels", "tags"})};
   const bool names_gpu = std::ranges::any_of(header, IsGpuLabel);
   for (std::size_t column = 0; column < header.size(); ++column) {
     const auto [name, labels] = SplitSelector(header[column]);
@@ -57,6 +58,34 @@ Columns FindColumns(const std::vector<std::string>& header) {
     columns.values = {*value};
   }
   return columns;
+}
+
+// With the time, which takes longer to find and which detection does not need.
+Columns FindAllColumns(const std::vector<std::string>& header) {
+  Columns columns = FindColumns(header);
+  const ColumnRoles roles = AssignRoles(header);
+  if (const auto time = roles.time ? roles.time : roles.date) {
+    columns.time = time->position;
+    columns.time_is_utc = time->meaning.says_utc;
+  }
+  return columns;
+}
+
+// The columns of one metric's series are named once.
+std::vector<std::string> UnusedColumns(const std::vector<std::string>& header, const Columns& columns) {
+  std::set<std::optional<std::size_t>> used = {columns.time, columns.name, columns.label_set};
+  used.insert(columns.labels.begin(), columns.labels.end());
+  for (const std::size_t column : columns.values) {
+    const std::string_view metric = SplitSelector(header[column]).name;
+    if (columns.name || metric.empty() || FindDcgmField(metric) != nullptr) used.insert(column);
+  }
+  std::vector<std::string> unused;
+  std::set<std::string_view> named;
+  for (std::size_t column = 0; column < header.size(); ++column) {
+    const std::string_view name = SplitSelector(header[column]).name;
+    if (!used.contains(column) && named.insert(name).second) unused.emplace_back(name);
+  }
+  return unused;
 }
 
 std::optional<io::TableLayout> FindLayout(std::string_view head, const io::ReadOptions& options) {
@@ -86,7 +115,7 @@ std::optional<double> ParseValue(std::string_view cell, const DcgmField& field, 
                                                            {"MHz", "Hz", 1e6},
                                                            {"GiB", "B", 0x1p30},
                                                            {"MiB", "B", 0x1p20},
-                                                           {"%", "", 0.01}});
+                                                           {"%", "ratio", 0.01}});
 
   const auto quantity = io::ParseQuantity(cell, decimal_comma);
   if (!quantity) return std::nullopt;
@@ -103,11 +132,12 @@ class TableScanner {
       : input_(input),
         layout_(layout),
         series_(series),
-        columns_(FindColumns(layout.header)),
+        columns_(FindAllColumns(layout.header)),
         order_(columns_.time ? io::ResolveDateOrder(input, layout, *columns_.time) : DateOrder::kUnknown),
         rows_(input, layout) {}
 
   void Scan() {
+    NoteUnusedColumns(input_, UnusedColumns(layout_.header, columns_), kRenameColumn);
     while (rows_.Next()) {
       const std::string_view problem = ReadRow();
       if (problem.empty()) {
@@ -121,8 +151,9 @@ class TableScanner {
  private:
   // Returns why the row, or a cell of it, was skipped, or nothing.
   std::string_view ReadRow() {
-    const auto time = columns_.time ? ParseTime(rows_.Cell(*columns_.time), order_) : std::nullopt;
+    auto time = columns_.time ? ParseTime(rows_.Cell(*columns_.time), order_) : std::nullopt;
     if (columns_.time && !time) return "unreadable time";
+    if (time && columns_.time_is_utc) time->is_local = false;
     std::string_view problem;
     for (const std::size_t column : columns_.values) {
       const Selector selector = SplitSelector(columns_.name ? rows_.Cell(*columns_.name) : layout_.header[column]);

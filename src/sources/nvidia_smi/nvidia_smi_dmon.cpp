@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "io/line_reader.h"
 #include "io/number.h"
+#include "model/metrics.h"
 #include "sources/dmon_rows.h"
 #include "sources/formats.h"
 #include "sources/round_clock.h"
@@ -25,19 +26,18 @@ struct Column {
   std::uint16_t reason = 0;
 };
 
-constexpr auto kColumns = std::to_array<Column>({
-    {"pwr", Metric::kPowerW},
-    {"gtemp", Metric::kTempC},
-    {"temp", Metric::kTempC},
-    {"mtemp", Metric::kMemTempC},
-    {"sm", Metric::kUtilPct},
-    {"mem", Metric::kMemUtilPct},
-    {"mclk", Metric::kMemClockMhz},
-    {"pclk", Metric::kSmClockMhz},
-    {"fb", Metric::kMemUsedMib},
-    {"pviol", std::nullopt, reason::kPowerCap},
-    {"tviol", std::nullopt, reason::kSwThermal},
-});
+// Null for one that is not read.
+const Column* ColumnNamed(std::string_view name) {
+  static const auto columns = [] {
+    std::vector<Column> all = {{"pviol", std::nullopt, reason::kPowerCap}, {"tviol", std::nullopt, reason::kSwThermal}};
+    for (const MetricInfo& row : kMetricInfo) {
+      for (const std::string_view word : SplitWords(row.nvidia_smi.dmon)) all.push_back({word, row.metric});
+    }
+    return all;
+  }();
+  const auto found = std::ranges::find(columns, name, &Column::name);
+  return found == columns.end() ? nullptr : &*found;
+}
 
 struct DmonHeader {
   std::vector<const Column*> columns;  // null where one is not read
@@ -78,9 +78,8 @@ std::optional<DmonHeader> ParseHeader(const Words& names) {
       header.gpu = position;
       has_gpu = true;
     }
-    const auto* column = std::ranges::find(kColumns, name, &Column::name);
     if (!has_gpu && name != "date" && name != "time") return std::nullopt;
-    header.columns.push_back(column == kColumns.end() ? nullptr : column);
+    header.columns.push_back(ColumnNamed(name));
   }
   // "temp" and "mem" alone could as well be a comment, or the header of a home-made table.
   const auto is_telling = [](const Column* c) { return c != nullptr && c->name != "temp" && c->name != "mem"; };

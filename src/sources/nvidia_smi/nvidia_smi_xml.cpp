@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "io/number.h"
+#include "model/metrics.h"
+#include "model/serial_number.h"
 #include "sources/csv/cell_parsers.h"
 #include "sources/csv/column_names.h"
 #include "sources/formats.h"
@@ -15,38 +17,21 @@ namespace {
 constexpr std::size_t kMostElementBytes = std::size_t{16} << 20;
 
 struct Field {
-  const char* path;
-  Metric metric;
-  double scale = 1;
+  std::string path;
+  const MetricInfo* info;
 };
 
-// Whole paths, since the memory and the module have power readings with the same names. The first that is present wins.
-constexpr auto kFields = std::to_array<Field>({
-    {"temperature/gpu_temp", Metric::kTempC},
-    {"temperature/memory_temp", Metric::kMemTempC},
-    {"temperature/gpu_temp_tlimit", Metric::kTempMarginC},
-    {"temperature/gpu_temp_max_gpu_threshold", Metric::kSlowdownTempC},  // where the driver acts, before the hardware
-    {"temperature/gpu_temp_slow_threshold", Metric::kSlowdownTempC},
-    {"gpu_power_readings/average_power_draw", Metric::kPowerW},
-    {"gpu_power_readings/power_draw", Metric::kPowerW},
-    {"gpu_power_readings/instant_power_draw", Metric::kPowerW},
-    {"power_readings/power_draw", Metric::kPowerW},
-    {"gpu_power_readings/current_power_limit", Metric::kPowerLimitW},
-    {"power_readings/enforced_power_limit", Metric::kPowerLimitW},
-    {"power_readings/power_limit", Metric::kPowerLimitW},
-    {"utilization/gpu_util", Metric::kUtilPct},
-    {"utilization/memory_util", Metric::kMemUtilPct},
-    {"fb_memory_usage/used", Metric::kMemUsedMib},
-    {"fb_memory_usage/total", Metric::kMemTotalMib},
-    {"clocks/sm_clock", Metric::kSmClockMhz},
-    {"clocks/mem_clock", Metric::kMemClockMhz},
-    {"max_clocks/sm_clock", Metric::kMaxSmClockMhz},
-    {"fan_speed", Metric::kFanPct},
-    {"clocks_event_reasons_counters/clocks_event_reasons_counters_sw_power_cap", Metric::kPowerCapS, 1e-6},
-    {"clocks_event_reasons_counters/clocks_event_reasons_counters_sw_therm_slowdown", Metric::kSwThermalS, 1e-6},
-    {"clocks_event_reasons_counters/clocks_event_reasons_counters_hw_therm_slowdown", Metric::kHwThermalS, 1e-6},
-    {"clocks_event_reasons_counters/clocks_event_reasons_counters_hw_power_brake", Metric::kPowerBrakeS, 1e-6},
-});
+// The first of a metric's paths that is present wins.
+const std::vector<Field>& Fields() {
+  static const auto fields = [] {
+    std::vector<Field> all;
+    for (const MetricInfo& row : kMetricInfo) {
+      for (const std::string_view path : SplitWords(row.nvidia_smi.xml)) all.push_back({std::string(path), &row});
+    }
+    return all;
+  }();
+  return fields;
+}
 
 void ReadReasons(pugi::xml_node reasons, Sample& sample) {
   constexpr std::string_view kPrefixEnd = "_reason_";
@@ -64,10 +49,10 @@ void ReadReasons(pugi::xml_node reasons, Sample& sample) {
 
 Sample ReadingsOf(pugi::xml_node gpu) {
   Sample sample{};
-  for (const Field& field : kFields) {
-    if (sample.Has(field.metric)) continue;
-    const auto quantity = io::ParseQuantity(gpu.first_element_by_path(field.path).child_value());
-    if (quantity) sample.Set(field.metric, quantity->value * field.scale);
+  for (const auto& [path, info] : Fields()) {
+    if (sample.Has(info->metric)) continue;
+    const auto quantity = io::ParseQuantity(gpu.first_element_by_path(path.c_str()).child_value());
+    if (quantity) sample.Set(info->metric, quantity->value * info->nvidia_smi.scale);
   }
   ReadReasons(gpu.child("clocks_event_reasons"), sample);
   ReadReasons(gpu.child("clocks_throttle_reasons"), sample);
@@ -134,7 +119,8 @@ class LogScanner {
       round_.emplace_back(GpuIdentity{.index = {},
                                       .uuid = NormalizeUuid(gpu.child_value("uuid")),
                                       .pci = NormalizePci(gpu.attribute("id").value()),
-                                      .model = std::string(Trim(gpu.child_value("product_name")))},
+                                      .model = std::string(Trim(gpu.child_value("product_name"))),
+                                      .serial = NormalizeSerial(gpu.child_value("serial"))},
                           ReadingsOf(gpu));
       input_.CountRecords();
     }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "io/json.h"
+#include "model/serial_number.h"
 #include "sources/formats.h"
 
 namespace gputriage::sources {
@@ -25,7 +26,8 @@ GpuIdentity ReadGpu(JsonValue object) {
   return {.index = AsGpuIndex(object.Member("gpu").Integer()),
           .uuid = NormalizeUuid(Text(object.Member("gpu_uuid"))),
           .pci = NormalizePci(Text(object.Member("pci"))),
-          .model = Text(object.Member("model"))};
+          .model = Text(object.Member("model")),
+          .serial = NormalizeSerial(Text(object.Member("gpu_serial")))};
 }
 
 Finding ReadFinding(JsonValue object, const std::string& host) {

@@ -13,6 +13,7 @@
 #include "io/table.h"
 #include "sources/formats.h"
 #include "sources/round_clock.h"
+#include "sources/unused_columns.h"
 
 namespace gputriage::sources {
 namespace {
@@ -141,6 +142,11 @@ void ReadChart(io::Input& input, SampleSink& sink) {
   const auto columns = ChartColumns(input, layout.header);
   const auto date_column = DateColumn(layout.header);
   const auto elapsed_column = ElapsedColumn(layout.header);
+  std::vector<std::string> unused;
+  for (std::size_t i = 0; i < layout.header.size(); ++i) {
+    if (!columns.contains(i) && i != (date_column ? date_column : elapsed_column)) unused.push_back(layout.header[i]);
+  }
+  NoteUnusedColumns(input, std::move(unused));
   const DateOrder order = date_column ? io::ResolveDateOrder(input, layout, *date_column) : DateOrder::kUnknown;
   Moment moment(sink);
   TimeNs round = 0;
