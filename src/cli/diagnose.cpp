@@ -53,7 +53,8 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   diagnose::Evidence evidence{.fleet = std::move(run.hosts),
                               .facts = std::move(run.facts),
                               .traced_jobs = ingest::AnalyseTraces(OfKind(files, InputKind::kTrace), {}, provenance)};
-  evidence.records = ingest::LoadFaultRecords(OfKind(files, InputKind::kFaults), ReadYearFlag(arguments), provenance);
+  evidence.records =
+      ingest::LoadFaultRecords(OfKind(files, InputKind::kFaults), ReadYearFlag(arguments), provenance, &evidence.fleet);
   evidence.faults = faults::StudyFaults(evidence.records, fault_options);
   if (const auto& offset = evidence.faults.clock_offset)
     provenance.warnings.push_back(diagnose::DescribeClockOffset(*offset));

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "ingest/host_names.h"
+#include "ingest/read_account.h"
 #include "sources/kernel/kernel_log.h"
 #include "sources/slurm/node_events.h"
 #include "sources/slurm/sacct.h"
 #include "sources/tables/fault_history.h"
 #include "sources/tables/inventory.h"
 #include "sources/tables/lifetimes.h"
-#include "ingest/host_names.h"
-#include "ingest/read_account.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -71,16 +71,32 @@ std::set<std::string> HostNames(const Parts& parts) {
   return names;
 }
 
+std::map<std::string, std::string> NameMachines(const std::vector<InputFile>& files, const std::set<std::string>& names,
+                                                telemetry::Fleet* fleet) {
+  std::set<std::string> path_names;
+  for (const InputFile& file : files) path_names.insert(file.host);
+  HostRegister hosts;
+  for (const std::string& name : names) hosts.Add(files.front().HostCalled(name), path_names.contains(name));
+  if (fleet != nullptr) {
+    hosts.Add(*fleet);
+    hosts.Rename(*fleet);
+  }
+  const auto united = hosts.Names();
+  std::map<std::string, std::string> machines;
+  for (const std::string& name : names) machines[name] = united.at(files.front().HostCalled(name));
+  return machines;
+}
+
 }  // namespace
 
-FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year,
-                                      Provenance& provenance) {
+FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year, Provenance& provenance,
+                              telemetry::Fleet* fleet) {
   const std::vector<InputFile> own = OfKind(files, InputKind::kFaults);
   Parts parts(own.size());
   ReadAccount account;
   account.ReadAll(own, [&](std::size_t i, io::Input& input) { ReadPart(own[i], input, year, parts, i); });
   std::move(account).WriteTo(provenance);
-  const auto host_names = UniteHostNames(HostNames(parts));
+  const auto host_names = NameMachines(own, HostNames(parts), fleet);
   std::erase_if(parts.logs, [](const KernelLog& log) { return log.hosts.empty(); });
   const TimeWindow window = own.empty() ? TimeWindow() : own.front().options.window;
   const auto is_log = [](const InputFile& file) { return file.format->name == kKernelLogFormat; };

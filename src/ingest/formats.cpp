@@ -4,27 +4,32 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "energy/serving/calibration/measurement_table.h"
+#include "energy/serving/calibration/vllm_bench.h"
+#include "energy/serving/traces/trace_files.h"
+#include "ingest/shard_file.h"
+#include "sources/formats.h"
 #include "sources/kernel/kernel_log.h"
 #include "sources/slurm/node_events.h"
 #include "sources/slurm/sacct.h"
 #include "sources/tables/fault_history.h"
 #include "sources/tables/inventory.h"
 #include "sources/tables/lifetimes.h"
-#include "ingest/shard_file.h"
-#include "energy/serving/calibration/measurement_table.h"
-#include "energy/serving/calibration/vllm_bench.h"
-#include "energy/serving/traces/trace_files.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/operation_trace.h"
 #include "stragglers/profiler/rank_trace.h"
 #include "stragglers/rank_map.h"
-#include "sources/formats.h"
 
 namespace gputriage::ingest {
 namespace {
 
-KnownFormat Entry(const sources::Format& format) {
-  return {.name = format.name, .kind = InputKind::kTelemetry, .detect = format.detect, .telemetry = &format};
+KnownFormat Entry(Specificity specificity, const sources::Format& format) {
+  return {format.name, InputKind::kTelemetry, format.detect, &format, specificity};
+}
+
+KnownFormat Entry(Specificity specificity, std::string_view name, InputKind kind,
+                  decltype(KnownFormat::detect) detect) {
+  return {name, kind, detect, nullptr, specificity};
 }
 
 }  // namespace
@@ -46,52 +51,61 @@ std::string_view Name(InputKind kind) {
 }
 
 const std::vector<KnownFormat>& Formats() {
-  // The strictest first. Home-made CSV accepts the most, so it stays last.
+  using enum Specificity;
   static const std::vector<KnownFormat> formats = {
-      Entry(kShardFormat),
-      Entry(sources::kRecording),  // early: its labels are free text
-      {kBenchResultFormat, InputKind::kServing, serving::IsBenchResult},
-      {kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable},
-      {kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace},
-      {kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord},
-      {kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace},
-      {kRankMapFormat, InputKind::kTrace, stragglers::IsRankMap},
-      {kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription},
-      Entry(sources::kPrometheusJson),    //
-      Entry(sources::kPrometheusText),    //
-      Entry(sources::kGpuBurn),           //
-      Entry(sources::kDcgmiDmon),         //
-      Entry(sources::kNvidiaSmiDmon),     //
-      Entry(sources::kRedfish),           //
-      Entry(sources::kMlperfPower),       //
-      Entry(sources::kIpmitool),          //
-      Entry(sources::kSeriesCsv),         //
-      Entry(sources::kNvidiaSmiXml),      //
-      Entry(sources::kRocmSmiJson),       //
-      Entry(sources::kAmdSmiJson),        //
-      Entry(sources::kAmdCsv),            //
-      Entry(sources::kWandbEvents),       //
-      Entry(sources::kWandbCsv),          //
-      Entry(sources::kCodeCarbon),        //
-      Entry(sources::kDeepSpeedProfile),  //
-      Entry(sources::kHfTrainer),         //
-      {kSacctFormat, InputKind::kFaults, sources::IsSacct},
-      {kNodeEventsFormat, InputKind::kFaults, sources::IsNodeEvents},
-      {kHistoryJsonFormat, InputKind::kFaults, sources::IsHistoryJson},
-      {kHistoryCsvFormat, InputKind::kFaults, sources::IsHistoryCsv},
-      {kLifetimesFormat, InputKind::kFaults, sources::IsLifetimeTable},
-      // It has no readings, but may have been made with nvidia-smi.
-      {kInventoryFormat, InputKind::kFaults, sources::IsInventory},
-      Entry(sources::kNvidiaSmiCsv),  //
-      Entry(sources::kTidyCsv),       //
-      {kRequestLinesFormat, InputKind::kRequests, serving::IsRequestLines},
-      {kRequestTableFormat, InputKind::kRequests, serving::IsRequestTable},
-      {kRateSeriesFormat, InputKind::kRequests, serving::IsRateSeries},
-      // After the tables, whose reasons may quote an Xid.
-      {kKernelLogFormat, InputKind::kFaults, sources::IsKernelLog},
-      Entry(sources::kGenericCsv),
+      Entry(kOwnMark, kShardFormat),
+      Entry(kOwnMark, sources::kRecording),
+      Entry(kDocument, kBenchResultFormat, InputKind::kServing, serving::IsBenchResult),
+      Entry(kDocument, kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable),
+      Entry(kDocument, kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace),
+      Entry(kDocument, kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord),
+      Entry(kDocument, kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace),
+      Entry(kDocument, kRankMapFormat, InputKind::kTrace, stragglers::IsRankMap),
+      Entry(kDocument, kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription),
+      Entry(kToolLayout, sources::kPrometheusJson),
+      Entry(kToolLayout, sources::kPrometheusText),
+      Entry(kToolLayout, sources::kGpuBurn),
+      Entry(kToolLayout, sources::kDcgmiDmon),
+      Entry(kToolLayout, sources::kNvidiaSmiDmon),
+      Entry(kToolLayout, sources::kRedfish),
+      Entry(kToolLayout, sources::kMlperfPower),
+      Entry(kToolLayout, sources::kNvidiaSmiXml),
+      Entry(kToolLayout, sources::kRocmSmiJson),
+      Entry(kToolLayout, sources::kAmdSmiJson),
+      Entry(kToolLayout, sources::kWandbEvents),
+      Entry(kToolWords, sources::kIpmitool),
+      Entry(kToolWords, sources::kSeriesCsv),
+      Entry(kToolWords, sources::kAmdCsv),
+      Entry(kToolWords, sources::kWandbCsv),
+      Entry(kToolWords, sources::kCodeCarbon),
+      Entry(kToolWords, sources::kDeepSpeedProfile),
+      Entry(kToolWords, sources::kHfTrainer),
+      Entry(kToolWords, kSacctFormat, InputKind::kFaults, sources::IsSacct),
+      Entry(kToolWords, kNodeEventsFormat, InputKind::kFaults, sources::IsNodeEvents),
+      Entry(kRecordNames, kHistoryJsonFormat, InputKind::kFaults, sources::IsHistoryJson),
+      Entry(kRecordNames, kHistoryCsvFormat, InputKind::kFaults, sources::IsHistoryCsv),
+      Entry(kLifetimeNames, kLifetimesFormat, InputKind::kFaults, sources::IsLifetimeTable),
+      Entry(kDeviceList, kInventoryFormat, InputKind::kFaults, sources::IsInventory),
+      Entry(kFieldNames, sources::kNvidiaSmiCsv),
+      Entry(kFieldNames, sources::kTidyCsv),
+      Entry(kCommonNames, kRequestLinesFormat, InputKind::kRequests, serving::IsRequestLines),
+      Entry(kCommonNames, kRequestTableFormat, InputKind::kRequests, serving::IsRequestTable),
+      Entry(kOneMeasure, kRateSeriesFormat, InputKind::kRequests, serving::IsRateSeries),
+      Entry(kTellingLine, kKernelLogFormat, InputKind::kFaults, sources::IsKernelLog),
+      Entry(kAnyReading, sources::kGenericCsv),
   };
   return formats;
+}
+
+const KnownFormat* DetectFormat(std::span<const KnownFormat> formats, std::string_view head,
+                                const io::ReadOptions& options) {
+  const KnownFormat* best = nullptr;
+  for (const KnownFormat& format : formats) {
+    const bool would_win = best == nullptr || format.specificity > best->specificity ||
+                           (format.specificity == best->specificity && format.name < best->name);
+    if (would_win && format.detect(head, options)) best = &format;
+  }
+  return best;
 }
 
 const KnownFormat& FormatNamed(std::string_view name) {

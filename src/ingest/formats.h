@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,15 +33,34 @@ inline constexpr std::string_view kRateSeriesFormat = "request-rates";
 // What a kind is called in messages: "GPU telemetry".
 std::string_view Name(InputKind kind);
 
+// What a format's test finds, from the weakest evidence to the strongest.
+enum class Specificity {
+  kAnyReading,     // a column that may be a reading
+  kTellingLine,    // which a table may also quote
+  kOneMeasure,     // a time and one common word
+  kCommonNames,    // columns or keys that other kinds of file have too
+  kFieldNames,     // a producer's names for its readings
+  kDeviceList,     // which may have been made with the same producer, but has no readings
+  kLifetimeNames,  // which a history of events may have too
+  kRecordNames,    // the columns or keys of one kind of record
+  kToolWords,      // one tool's words, which a larger document may hold
+  kToolLayout,     // the header or layout that one tool writes
+  kDocument,       // the structure of one kind of document, whose texts may quote anything
+  kOwnMark,        // a mark that only gputriage writes
+};
+
 struct KnownFormat {
   std::string_view name;
   InputKind kind;
   bool (*detect)(std::string_view head, const io::ReadOptions& options);
   const sources::Format* telemetry = nullptr;
+  Specificity specificity = Specificity::kAnyReading;
 };
 
-// Every format, in the order in which they are tried.
 const std::vector<KnownFormat>& Formats();
+// The most specific of those that accept the text, whatever their order. Null when none does.
+const KnownFormat* DetectFormat(std::span<const KnownFormat> formats, std::string_view head,
+                                const io::ReadOptions& options);
 // Throws UsageError for an unknown name.
 const KnownFormat& FormatNamed(std::string_view name);
 

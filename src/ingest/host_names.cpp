@@ -7,8 +7,8 @@
 #include <regex>
 
 #include "base/error.h"
-#include "model/gpu_identity.h"
 #include "base/text.h"
+#include "model/gpu_identity.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -36,17 +36,6 @@ std::string MachinePart(std::string name) {
   return name;
 }
 
-std::string FolderMachine(const fs::path& file) {
-  std::error_code ignored;
-  constexpr int kLevels = 3;  // gpu07/logs/2026-03-01/smi.csv
-  fs::path folder = fs::absolute(file, ignored).lexically_normal().parent_path();
-  for (int level = 0; level < kLevels; ++level, folder = folder.parent_path()) {
-    std::string machine = MachinePart(folder.filename());
-    if (!machine.empty()) return machine;
-  }
-  return "";
-}
-
 std::optional<std::regex> Compile(const std::string& pattern) {
   if (pattern.empty()) return std::nullopt;
   try {
@@ -57,7 +46,23 @@ std::optional<std::regex> Compile(const std::string& pattern) {
   }
 }
 
+// gpu01 and gpu01.east both begin gpu01.east.example.org.
+bool Begins(const std::string& name, const std::string& longer) {
+  return (ToLower(longer) + '.').starts_with(ToLower(name) + '.');
+}
+
 }  // namespace
+
+std::string FolderMachine(const std::string& file) {
+  std::error_code ignored;
+  constexpr int kLevels = 3;  // gpu07/logs/2026-03-01/smi.csv
+  fs::path folder = fs::absolute(file, ignored).lexically_normal().parent_path();
+  for (int level = 0; level < kLevels; ++level, folder = folder.parent_path()) {
+    std::string machine = MachinePart(folder.filename());
+    if (!machine.empty()) return machine;
+  }
+  return "";
+}
 
 void NameHosts(std::vector<InputFile>& files, const std::string& pattern) {
   const std::optional<std::regex> stated = Compile(pattern);
@@ -88,16 +93,69 @@ std::map<std::string, std::string> UniteHostNames(const std::set<std::string>& n
   std::map<std::string, std::vector<std::string>> by_short_name;
   for (const std::string& name : names) by_short_name[ShortHostName(name)].push_back(name);
   std::map<std::string, std::string> united;
-  for (const auto& [short_name, spellings] : by_short_name) {
-    std::set<std::string> full_names;
+  for (auto& [short_name, spellings] : by_short_name) {
+    std::set<std::string> longest;  // one for each machine
     for (const std::string& name : spellings) {
-      if (name.size() > short_name.size()) full_names.insert(ToLower(name));
+      const auto extends = [&](const std::string& other) { return other.size() > name.size() && Begins(name, other); };
+      if (std::ranges::none_of(spellings, extends)) longest.insert(ToLower(name));
     }
-    const std::string& shortest = *std::min_element(spellings.begin(), spellings.end(),
-                                                    [](const auto& a, const auto& b) { return a.size() < b.size(); });
-    for (const std::string& name : spellings) united[name] = full_names.size() > 1 ? name : shortest;
+    std::ranges::stable_sort(spellings, {}, [](const std::string& name) { return name.size(); });
+    std::map<std::string, std::string> shortest;  // by the longest
+    for (const std::string& name : spellings) {
+      const auto fits = [&](const std::string& whole) { return Begins(name, whole); };
+      const bool is_clear = std::ranges::count_if(longest, fits) == 1;
+      united[name] =
+          shortest.try_emplace(is_clear ? *std::ranges::find_if(longest, fits) : ToLower(name), name).first->second;
+    }
   }
   return united;
+}
+
+void HostRegister::Add(const InputFile& file, const std::string& host_in_file) {
+  if (host_in_file.empty()) {
+    from_paths_.insert(file.host);
+  } else {
+    from_data_.insert(host_in_file);
+    data_hosts_by_path_host_[file.host].insert(ShortHostName(host_in_file));
+    spelling_.try_emplace(ShortHostName(host_in_file), host_in_file);
+  }
+}
+
+void HostRegister::Add(const telemetry::Fleet& fleet) {
+  for (const telemetry::HostDigest& host : fleet) {
+    from_data_.insert(host.host);
+    if (!host.full_name.empty()) from_data_.insert(host.full_name);
+  }
+}
+
+std::map<std::string, std::string> HostRegister::Names() const {
+  std::set<std::string> all = from_data_;
+  all.insert(from_paths_.begin(), from_paths_.end());
+  auto names = UniteHostNames(all);
+  // node0/ipmi.txt belongs to the machine that node0/dcgm.prom names.
+  for (const std::string& host : from_paths_) {
+    const auto beside = data_hosts_by_path_host_.find(host);
+    if (beside == data_hosts_by_path_host_.end() || beside->second.size() > 1 ||
+        spelling_.contains(ShortHostName(host)))
+      continue;
+    names[host] = names.at(spelling_.at(*beside->second.begin()));
+  }
+  for (const std::string& host : from_paths_) names[host] = names.at(names.at(host));
+  return names;
+}
+
+void HostRegister::Rename(telemetry::Fleet& fleet) const {
+  const auto names = Names();
+  std::map<std::string, std::string> full_names;
+  for (const std::string& name : from_data_) {
+    std::string& full_name = full_names[names.at(name)];
+    if (name.size() > full_name.size()) full_name = name;
+  }
+  for (telemetry::HostDigest& host : fleet) {
+    host.host = names.at(host.full_name.empty() ? host.host : host.full_name);
+    host.full_name = full_names.contains(host.host) ? full_names.at(host.host) : host.host;
+  }
+  std::ranges::stable_sort(fleet, [](const auto& a, const auto& b) { return NaturalLess(a.host, b.host); });
 }
 
 }  // namespace gputriage::ingest

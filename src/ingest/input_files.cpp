@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -14,6 +15,7 @@
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
 #include "ingest/read_account.h"
+#include "ingest/same_cards.h"
 #include "ingest/shard_file.h"
 #include "io/parquet.h"
 #include "io/saving_mishaps.h"
@@ -94,9 +96,7 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
     // A repeated shard is an error of the merge, and not a copy to pass over.
     probe = {.content_hash = std::hash<std::string>()(file.name), .hashed_whole = true};
   }
-  for (const KnownFormat& format : Formats()) {
-    if (file.format == nullptr && format.detect(head, file.options)) file.format = &format;
-  }
+  if (file.format == nullptr) file.format = DetectFormat(Formats(), head, file.options);
   if (file.format == nullptr) FailUnrecognised(input, head, wanted);
   if (std::find(wanted.begin(), wanted.end(), file.format->kind) == wanted.end()) {
     input.Fail(0,
@@ -146,6 +146,11 @@ bool IsDocument(const std::string& name) {
 
 }  // namespace
 
+std::string InputFile::HostCalled(std::string_view name_in_data) const {
+  const std::string called(name_in_data);
+  return other_names && other_names->contains(called) ? other_names->at(called) : called;
+}
+
 std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, const std::vector<InputKind>& wanted,
                                   const IngestOptions& options, Provenance& provenance) {
   const KnownFormat* stated = options.format.empty() ? nullptr : &FormatNamed(options.format);
@@ -177,6 +182,12 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
   if (usable.empty()) account.FailNothingUsable(KindNames(wanted), operands);
   std::move(account).WriteTo(provenance);
   NameHosts(usable, options.host_pattern);
+  for (auto first = usable.begin(); first != usable.end();) {
+    const auto end = std::find_if(first, usable.end(), [&](const InputFile& file) {
+      return options.paths_are_runs && file.operand != first->operand;
+    });
+    NameHostsByCards({std::exchange(first, end), end}, !options.host_pattern.empty());
+  }
   return usable;
 }
 

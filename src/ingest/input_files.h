@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,7 +35,10 @@ struct InputFile {
   io::ReadOptions options;
   std::shared_ptr<io::TemporaryFile> spool;  // holds what came through a pipe, or a Parquet file as CSV
   bool from_pipe = false;
+  std::shared_ptr<const std::map<std::string, std::string>> other_names;  // of hosts, as their cards have shown
+  std::vector<std::string> renamings;                                     // those that this file showed, for the user
 
+  std::string HostCalled(std::string_view name_in_data) const;
   io::Input Open() const { return {name, path, options}; }
 };
 

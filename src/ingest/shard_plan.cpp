@@ -18,7 +18,7 @@ std::optional<std::string> FirstHost(const InputFile& file) {
   io::Input input = file.Open();
   telemetry::DeviceTable devices;
   const auto stop = [&](std::string_view host, bool) -> std::optional<telemetry::Placement> {
-    if (!first) first = ShortHostName(host);
+    if (!first) first = ShortHostName(file.HostCalled(host));
     throw Found();
   };
   telemetry::SampleRouter router(input, devices, stop, [](auto) {});

@@ -47,8 +47,8 @@ void ReadSorted(const std::vector<InputFile>& files, const std::vector<TrackEntr
   }
   telemetry::SampleSorter sorter;
   for (const auto& entry : placements_by_file) {
-    const auto place = [&placements = entry.second](std::string_view host, bool is_node) {
-      const auto found = placements.find({std::string(host), is_node});
+    const auto place = [&placements = entry.second, &file = files[entry.first]](std::string_view host, bool is_node) {
+      const auto found = placements.find({file.HostCalled(host), is_node});
       return found == placements.end() ? std::nullopt : std::optional(found->second);
     };
     io::Input input = files[entry.first].Open();

@@ -33,7 +33,7 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   bool counted = false;
   std::size_t sample_count = 0;
   telemetry::SampleRouter router(
-      input, devices, [](std::string_view host, bool) { return telemetry::Placement{std::string(host)}; },
+      input, devices, [&](std::string_view host, bool) { return telemetry::Placement{file.HostCalled(host)}; },
       [&](auto samples) {
         sample_count += samples.size();
         if (NeedsCensus(devices.Size(), sample_count) && !std::exchange(counted, true)) RefuseTooManyGpus(file);
@@ -59,48 +59,13 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   return tracks;
 }
 
-// Learns which names stand for one machine.
-class HostRegister {
- public:
-  void Add(const InputFile& file, const std::string& host_in_file) {
-    if (host_in_file.empty()) {
-      from_paths_.insert(file.host);
-    } else {
-      from_data_.insert(host_in_file);
-      data_hosts_by_path_host_[file.host].insert(ShortHostName(host_in_file));
-      spelling_.try_emplace(ShortHostName(host_in_file), host_in_file);
-    }
-  }
-
-  std::map<std::string, std::string> Names() const {
-    std::set<std::string> all = from_data_;
-    all.insert(from_paths_.begin(), from_paths_.end());
-    auto names = UniteHostNames(all);
-    // node0/ipmi.txt belongs to the machine that node0/dcgm.prom names.
-    for (const std::string& host : from_paths_) {
-      const auto beside = data_hosts_by_path_host_.find(host);
-      if (beside == data_hosts_by_path_host_.end() || beside->second.size() > 1 ||
-          spelling_.contains(ShortHostName(host)))
-        continue;
-      names[host] = names.at(spelling_.at(*beside->second.begin()));
-    }
-    return names;
-  }
-
- private:
-  std::set<std::string> from_paths_;
-  std::set<std::string> from_data_;
-  std::map<std::string, std::set<std::string>> data_hosts_by_path_host_;
-  std::map<std::string, std::string> spelling_;  // by short name
-};
-
 using FactsByFile = std::map<std::uint64_t, RunFacts>;
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files, ShardId shard,
-                                                             FactsByFile& facts, ReadAccount& account) {
+                                                             FactsByFile& facts, HostRegister& hosts,
+                                                             ReadAccount& account) {
   const auto shares = shard.count > 1 ? PlanShard(files, shard) : std::vector(files.size(), FileShare::kWhole);
   TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
-  HostRegister hosts;
   for (std::size_t next = 0; next < files.size();) {
     std::vector<InputFile> batch;
     std::vector<std::size_t> positions;
@@ -130,6 +95,11 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
         account.Assume("The data names no host, so it is named after the path (--host-pattern).", batch[i].name);
     }
   }
+  std::vector<std::string> renamings;
+  for (const InputFile& file : files) renamings.insert(renamings.end(), file.renamings.begin(), file.renamings.end());
+  std::ranges::sort(renamings, NaturalLess);
+  for (const std::string& renaming : renamings)
+    account.Assume("Taken to be another name of the host that has these cards.", renaming);
   const auto names = hosts.Names();
   for (const auto& [name, united] : names) {
     if (name != united)
@@ -152,13 +122,15 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
   Shard shard{.id = id};
   ReadAccount account;
   account.Append({.records = found.inputs, .file_warnings = found.warnings});
-  auto tracks = AssembleTracks(files, id, shard.facts_by_file, account);
+  HostRegister hosts;
+  auto tracks = AssembleTracks(files, id, shard.facts_by_file, hosts, account);
   DigestUnsorted(files, tracks);
   telemetry::Fleet& fleet = shard.hosts;
   for (auto& [key, assembled] : tracks) {
     if (fleet.empty() || fleet.back().host != key.host) fleet.push_back({.host = key.host});
     (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
   }
+  hosts.Rename(fleet);
   for (const InputFile& file : files) shard.file_names.push_back(file.name);
   shard.account = std::move(account).Release();
   return shard;
@@ -219,7 +191,8 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
                            Provenance& provenance) {
   FactsByFile facts;
   ReadAccount account;
-  auto tracks = AssembleTracks(files, {}, facts, account);
+  HostRegister hosts;
+  auto tracks = AssembleTracks(files, {}, facts, hosts, account);
   std::move(account).WriteTo(provenance);
   if (tracks.empty() && !facts.empty())
     throw InputError("these files hold only a run's totals, and no samples to convert.");

@@ -7,7 +7,7 @@
 
 namespace gputriage::sources {
 
-// One telemetry format. Each is defined in a file under formats/, declared in formats/formats.h and listed in
+// One telemetry format. Each is defined in its producer's folder, declared in sources/formats.h and listed in
 // ingest/formats.cpp.
 struct Format {
   std::string_view name;  // for --input-format and inputs[].format

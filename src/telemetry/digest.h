@@ -129,7 +129,8 @@ struct Track {
 struct HostDigest {
   std::string host;
   Track gpus;
-  Track node;  // at most one device, the machine itself
+  Track node;             // at most one device, the machine itself
+  std::string full_name;  // the longest name by which the data knows the host
 };
 
 // In natural order of host name.

@@ -73,6 +73,17 @@ def own_names():
     return [(f"gputriage_gpu_{n}", 'host="own",gpu="0"', v, t) for t in times for n, v in readings.items()]
 
 
+def under_docker():
+    """Half an hour after the cluster's time. The exporter restarts, and an Xid starts a series of its own."""
+    points = []
+    for time_s in range(END_S + 1800, END_S + 2400, SCRAPE_S):
+        container, xid = ("91b72265b1f5", 0) if time_s < END_S + 2100 else ("0123456789ab", 79)
+        labels = f'Hostname="{container}",instance="boxed:9400",gpu="0",UUID="GPU-b0"'
+        points.append(("DCGM_FI_DEV_GPU_TEMP", labels, 50, time_s))
+        points.append(("DCGM_FI_DEV_XID_ERRORS", f'{labels},err_code="{xid}"', xid, time_s))
+    return points
+
+
 def exposition(points, ticks_per_s):
     return "".join(f"{name}{{{labels}}} {value} {time_s * ticks_per_s}\n" for name, labels, value, time_s in points)
 
@@ -102,7 +113,7 @@ class PrometheusTest(unittest.TestCase):
         points, cls.energy_j = cluster()
         cls.file = cls.folder / "cluster.prom"
         cls.file.write_text(exposition(points, 1000))
-        points += own_names()
+        points += own_names() + under_docker()
         (cls.folder / "backfill").write_text(exposition(points, 1) + "# EOF\n")
         backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "backfill", "blocks"]
         subprocess.run(backfill, cwd=cls.folder, check=True, capture_output=True)
@@ -157,9 +168,14 @@ class PrometheusTest(unittest.TestCase):
                 self.assertEqual((run["gpu_count"], run["max_gpu_temp_c"]), (4 * len(HOSTS), PEAK_C))
 
     def test_own_metric_names(self):
-        run = self.summary(self.prometheus, window=["--since", iso(END_S + 60)])
+        run = self.summary(self.prometheus, window=["--since", iso(END_S + 60), "--until", iso(END_S + 1200)])
         keys = ("max_gpu_temp_c", "mean_gpu_power_w", "mean_gpu_util_pct", "mean_sm_clock_mhz")
         self.assertEqual([round(run[key]) for key in keys], [61, 300, 50, 2520])
+
+    def test_a_container_is_no_host(self):
+        for url in (self.prometheus, self.victoria):
+            run = self.summary(url, window=["--since", iso(END_S + 1800), "--until", iso(END_S + 2400)])
+            self.assertEqual(([host["host"] for host in run["hosts"]], run["gpu_count"]), (["boxed"], 1))
 
     def test_kernel_log_beside_the_server(self):
         log = self.folder / "kern.log"
