@@ -3,9 +3,9 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "energy/serving/profile_file.h"
 #include "ingest/measurement_loader.h"
 #include "io/output_file.h"
-#include "energy/serving/profile_file.h"
 #include "views/calibration_view.h"
 
 namespace gputriage::cli {
@@ -79,7 +79,7 @@ Command CalibrateCommand() {
          {"--check", takes::InputPath("PATH"), "Measurements to predict but not to fit.", Use::kRepeatable},
          {"--profile", takes::InputPath("NAME|FILE", serving::BuiltInProfileNames()),
           "Gives what is not fitted: memory and power limit. Default: h100-llama70b."},
-         {"--out", takes::OutputFile(), "Write the profile as TOML."}}},
+         {"--out", takes::OutputFile(Product::kServingProfile), "Write the profile as TOML."}}},
        OutputFlags(false),
        FileFlags()},
       RunCalibrate};

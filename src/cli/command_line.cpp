@@ -49,7 +49,7 @@ int Dispatch(const std::vector<std::string>& words) {
     Print(CommandHelp(command, HelpWidth()));
     return 0;
   }
-  RefuseClashingPaths(command, arguments);
+  RefuseHarmfulOutputs(command, arguments, words);
   if (const auto threads = arguments.Integer("--threads", 1, 1024)) LimitThreads(static_cast<std::size_t>(*threads));
   try {
     return command.run(arguments);

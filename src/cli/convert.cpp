@@ -56,15 +56,15 @@ int RunConvert(const Arguments& arguments) {
 }  // namespace
 
 Command ConvertCommand() {
-  return {
-      "convert",
-      "Writes any telemetry as one tidy CSV, with a row for each GPU and time.",
-      "PATH...",
-      {"gputriage convert logs/ --out tidy.csv", "gputriage convert dmon.txt --interval 1s > tidy.csv"},
-      {{"Output",
-        {{"--out", takes::OutputFile(), "Where to write; Parquet if it ends in .parquet. Default: standard output."}}},
-       TelemetryInputFlags()},
-      RunConvert};
+  return {"convert",
+          "Writes any telemetry as one tidy CSV, with a row for each GPU and time.",
+          "PATH...",
+          {"gputriage convert logs/ --out tidy.csv", "gputriage convert dmon.txt --interval 1s > tidy.csv"},
+          {{"Output",
+            {{"--out", takes::OutputFile(Product::kTidyTable),
+              "Where to write; Parquet if it ends in .parquet. Default: standard output."}}},
+           TelemetryInputFlags()},
+          RunConvert};
 }
 
 }  // namespace gputriage::cli

@@ -32,7 +32,7 @@ FlagValue InputPath(std::string name, std::vector<std::string> built_in) {
   return {Kind::kInputPath, std::move(name), std::move(built_in)};
 }
 
-FlagValue OutputFile() { return {Kind::kOutputPath, "FILE"}; }
+FlagValue OutputFile(Product product) { return {Kind::kOutputPath, "FILE", {}, product}; }
 
 FlagValue OutputFolder() { return {Kind::kOutputPath, "DIR"}; }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "cli/products.h"
 
 namespace gputriage::cli {
 
@@ -12,6 +15,7 @@ struct FlagValue {
   Kind kind = Kind::kNone;
   std::string name;                // in the help: "FILE"
   std::vector<std::string> words;  // the choices; for other kinds, values worth completing
+  std::optional<Product> product;  // of an output file
 
   bool IsFolder() const { return name == "DIR"; }
 };
@@ -27,7 +31,7 @@ FlagValue Duration();
 FlagValue OneOf(std::vector<std::string> choices, std::string name = "");
 FlagValue SomeOf(std::vector<std::string> choices);  // with commas between
 FlagValue InputPath(std::string name = "FILE", std::vector<std::string> built_in = {});
-FlagValue OutputFile();
+FlagValue OutputFile(Product product);
 FlagValue OutputFolder();
 
 }  // namespace takes

@@ -31,7 +31,7 @@ FlagGroup OutputFlags(bool has_findings) {
   FlagGroup group{"Output",
                   {{"--json", takes::Nothing(), "Print one JSON object instead of text."},
                    {"--csv", takes::Nothing(), "Print the main table as CSV instead of text."},
-                   {"--html", takes::OutputFile(), "Also write a self-contained page with charts."}}};
+                   {"--html", takes::OutputFile(Product::kPage), "Also write a self-contained page with charts."}}};
   if (has_findings) {
     group.flags.push_back({"--fail-on", takes::OneOf({"warning", "critical"}),
                            "Exit with status 1 on a finding this bad, or 4 if there is too little evidence to tell."});

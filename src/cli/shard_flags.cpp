@@ -63,7 +63,7 @@ std::uint64_t HashArchive(const Arguments& arguments, const std::vector<ingest::
 FlagGroup ShardFlags() {
   return {"Archives too large for one machine (give the shards as paths to merge them)",
           {{"--shard", takes::Text("I/N"), "Only digest the telemetry of share I of N of the hosts."},
-           {"--out", takes::OutputFile(), "Where --shard writes."}}};
+           {"--out", takes::OutputFile(Product::kShard), "Where --shard writes."}}};
 }
 
 bool WroteShard(const Arguments& arguments, const std::vector<ingest::InputKind>& kinds) {

@@ -79,13 +79,13 @@ int RunStragglers(const Arguments& arguments) {
 }  // namespace
 
 Command StragglersCommand() {
-  FlagGroup analysis{
-      "Analysis",
-      {{"--fix", takes::Text("PART=A,B", {"rank=", "dp_rank=", "stage=", "type="}),
-        "What if these were evened out? PART is rank, dp_rank, stage or type.", Use::kRepeatable},
-       {"--timeline", takes::OutputFile(), "Write the recorded and ideal timelines for ui.perfetto.dev."},
-       {"--comm-kernel", takes::Text("TEXT"), "Also take kernels with this in their name as communication.",
-        Use::kRepeatable}}};
+  FlagGroup analysis{"Analysis",
+                     {{"--fix", takes::Text("PART=A,B", {"rank=", "dp_rank=", "stage=", "type="}),
+                       "What if these were evened out? PART is rank, dp_rank, stage or type.", Use::kRepeatable},
+                      {"--timeline", takes::OutputFile(Product::kTimeline),
+                       "Write the recorded and ideal timelines for ui.perfetto.dev."},
+                      {"--comm-kernel", takes::Text("TEXT"),
+                       "Also take kernels with this in their name as communication.", Use::kRepeatable}}};
   return {"stragglers",
           "What slow workers cost a training job, and why, from profiler traces, flight recorder dumps or operation "
           "traces.",

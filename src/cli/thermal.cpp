@@ -42,7 +42,7 @@ int RunThermal(const Arguments& arguments) {
 Command ThermalCommand() {
   FlagGroup analysis{
       "Analysis",
-      {{"--save-model", takes::OutputFile(), "Write the fitted heat model as TOML."},
+      {{"--save-model", takes::OutputFile(Product::kHeatModel), "Write the fitted heat model as TOML."},
        {"--factors", takes::Text("A,B"), "Study how these labels of the runs affect the spread (ANOVA)."}}};
   return {
       "thermal",

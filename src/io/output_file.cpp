@@ -118,6 +118,11 @@ void OutputFile::Fail() const {
       fmt::format("Cannot write {}: {}.", path_ == "-" ? "to standard output" : Printable(path_), reason));
 }
 
+bool WouldReplaceContent(const std::string& path) {
+  std::error_code absent;
+  return path != "-" && !NamesOpenDescriptor(path) && fs::is_regular_file(path, absent) && !fs::is_empty(path, absent);
+}
+
 void WriteWholeFile(const std::string& path, std::string_view bytes) {
   OutputFile file(path);
   file.Write(bytes);

@@ -31,4 +31,7 @@ class OutputFile {
 
 void WriteWholeFile(const std::string& path, std::string_view bytes);
 
+// Whether writing there would lose bytes: not so for a new or empty file, a device or an open descriptor.
+bool WouldReplaceContent(const std::string& path);
+
 }  // namespace gputriage::io
