@@ -8,8 +8,8 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "cli/overwriting.h"
 #include "cli/progress.h"
-#include "ingest/prometheus_input.h"
 #include "io/environment.h"
 #include "io/output_file.h"
 #include "report/render.h"
@@ -23,6 +23,23 @@ report::TerminalStyle StyleOfStandardOutput() {
   style.colour = io::EnvironmentVariable("NO_COLOR").empty() && io::EnvironmentVariable("TERM") != "dumb";
   style.width = TerminalWidth().value_or(style.width);
   return style;
+}
+
+// In the headline itself, which is all that some people read.
+void QualifyAnswer(report::View& view) {
+  const std::vector<std::string>& unexamined = view.provenance.unexamined;
+  if (unexamined.empty()) return;
+  const auto names_it = [&](const std::string& sentence) { return Contains(sentence, unexamined.front()); };
+  if (std::ranges::any_of(view.answer, names_it)) return;
+  const bool found =
+      std::ranges::any_of(view.findings, [](const Finding& finding) { return finding.severity != Severity::kInfo; });
+  const std::string caveat = fmt::format(
+      "{}: {} could not be examined.", found ? "There may be more" : "This is not an all-clear", ListSome(unexamined));
+  if (view.answer.empty()) {
+    view.answer.push_back(caveat);
+  } else {
+    view.answer.front() += " " + caveat;
+  }
 }
 
 }  // namespace
@@ -48,17 +65,26 @@ Output::Output(const Arguments& arguments)
   }
 }
 
-int Output::Present(const report::View& view, bool conclusive) const {
+int Output::Present(const report::View& view) const {
   PrintWarnings(view.provenance);
-  if (page_path_) io::WriteWholeFile(*page_path_, report::RenderHtml(view));
+  if (page_path_) {
+    RefuseOtherContent("--html", *page_path_, Product::kPage);
+    io::WriteWholeFile(*page_path_, report::RenderHtml(view));
+  }
   if (page_path_ != "-") {
     Print(json_  ? report::RenderJson(view)
           : csv_ ? report::RenderCsv(view.csv)
                  : report::RenderText(view, StyleOfStandardOutput()));
     if (page_path_ && !json_ && !csv_) Print(fmt::format("\nThe report with charts is {}\n", Printable(*page_path_)));
   }
+  return static_cast<int>(ExitStatus::kDone);
+}
+
+int Output::Present(report::View& view, bool conclusive) const {
+  QualifyAnswer(view);
+  Present(view);
   if (!fail_on_) return static_cast<int>(ExitStatus::kDone);
-  if (ingest::HasPartialAnswer(view.provenance)) conclusive = false;
+  if (!view.provenance.unexamined.empty()) conclusive = false;
   const bool failed = std::any_of(view.findings.begin(), view.findings.end(),
                                   [&](const Finding& finding) { return finding.severity >= *fail_on_; });
   return static_cast<int>(failed ? ExitStatus::kCheckFailed : conclusive ? ExitStatus::kDone : ExitStatus::kCannotTell);

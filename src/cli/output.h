@@ -16,8 +16,11 @@ class Output {
   explicit Output(const Arguments& arguments);
 
   bool WantsPage() const { return page_path_.has_value(); }
-  // Returns the exit status. `conclusive` is false when the evidence was too stale or partial to pass a --fail-on.
-  int Present(const report::View& view, bool conclusive = true) const;
+  // Both return the exit status.
+  int Present(const report::View& view) const;
+  // For a command with --fail-on. `conclusive` is false when the evidence was too stale or partial to pass it. What
+  // went unexamined has the same effect, and is added to an answer that does not name it.
+  int Present(report::View& view, bool conclusive) const;
 
  private:
   bool json_;

@@ -6,6 +6,7 @@
 #include "cli/input_flags.h"
 #include "ingest/distinct_runs.h"
 #include "ingest/telemetry_loader.h"
+#include "ingest/unexamined.h"
 #include "views/summary_data.h"
 
 namespace gputriage::cli {
@@ -41,6 +42,7 @@ std::vector<ingest::RunFiles> FindRunFiles(const Arguments& arguments, Provenanc
     } catch (const InputError& error) {
       if (arguments.Has("--runs")) throw InputError(fmt::format("{}: {}", listed.origin, error.what()));
       provenance.inputs.push_back({.path = listed.path, .left_out = error.what()});
+      ingest::NoteUnexamined({&provenance.inputs.back(), 1}, provenance);
       provenance.warnings.push_back(fmt::format("Not a run: {}", error.what()));
     }
   }

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ingest/unexamined.h"
 #include "io/descriptor.h"
 
 namespace gputriage::ingest {
@@ -34,6 +35,21 @@ std::shared_ptr<io::TemporaryFile> Spool(const std::string& name) {
   return spool;
 }
 
+// As in `gputriage diagnose . > report.txt`. Without content, it cannot be a log that is appended to by mistake.
+bool IsOwnOutput(const fs::path& file) {
+  std::error_code unknown;
+  return fs::is_empty(file, unknown) &&
+         (fs::equivalent(file, "/dev/stdout", unknown) || fs::equivalent(file, "/dev/stderr", unknown));
+}
+
+void NoteUnlisted(const std::string& folder, std::error_code error, Provenance& provenance) {
+  const InputRecord record{.path = folder,
+                           .left_out = fmt::format("{}: {}: {}.", folder, kUnlistedFolder, error.message())};
+  provenance.inputs.push_back(record);
+  provenance.warnings.push_back("Skipped " + record.left_out);
+  NoteUnexamined({&record, 1}, provenance);
+}
+
 std::vector<std::string> FilesUnder(const fs::path& root, Provenance& provenance) {
   std::vector<std::string> files;
   std::set<fs::path> visited;  // links may form a loop
@@ -50,11 +66,10 @@ std::vector<std::string> FilesUnder(const fs::path& root, Provenance& provenance
       if (entry->is_directory(broken_link)) {
         folders.push_back(entry->path());
       } else if (entry->is_regular_file(broken_link) || broken_link) {
-        files.push_back(entry->path());
+        if (!IsOwnOutput(entry->path())) files.push_back(entry->path());
       }
     }
-    if (error)
-      provenance.warnings.push_back(fmt::format("{}: {}, so it was skipped.", folder.string(), error.message()));
+    if (error) NoteUnlisted(folder, error, provenance);
   }
   std::sort(files.begin(), files.end(), NaturalLess);
   return files;

@@ -17,6 +17,7 @@
 #include "ingest/read_account.h"
 #include "ingest/same_cards.h"
 #include "ingest/shard_file.h"
+#include "ingest/unexamined.h"
 #include "io/parquet.h"
 #include "io/saving_mishaps.h"
 
@@ -50,7 +51,7 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
 [[noreturn]] void FailUnrecognised(const io::Input& input, std::string_view head,
                                    const std::vector<InputKind>& wanted) {
   head = Trim(head);
-  if (head.empty()) input.Fail(0, "the file is empty", "", "Check the command that wrote it.");
+  if (head.empty()) input.Fail(0, kEmptyFile, "", "Check the command that wrote it.");
   if (Contains(head, "| NVIDIA-SMI ") || Contains(head, "NVSMI LOG")) {
     input.Fail(0, "this is nvidia-smi's display for people", "",
                "Save nvidia-smi -q -x instead, or a log: nvidia-smi --format=csv -l 10 "
@@ -67,7 +68,7 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
   const bool looks_like_table =
       wants_telemetry && line.find_first_of(",;\t") != std::string_view::npos && head[0] != '{' && start == 0;
   input.Fail(
-      line_number, "not recognised as " + KindNames(wanted), line,
+      line_number, fmt::format("{} {}", kNotRecognised, KindNames(wanted)), line,
       !looks_like_table ? "If it is, name its format with --input-format."
       : IsDigit(line[0]) || line.starts_with("GPU-")
           ? "A table without a header needs --columns, such as --columns timestamp,index,power.draw,temperature.gpu."
@@ -90,6 +91,8 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   }
   probe.content_hash = std::hash<std::string>()(head);
   probe.hashed_whole = head.size() < io::kProbeBytes;
+  if (head.starts_with("{\n  \"schema\": ") && Contains(head, ",\n  \"inputs\": ["))
+    input.Fail(0, kOwnResult, "", "Give the logs that it was made from.");
   file.format = stated;
   if (kShardFormat.detect(head, file.options)) {
     file.format = &FormatNamed(kShardFormat.name);
@@ -100,10 +103,22 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   if (file.format == nullptr) FailUnrecognised(input, head, wanted);
   if (std::find(wanted.begin(), wanted.end(), file.format->kind) == wanted.end()) {
     input.Fail(0,
-               fmt::format("holds {} ({}), and this command reads {}", Name(file.format->kind), file.format->name,
-                           KindNames(wanted)),
+               fmt::format("{}{} ({}), and this command reads {}", kOtherKind, Name(file.format->kind),
+                           file.format->name, KindNames(wanted)),
                "", fmt::format("Give it to gputriage {}.", CommandFor(file.format->kind)));
   }
+}
+
+// Rotation leaves kern.log empty beside kern.log.1 or kern.log-20260301.
+bool WasJustRotated(const InputFile& file, const std::vector<InputFile>& files) {
+  std::error_code unknown;
+  if (std::filesystem::file_size(file.path, unknown) != 0) return false;
+  const std::size_t length = file.name.size();
+  return std::ranges::any_of(files, [&](const InputFile& other) {
+    const std::string& name = other.name;
+    return name.size() > length + 1 && name.starts_with(file.name) && (name[length] == '.' || name[length] == '-') &&
+           IsDigit(name[length + 1]);
+  });
 }
 
 // Only files that start alike are read to the end.
@@ -131,17 +146,8 @@ void MarkRepeats(const std::vector<InputFile>& files, bool paths_are_runs, std::
             ? first_in_run.try_emplace({files[i].operand, probes[i].content_hash}, i).first->second
             : first_with.at(probes[i].content_hash);
     if (first != i)
-      probes[i].problem =
-          fmt::format("{}: the same content as {}, which counts once.", files[i].name, files[first].name);
+      probes[i].problem = fmt::format("{}: {} {}, which counts once.", files[i].name, kSameContent, files[first].name);
   }
-}
-
-// Notes and pages lie in most folders, and are listed without a warning.
-bool IsDocument(const std::string& name) {
-  const std::string file = ToLower(std::filesystem::path(name).filename().string());
-  constexpr std::array kEndings = {".md", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh"};
-  return file.starts_with("readme") || file.starts_with("license") ||
-         std::any_of(kEndings.begin(), kEndings.end(), [&](const char* ending) { return file.ends_with(ending); });
 }
 
 }  // namespace
@@ -163,7 +169,8 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
       Recognise(files[i], wanted, stated, probes[i]);
     } catch (const InputError& error) {
       if (files[i].named) throw;
-      probes[i].problem = error.what();
+      probes[i].problem =
+          WasJustRotated(files[i], files) ? fmt::format("{}: {}.", files[i].name, kJustRotated) : error.what();
     }
   });
   MarkRepeats(files, options.paths_are_runs, probes);

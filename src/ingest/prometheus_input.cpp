@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "ingest/prometheus_plan.h"
+#include "ingest/unexamined.h"
 #include "io/exposition.h"
 #include "sources/dcgm/dcgm_labels.h"
 #include "sources/dcgm/dcgm_series.h"
@@ -20,12 +21,19 @@ namespace {
 
 using sources::DcgmField;
 
-constexpr std::string_view kPartialReason = "partial answer";
 constexpr std::size_t kHostsPerQuery = 64;
 constexpr std::size_t kMostSteps = 240;
 constexpr std::size_t kMostHostSteps = std::size_t{1} << 17;  // held at once: 185 MB at 8 GPUs a host
 // Prometheus 2 includes both ends of a range, so a scrape on a step's very edge would count in two steps.
 constexpr TimeNs kPastEdgeNs = 1'000'000;
+
+// Steps in a row without a reading of any GPU. Scrapes may be minutes apart, so a shorter stretch says nothing, unless
+// it is a quarter of a short window.
+constexpr TimeNs kNotableSilenceNs = 300 * kNsPerSecond;
+constexpr TimeNs kShortestSilenceNs = 90 * kNsPerSecond;
+// Silences bar an all-clear when they fill this share of the window, or when its end has been silent for this long.
+constexpr double kMostSilentShare = 0.1;
+constexpr TimeNs kMostFinalSilenceNs = 900 * kNsPerSecond;
 
 // The part of a period that one query asks for.
 struct Block {
@@ -47,9 +55,11 @@ class ServerReader {
         sink_(sink),
         client_(source.server, source.http, [this](const std::string& words) { NoteWarning(words); }),
         plan_(PlanQueries(source, client_)),
-        start_((source.since + source.step_ns - 1) / source.step_ns * source.step_ns) {}
+        start_((source.since + source.step_ns - 1) / source.step_ns * source.step_ns),
+        silent_since_(start_) {}
 
-  void Read() {
+  // Returns the empty stretches.
+  std::vector<std::string> Read() {
     const auto most_steps =
         static_cast<TimeNs>(std::clamp<std::size_t>(kMostHostSteps / (plan_.hosts.size() + 1), 1, kMostSteps));
     while (start_ < source_.until && !plan_.metrics.empty()) {
@@ -66,13 +76,14 @@ class ServerReader {
       start_ += steps * source_.step_ns;
     }
     Finish();
+    return JudgeSilences();
   }
 
  private:
   void NotePartial(const std::string& what, const std::string& why) {
     // A second reading has no account of its own in which to say so.
     if (is_repeat_) throw SystemError(fmt::format("{}: the answer is partial. {}", input_.Name(), why));
-    input_.Skip(kPartialReason, 0, what);
+    input_.Skip(kPartialAnswer, 0, what);
     input_.Warn(fmt::format("The answer is partial: {}. {}", what, why));
   }
 
@@ -175,9 +186,36 @@ class ServerReader {
         sample.time_kind = TimeKind::kUtc;
       }
       input_.CountRecords(round.size());
-      if (!round.empty()) sink_.Add(round);
+      if (round.empty()) continue;
+      sink_.Add(round);
+      EndSilence(TimeOf(step));
+      silent_since_ = TimeOf(step + 1);
     }
     period_.clear();
+  }
+
+  void EndSilence(TimeNs time) {
+    const TimeNs notable_ns = std::clamp((source_.until - source_.since) / 4, kShortestSilenceNs, kNotableSilenceNs);
+    if (time - silent_since_ >= notable_ns) silences_.emplace_back(silent_since_, time);
+  }
+
+  std::vector<std::string> JudgeSilences() {
+    const TimeNs end = std::min(start_, source_.until);  // earlier where the server failed
+    EndSilence(end);
+    TimeNs silent_ns = 0;
+    for (const auto& [from, to] : silences_) silent_ns += to - from;
+    if (ToSeconds(silent_ns) < kMostSilentShare * ToSeconds(source_.until - source_.since) &&
+        end - silent_since_ < kMostFinalSilenceNs) {
+      return {};
+    }
+    std::ranges::stable_sort(silences_, {}, [](const auto& silence) { return silence.first - silence.second; });
+    std::vector<std::string> stretches;
+    stretches.reserve(silences_.size());
+    for (const auto& [from, to] : silences_)
+      stretches.push_back(fmt::format("the {} from {}", FormatDuration(ToSeconds(to - from)), FormatIsoTime(from)));
+    input_.Warn(fmt::format("There is no GPU reading in {}.", ListSome(stretches)));
+    for (std::string& stretch : stretches) stretch += " (no readings in Prometheus)";
+    return stretches;
   }
 
   void Finish() {
@@ -203,6 +241,8 @@ class ServerReader {
   PrometheusPlan plan_;
   sources::DcgmLabelReader label_reader_;
   TimeNs start_;  // of the period
+  TimeNs silent_since_;
+  std::vector<std::pair<TimeNs, TimeNs>> silences_;
   std::size_t steps_ = 0;
   std::map<DeviceId, std::vector<Sample>> period_;
   std::map<DeviceId, std::uint32_t> has_best_;  // a Bit for each metric that needs no fallback
@@ -213,6 +253,7 @@ class ServerReader {
 struct Server {
   PrometheusSource source;
   bool was_read = false;
+  std::vector<std::string> empty_stretches;
 };
 
 // A format's reader is given only a path, so a server's path is its position here.
@@ -223,8 +264,10 @@ std::deque<Server>& Servers() {
 
 void Read(io::Input& input, SampleSink& sink) {
   Server& server = Servers().at(std::stoul(input.Path()));
-  ServerReader(server.source, server.was_read, input, sink).Read();
-  if (!server.was_read) server.was_read = true;  // repeats may run side by side, and must not write
+  auto empty_stretches = ServerReader(server.source, server.was_read, input, sink).Read();
+  if (server.was_read) return;  // repeats may run side by side, and must not write
+  server.was_read = true;
+  server.empty_stretches = std::move(empty_stretches);
 }
 
 constexpr sources::Format kReader{"prometheus", nullptr, Read};
@@ -243,10 +286,8 @@ InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& option
   return file;
 }
 
-bool HasPartialAnswer(const Provenance& provenance) {
-  return std::ranges::any_of(provenance.inputs, [](const InputRecord& input) {
-    return input.skipped_by_reason.contains(std::string(kPartialReason));
-  });
+std::vector<std::string> EmptyStretches(const InputFile& file) {
+  return file.format == &kFormat ? Servers().at(std::stoul(file.path)).empty_stretches : std::vector<std::string>();
 }
 
 }  // namespace gputriage::ingest

@@ -20,7 +20,8 @@ struct PrometheusSource {
 // Stands for the server among the input files. Nothing is asked of it until it is read.
 InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& options);
 
-// Whether a server gave less than it was asked for, so that finding nothing proves nothing.
-bool HasPartialAnswer(const Provenance& provenance);
+// The parts of its window for which a server that has been read had no readings, as noun phrases, where they are large
+// enough that finding nothing proves nothing. None for a file.
+std::vector<std::string> EmptyStretches(const InputFile& file);
 
 }  // namespace gputriage::ingest

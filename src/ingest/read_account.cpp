@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/prometheus_input.h"
+#include "ingest/unexamined.h"
+#include "io/cut_compression.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -70,20 +73,27 @@ void ReadAccount::Add(const InputFile& file, const io::Input& input) {
   record.format = file.format->name;
   for (const std::string& sentence : input.Assumptions()) Assume(sentence, file.name);
   for (const std::string& sentence : input.Warnings()) Warn(sentence, file.name);
+  std::ranges::copy(EmptyStretches(file), std::back_inserter(empty_stretches_));
   if (record.skipped > 0) {
     file_warnings_.push_back(fmt::format("{}: skipped {} ({}), first at {}.", file.name,
                                          Count(record.skipped, "damaged row"), Reasons(record), input.FirstSkipped()));
   }
+  if (input.Warnings().contains(std::string(io::kCutCompressionWarning))) {
+    ++record.skipped;  // how many rows were lost is unknown
+    ++record.skipped_by_reason[std::string(kCompressedDataCut)];
+  }
 }
 
 ReadAccount::Contents ReadAccount::Release() && {
-  return {std::move(records_), std::move(file_warnings_), std::move(warnings_), std::move(assumptions_)};
+  return {std::move(records_), std::move(file_warnings_), std::move(warnings_), std::move(assumptions_),
+          std::move(empty_stretches_)};
 }
 
 void ReadAccount::Append(const Contents& contents) {
   const auto append = [](auto& to, const auto& items) { to.insert(to.end(), items.begin(), items.end()); };
   append(records_, contents.records);
   append(file_warnings_, contents.file_warnings);
+  append(empty_stretches_, contents.empty_stretches);
   for (const auto& [sentence, subjects] : contents.warnings) append(warnings_[sentence], subjects);
   for (const auto& [sentence, subjects] : contents.assumptions) append(assumptions_[sentence], subjects);
 }
@@ -104,7 +114,9 @@ void ReadAccount::FailNothingUsable(std::string_view wanted, const std::vector<s
 }
 
 void ReadAccount::WriteTo(Provenance& provenance) && {
-  std::move(records_.begin(), records_.end(), std::back_inserter(provenance.inputs));
+  std::ranges::move(records_, std::back_inserter(provenance.inputs));
+  NoteUnexamined(std::span(provenance.inputs).last(records_.size()), provenance);
+  std::ranges::move(empty_stretches_, std::back_inserter(provenance.unexamined));
   AppendSome(std::move(file_warnings_), provenance.warnings);
   AppendSome(Sentences(warnings_), provenance.warnings);
   AppendSome(Sentences(assumptions_), provenance.assumptions);
@@ -113,7 +125,7 @@ void ReadAccount::WriteTo(Provenance& provenance) && {
 void RequireRecords(const io::Input& input) {
   const InputRecord& record = input.Record();
   if (record.records > 0) return;
-  if (record.skipped == 0) input.Fail(0, "the file holds no data", "", "Check the command that wrote it.");
+  if (record.skipped == 0) input.Fail(0, kNoData, "", "Check the command that wrote it.");
   input.Fail(0, fmt::format("no row can be read ({}), first at {}", Reasons(record), input.FirstSkipped()), "",
              "Check that the header, or --columns, matches the rows.");
 }

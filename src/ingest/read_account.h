@@ -19,6 +19,7 @@ class ReadAccount {
     std::vector<std::string> file_warnings;
     Notes warnings;
     Notes assumptions;
+    std::vector<std::string> empty_stretches;  // of a server's window; not stored, as no shard file is made from one
   };
 
   // For an account that is stored in a shard and taken up again.
@@ -55,6 +56,7 @@ class ReadAccount {
   std::vector<std::string> file_warnings_;
   Notes warnings_;
   Notes assumptions_;
+  std::vector<std::string> empty_stretches_;
 };
 
 // Throws the right InputError when a file gave no record.

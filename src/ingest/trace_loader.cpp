@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ingest/read_account.h"
+#include "ingest/unexamined.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/analysis.h"
 #include "stragglers/profiler/analysis.h"
@@ -91,7 +92,7 @@ class TraceLoader {
       if (file.format->name != kOperationTraceFormat) continue;
       const auto [twin, is_new] = seen.try_emplace(fs::path(file.name).parent_path() / TraceLabel(file.name), &file);
       if (!is_new && twin->second->name.ends_with(".parquet") != file.name.ends_with(".parquet")) {
-        account_.LeaveOut(file, fmt::format("{}: taken to be a copy of {}.", file.name, twin->second->name), true);
+        account_.LeaveOut(file, fmt::format("{}: {} {}.", file.name, kTakenAsCopy, twin->second->name), true);
         continue;
       }
       const std::optional<std::string> description_path = FindDescription(file, files);

@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "io/json_cutter.h"
 
+#include "io/cut_compression.h"
+
 namespace gputriage::io {
 namespace {
 
@@ -98,7 +100,7 @@ bool JsonArrayReader::Refill() {
   buffer_.resize(std::max(buffer_.size(), size_ + wanted + JsonBatch::kPaddingBytes));
   const std::size_t added = source_->Read(buffer_.data() + size_, wanted);
   size_ += added;
-  if (added == 0 && source_->EndedEarly()) input_.Warn("The compressed data ends early; what came before was read.");
+  if (added == 0 && source_->EndedEarly()) NoteCutCompression(input_);
   return added > 0;
 }
 

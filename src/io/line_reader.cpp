@@ -6,6 +6,8 @@
 #include "base/limits.h"
 #include "io/read_alignment.h"
 
+#include "io/cut_compression.h"
+
 namespace gputriage::io {
 namespace {
 
@@ -93,12 +95,7 @@ bool BlockReader::Next(TextBlock& block) {
     const std::string_view text(block.storage.data() + start, size);
     RefuseLongLine(text);
     if (count < wanted) {
-      if (EndedEarly())
-        input_.Warn("The compressed data is cut short or damaged; only what came before that was read.");
-      if (EndedEarly() && input_.Options().strict) {
-        input_.Fail(0, "the compressed data is cut short or damaged", "",
-                    "Copy the file again, or leave out --strict.");
-      }
+      if (EndedEarly()) NoteCutCompression(input_);
       cut = size;
       break;
     }

@@ -114,6 +114,7 @@ std::string RenderJson(const View& view) {
                          {"inputs", DescribeAll(view.provenance.inputs)},
                          {"warnings", view.provenance.warnings},
                          {"assumptions", view.provenance.assumptions},
+                         {"unexamined", view.provenance.unexamined},
                          {"checks", DescribeAll(view.checks)},
                          {"findings", DescribeAll(view.findings)}};
   Json result = Json::object();

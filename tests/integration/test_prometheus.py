@@ -213,6 +213,22 @@ class PrometheusTest(unittest.TestCase):
             with gateway(self.prometheus, admit) as front:
                 self.run_program(*healthy, front, status=4)
 
+    def test_a_window_with_a_large_empty_part_cannot_pass(self):
+        healthy = ["--prometheus-label", "Hostname=~mig|pods", "--fail-on", "critical", "--prometheus", self.prometheus]
+        length_s = END_S - START_S
+        for since_s, until_s in ((START_S, END_S + length_s), (START_S - length_s, END_S)):
+            for command in (["diagnose"], ["diagnose", "--strict"], ["thermal"]):
+                with self.subTest(since=since_s - START_S, command=command):
+                    window = ["--since", iso(since_s), "--until", iso(until_s)]
+                    result = self.run_program(*command, *healthy, window=window, status=4)
+                    self.assertEqual(len(result["unexamined"]), 1)
+        nearly_full = ["--since", iso(START_S - 120), "--until", iso(END_S + 120)]
+        self.assertEqual(self.run_program("diagnose", *healthy, window=nearly_full)["unexamined"], [])
+        # The host "gap" is silent for 20 of these 180 minutes.
+        middle = ["--prometheus-label", "Hostname=gap", "--fail-on", "critical", "--prometheus", self.prometheus]
+        (stretch,) = self.run_program("thermal", *middle, status=4)["unexamined"]
+        self.assertIn(iso(START_S + 100 * SCRAPE_S)[:19], stretch)
+
     def test_passing_failures_are_retried(self):
         statuses = [503, 429]
 
