@@ -65,13 +65,13 @@ std::vector<HostHead> ReadHostHeads(const InputFile& file) {
     std::string head = file.Open().Head();
     const std::string lower = ToLower(head + Join(file.options.columns, ","));
     if (!Contains(lower, "uuid") && !Contains(lower, "serial") && !Contains(lower, "gpu-")) return {};
-    if (const std::size_t end = head.rfind('\n'); head.size() >= io::kProbeBytes && end != std::string::npos)
-      head.resize(end + 1);
+    const bool is_cut = head.size() >= io::kProbeBytes;
+    if (const std::size_t end = head.rfind('\n'); is_cut && end != std::string::npos) head.resize(end + 1);
     io::ReadOptions options = file.options;
     options.strict = false;
     if (options.date_order == DateOrder::kUnknown) options.date_order = DateOrder::kDayFirst;
     const MemoryFile copy;
-    io::Input input(file.name, copy.Hold(head), options);
+    io::Input input(file.name, is_cut ? copy.Hold(head) : file.path, options);
     file.format->telemetry->read(input, cards);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it is the cut, or is reported when the file is read
   }
