@@ -4,16 +4,14 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/evidence_loader.h"
 #include "cli/fault_flags.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
 #include "cli/prometheus_flags.h"
 #include "cli/shard_flags.h"
 #include "diagnose/diagnose.h"
-#include "diagnose/fault_findings.h"
-#include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
-#include "ingest/trace_loader.h"
 #include "io/environment.h"
 #include "views/diagnose_view.h"
 #include "views/job_story_view.h"
@@ -49,18 +47,8 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   using ingest::InputKind;
   if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return 0;
   const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
-  telemetry::Run run = ingest::LoadRun(OfKind(files, InputKind::kTelemetry), provenance);
-  diagnose::Evidence evidence{.fleet = std::move(run.hosts),
-                              .facts = std::move(run.facts),
-                              .traced_jobs = ingest::AnalyseTraces(OfKind(files, InputKind::kTrace), {}, provenance)};
-  evidence.records =
-      ingest::LoadFaultRecords(OfKind(files, InputKind::kFaults), ReadYearFlag(arguments), provenance, &evidence.fleet);
-  evidence.faults = faults::StudyFaults(evidence.records, fault_options);
-  if (const auto& offset = evidence.faults.clock_offset)
-    provenance.warnings.push_back(diagnose::DescribeClockOffset(*offset));
+  diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), fault_options, provenance);
   const TimeWindow& window = fault_options.window;
-  std::erase_if(evidence.traced_jobs,
-                [&](const stragglers::JobAnalysis& job) { return job.start && !window.Contains(*job.start); });
   if (evidence.fleet.empty() && (window.since || window.until) && !OfKind(files, InputKind::kTelemetry).empty())
     provenance.warnings.emplace_back("No GPU reading lies between --since and --until.");
   evidence.prices = prices;

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/evidence_loader.h"
 #include "cli/fault_flags.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
-#include "ingest/fault_loader.h"
 #include "views/availability_view.h"
 #include "views/faults_view.h"
 
@@ -28,14 +28,15 @@ int RunFaults(const Arguments& arguments) {
   const FaultOptions options = ReadFaultFlags(arguments);
   Provenance provenance;
   const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
-  const FaultRecords records = ingest::LoadFaultRecords(files, ReadYearFlag(arguments), provenance);
+  const diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), options, provenance);
+  const FaultRecords& records = evidence.records;
   if (records.Empty()) {
     if (options.window.since || options.window.until)
       throw EmptyWindowError("no record lies between --since and --until. Widen the window.");
     throw InputError("no kernel log, job record, fault history or table of lifetimes could be used.\n" +
                      Join(provenance.warnings, "\n"));
   }
-  const faults::FaultStudy study = faults::StudyFaults(records, options);
+  const faults::FaultStudy& study = evidence.faults;
   if (!options.group_by.empty() && records.lifetimes.rows.empty() &&
       study.groups.columns.size() != options.group_by.size()) {
     throw UsageError("--by needs columns of an inventory or a table of lifetimes among the paths, not " +

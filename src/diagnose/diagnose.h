@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "model/finding.h"
 #include "faults/analysis/study.h"
+#include "model/finding.h"
 #include "stragglers/job_analysis.h"
 #include "telemetry/digest.h"
 #include "thermal/assessment.h"
@@ -17,6 +17,13 @@ struct Prices {
   double Of(const Finding& finding) const;  // what is not priced counts as nothing
 };
 
+// Sources whose times could not be lined up. Nothing may be concluded from setting one against the other.
+struct ClockDisagreements {
+  bool jobs_and_telemetry = false;
+  bool jobs_and_logs = false;
+  bool logs_and_telemetry = false;
+};
+
 // All that was read about a cluster.
 struct Evidence {
   telemetry::Fleet fleet;
@@ -25,6 +32,7 @@ struct Evidence {
   FaultRecords records;
   faults::FaultStudy faults;
   Prices prices;
+  ClockDisagreements clocks_disagree;
 
   bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }
 };

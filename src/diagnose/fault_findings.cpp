@@ -172,7 +172,7 @@ Check JobCheck(const FaultStudy& study) {
                                  : "TZ=UTC sacct -a -D -P -S now-30days -o "
                                    "JobID,State,ExitCode,Submit,Start,End,ElapsedRaw,NodeList,AllocTRES > sacct.txt"};
   }
-  if (study.clock_offset && study.killed_jobs.empty())
+  if (study.clocks_disagree)
     return {"killed_jobs", CheckStatus::kNotChecked, "It needs job records and kernel logs whose clocks agree."};
   return {"killed_jobs", study.killed_jobs.empty() ? CheckStatus::kPassed : CheckStatus::kFound,
           fmt::format("Examined {} of {}: those on a node with a dated kernel log.",
@@ -186,14 +186,6 @@ std::string DescribeChain(const Incident& incident) {
   labels.reserve(incident.chain.size());
   for (const faults::Code& code : incident.chain) labels.push_back(code.Label());
   return ListSome(labels, 5);
-}
-
-std::string DescribeClockOffset(const faults::ClockOffset& offset) {
-  return fmt::format(
-      "The job records seem to be {:g} h {} the kernel logs: {} came that long {} a GPU error on their node. Until "
-      "their clocks agree, killed jobs and their cost are missed. Give each file its zone with --timezone GLOB=ZONE.",
-      std::abs(offset.jobs_later_s) / kSecondsPerHour, offset.jobs_later_s > 0 ? "ahead of" : "behind",
-      Count(offset.failures, "job failure"), offset.jobs_later_s > 0 ? "after" : "before");
 }
 
 std::vector<Check> CheckFaults(const FaultRecords& records, const FaultStudy& study, std::vector<Finding>& findings) {

@@ -2,15 +2,13 @@
 
 #include <vector>
 
-#include "model/finding.h"
 #include "faults/analysis/study.h"
+#include "model/finding.h"
 
 namespace gputriage::diagnose {
 
 // "Xid 48, Xid 63 and Xid 94".
 std::string DescribeChain(const faults::Incident& incident);
-
-std::string DescribeClockOffset(const faults::ClockOffset& offset);
 
 // Whether CheckFaults made it.
 bool IsFault(const Finding& finding);

@@ -61,21 +61,20 @@ Array IncidentData(const FaultRecords& records, const FaultStudy& study) {
     Array chain;
     for (const Code& code : incident.chain) chain.emplace_back(code.Label());
     Object data = DeviceData(records.log.devices[incident.cause.device]);
-    data.insert(
-        data.end(),
-        {{"first_seen", dated ? report::TimeOrNull(incident.first) : Value()},
-         {"uptime_s", incident.cause.clock == LogClock::kUptime ? Value(ToSeconds(incident.first)) : Value()},
-         {"duration_s",
-          incident.cause.clock == LogClock::kNone ? Value() : Value(ToSeconds(incident.last - incident.first))},
-         {"code", incident.cause.code.number},
-         {"name", incident.cause.code.Facts().name},
-         {"chain", std::move(chain)},
-         {"errors", incident.errors},
-         {"device_count", incident.devices.size()},
-         {"origin", Name(incident.origin)},
-         {"action", Name(incident.action)},
-         {"restarted_since", incident.restarted_since},
-         {"job_ids", job_ids[i]}});
+    data.insert(data.end(),
+                {{"first_seen", dated ? report::TimeOrNull(incident.first) : Value()},
+                 {"uptime_s", incident.cause.clock == LogClock::kUptime ? Value(ToSeconds(incident.first)) : Value()},
+                 {"duration_s",
+                  incident.cause.clock == LogClock::kNone ? Value() : Value(ToSeconds(incident.last - incident.first))},
+                 {"code", incident.cause.code.number},
+                 {"name", incident.cause.code.Facts().name},
+                 {"chain", std::move(chain)},
+                 {"errors", incident.errors},
+                 {"device_count", incident.devices.size()},
+                 {"origin", Name(incident.origin)},
+                 {"action", Name(incident.action)},
+                 {"restarted_since", incident.restarted_since},
+                 {"job_ids", job_ids[i]}});
     incidents.emplace_back(std::move(data));
   }
   return incidents;
@@ -104,7 +103,8 @@ Object JobData(const FaultRecords& records, const FaultStudy& study) {
   Array blamed_ids;
   Array blamed;
   std::set<std::string_view> seen;
-  std::optional<double> lost_h = jobs.on_logged_hosts > 0 && jobs.gpu_hours ? std::optional(0.0) : std::nullopt;
+  std::optional<double> lost_h =
+      jobs.on_logged_hosts > 0 && jobs.gpu_hours && !study.clocks_disagree ? std::optional(0.0) : std::nullopt;
   for (const faults::KilledJob& killed : study.killed_jobs) {
     const Allocation& job = records.jobs.jobs[killed.job];
     const faults::Incident& incident = study.incidents[killed.incident];

@@ -204,7 +204,7 @@ Section WorstNodeSection(const FaultRecords& records, const FaultStudy& study) {
   std::vector<std::pair<std::string, Totals>> worst(hosts.begin(), hosts.end());
   std::ranges::stable_sort(worst, std::greater(), [](const auto& host) { return host.second.incidents; });
   Table table{.columns = {{"Host"}, {"Incidents", 0}, {"GPUs at fault", 0}, {"Jobs killed", 0}, {"GPU-hours lost", 1}}};
-  const bool has_jobs = study.jobs.on_logged_hosts > 0;
+  const bool has_jobs = study.jobs.on_logged_hosts > 0 && !study.clocks_disagree;
   for (const auto& [host, totals] : worst) {
     table.rows.push_back({host, totals.incidents, totals.devices,
                           has_jobs ? report::Value(totals.jobs) : report::Value(),

@@ -73,7 +73,7 @@ std::string JobSentence(const FaultStudy& study) {
            : "");
   if (study.jobs.on_logged_hosts == 0)
     return fmt::format("Read {}. Without their nodes' dated kernel logs, no failure can be tied to a GPU.", all);
-  if (study.killed_jobs.empty() && study.clock_offset)
+  if (study.clocks_disagree)
     return fmt::format("Read {}. Their times do not line up with the kernel logs, so none is tied to a fault.", all);
   if (study.killed_jobs.empty()) return fmt::format("No GPU fault killed any of {}.", all);
   double lost_h = 0;
@@ -118,7 +118,6 @@ void AddCaveats(Provenance& notes, const FaultRecords& records, const FaultStudy
   }
   if (study.undated_errors > 0)
     notes.warnings.push_back(Count(study.undated_errors, "error") + " without a date gave no rate and met no job.");
-  if (study.clock_offset) notes.warnings.push_back(diagnose::DescribeClockOffset(*study.clock_offset));
   if (study.has_timeless_messages)
     notes.assumptions.emplace_back("Lines without a time count as one error for each GPU and code.");
 }

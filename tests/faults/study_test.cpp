@@ -155,21 +155,23 @@ TEST_F(Study, BlamesTheKilledAndSparesTheirNeighbours) {
   EXPECT_NEAR(Run({"--checkpoint-interval", "1h"})["jobs"]["gpu_hours_lost"], (4 + 8 + 2) * 0.5, 1e-9);
 }
 
-TEST_F(Study, SaysWhenTheJobsAreInAnotherZone) {
+TEST_F(Study, CorrectsJobsInAnotherZoneUnlessItIsGiven) {
   constexpr int kIndiaS = 19800;
   for (int i = 1; i <= 4; ++i) {
     Xid(i * 200'003, fmt::format("n{}", i), 0, 48);
     Job(i, fmt::format("n{}", i), 8, i * 200'003 + kIndiaS - 7200, i * 200'003 + kIndiaS + 5, "FAILED");
   }
   json result = Run();
-  EXPECT_THAT(result["warnings"].dump(), testing::HasSubstr("5.5 h ahead of the kernel logs: 4 job failures"));
+  EXPECT_THAT(result["assumptions"].dump(), testing::HasSubstr("+05:30 and shifted 5.5 h earlier"));
+  EXPECT_EQ(result["jobs"]["blamed_ids"].size(), 4);
+
+  result = Run({"--timezone", "sacct*=Asia/Tokyo"});
+  EXPECT_THAT(result["warnings"].dump(), testing::HasSubstr("job records 3.5 h behind the kernel logs"));
   EXPECT_EQ(Where(result["checks"], {{"name", "killed_jobs"}})["status"], "not_checked");
-  EXPECT_THAT(test::RunJson({"diagnose", Dir().Path()})["warnings"].dump(), testing::HasSubstr("5.5 h ahead"));
-  EXPECT_THAT(Run({"--timezone", "sacct*=Asia/Dhaka"})["warnings"].dump(), testing::Not(testing::HasSubstr("seem")));
-  EXPECT_THAT(Run({"--timezone", "sacct*=Asia/Tokyo"})["warnings"].dump(), testing::HasSubstr("3.5 h behind"));
+  EXPECT_TRUE(result["jobs"]["gpu_hours_lost"].is_null());
 
   result = Run({"--timezone", "sacct*=Asia/Kolkata"});
-  EXPECT_THAT(result["warnings"].dump(), testing::Not(testing::HasSubstr("seem")));
+  EXPECT_THAT(result.dump(), testing::Not(testing::ContainsRegex("disagree|shifted")));
   EXPECT_EQ(result["jobs"]["blamed_ids"].size(), 4);
 }
 
@@ -180,12 +182,12 @@ TEST_F(Study, ChanceAndTimetablesAreNoZone) {
     Job(i, fmt::format("n{}", i % 4), 1, failed_s - 300, failed_s, "FAILED");
     Xid(random.Uniform(0, 30 * kDayS), fmt::format("n{}", i % 4), 0, 13);
   }
-  EXPECT_THAT(Run()["warnings"].dump(), testing::Not(testing::HasSubstr("seem")));
+  EXPECT_THAT(Run().dump(), testing::Not(testing::ContainsRegex("disagree|shifted")));
   for (int hour = 1; hour < 300; ++hour) {
     Xid(hour * 3600, "cron", 0, 13);
     Job(5000 + hour, "cron", 1, hour * 3600 + 600, hour * 3600 + 905, "FAILED");
   }
-  EXPECT_THAT(Run()["warnings"].dump(), testing::Not(testing::HasSubstr("seem")));
+  EXPECT_THAT(Run().dump(), testing::Not(testing::ContainsRegex("disagree|shifted")));
 }
 
 TEST_F(Study, ACardThatMovesIsStillOneOffender) {

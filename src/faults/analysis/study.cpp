@@ -7,15 +7,15 @@
 
 namespace gputriage::faults {
 
-FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options) {
-  FaultStudy study{.observation = Observe(records, options)};
+FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree) {
+  FaultStudy study{.observation = Observe(records, options), .clocks_disagree = clocks_disagree};
   const std::vector<GpuError> errors = Coalesce(records.log, options.coalesce_s);
   for (const GpuError& error : errors) {
     study.has_timeless_messages |= error.clock == LogClock::kNone;
     study.undated_errors += study.observation.Counts(error) ? 0 : 1;
   }
   study.incidents = FindIncidents(errors, records.log);
-  const std::array<std::function<void()>, 9> parts = {
+  const std::array<std::function<void()>, 8> parts = {
       [&] { study.rates = CountFleet(errors, study.incidents, study.observation); },
       [&] { study.months = CountByMonth(errors, study.incidents, study.observation, records, options); },
       [&] { study.groups = CountByGroup(errors, study.incidents, study.observation, records, options); },
@@ -24,9 +24,13 @@ FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options)
       [&] { study.faulty_devices = FindFaultyDevices(study.incidents, records.log, study.observation); },
       [&] { study.jobs = CountJobs(errors, records, options.window); },
       [&] { study.killed_jobs = BlameJobs(study.incidents, records, options); },
-      [&] { study.clock_offset = FindClockOffset(study.incidents, records); },
   };
   ParallelFor(parts.size(), [&](std::size_t i) { parts[i](); });
+  if (clocks_disagree) {
+    study.killed_jobs.clear();
+    study.jobs.by_code.clear();
+    study.jobs.undisturbed = study.jobs.undisturbed_failed = 0;
+  }
   return study;
 }
 

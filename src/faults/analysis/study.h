@@ -1,6 +1,5 @@
 #pragma once
 
-#include "faults/analysis/clock_offset.h"
 #include "faults/analysis/job_blame.h"
 #include "faults/analysis/job_statistics.h"
 #include "faults/analysis/offenders.h"
@@ -23,9 +22,9 @@ struct FaultStudy {
   std::vector<FaultyDevice> faulty_devices;
   JobStatistics jobs;
   std::vector<KilledJob> killed_jobs;
-  std::optional<ClockOffset> clock_offset;
+  bool clocks_disagree = false;  // those of the logs and the jobs, so that no job is set against an error
 };
 
-FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options);
+FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree = false);
 
 }  // namespace gputriage::faults
