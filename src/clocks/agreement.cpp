@@ -59,12 +59,18 @@ struct Hits {
   }
 };
 
-// Things that keep a timetable meet far more often than at random, at every offset a whole hour from this one.
+// Things that keep a timetable meet far more often than at random, and again at offsets whole hours from this one.
 bool BeatsTimetable(std::span<const Mark> marks, int steps, const Tally& tally, double false_alarm) {
   Tally others;
   for (int other = -kMostSteps; other <= kMostSteps; ++other) {
     if (other == steps || (other - steps) % kStepsPerHour != 0) continue;
-    for (const Mark& mark : marks) others.Add(mark, other);
+    Tally again;  // of the marks that hit
+    for (const Mark& mark : marks) {
+      others.Add(mark, other);
+      if (mark.hits.Has(steps)) again.Add(mark, other);
+    }
+    if (2 * again.hits > tally.hits && 4 * again.Excess() > 3 * (static_cast<double>(again.seen) - again.by_chance))
+      return false;
   }
   return others.hits == 0 ||
          stats::BinomialTail(tally.hits, tally.seen,

@@ -13,7 +13,7 @@ namespace gputriage::clocks {
 namespace {
 
 constexpr std::size_t kMostHosts = 256;
-constexpr std::size_t kMostMarks = 3000;
+constexpr std::size_t kMostMarks = 1500;
 constexpr std::size_t kFewMisses = 2;
 constexpr TimeNs kMinuteNs = 60 * kNsPerSecond;
 constexpr TimeNs kReachNs = kMostSteps * kStepNs;

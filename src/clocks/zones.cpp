@@ -44,8 +44,9 @@ std::vector<TimeZone> ZonesDuring(Interval period) {
   } catch (const std::runtime_error&) {
     return {};
   }
-  std::ranges::stable_partition(
-      all, [](const date::time_zone* zone) { return std::ranges::count(kWellKnownZones, zone->name()) > 0; });
+  std::stable_partition(all.begin(), all.end(), [](const date::time_zone* zone) {
+    return std::ranges::count(kWellKnownZones, zone->name()) > 0;
+  });
   std::set<OffsetHistory> known;
   std::vector<TimeZone> steady;
   std::vector<TimeZone> changing;
