@@ -31,8 +31,6 @@ std::optional<Source> SourceOf(const InputFile& file) {
   return std::nullopt;
 }
 
-InputKind KindOf(Source source) { return source == Source::kTelemetry ? InputKind::kTelemetry : InputKind::kFaults; }
-
 // What the files hold, under the zones that they have been given so far.
 struct DatedReading {
   std::vector<InputFile> files;
@@ -42,14 +40,16 @@ struct DatedReading {
   Provenance telemetry_notes;
   Provenance fault_notes;
 
-  void Read(InputKind kind) {
-    if (kind == InputKind::kTelemetry) {
+  // The fault records are read after the telemetry each time, because that unites the hosts' names.
+  void Read(bool with_telemetry) {
+    records = {};
+    if (with_telemetry) {
       run = {};
-      run = ingest::LoadRun(OfKind(files, kind), telemetry_notes = {});
-    } else {
-      records = {};
-      records = ingest::LoadFaultRecords(files, year, fault_notes = {});
+      telemetry_notes = {};
+      run = ingest::LoadRun(OfKind(files, InputKind::kTelemetry), telemetry_notes);
     }
+    fault_notes = {};
+    records = ingest::LoadFaultRecords(files, year, fault_notes, &run.hosts);
   }
 
   // The positions of the source's files whose times were taken as UTC.
@@ -85,7 +85,7 @@ struct DatedReading {
 
   void Rezone(Source source, const std::vector<std::size_t>& places, const std::optional<TimeZone>& zone) {
     for (const std::size_t i : places) files[i].options.zone = zone;
-    Read(KindOf(source));
+    Read(source == Source::kTelemetry);
   }
 };
 
@@ -148,10 +148,8 @@ DatedReading Survey(const DatedReading& reading) {
   if (fixed) {
     survey.run = reading.run;
     survey.telemetry_notes = reading.telemetry_notes;
-  } else {
-    survey.Read(InputKind::kTelemetry);
   }
-  survey.Read(InputKind::kFaults);
+  survey.Read(!fixed);
   return survey;
 }
 
@@ -180,8 +178,7 @@ void AppendNotes(Provenance later, Provenance& provenance) {
 diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::optional<int> year,
                                 const FaultOptions& options, Provenance& provenance) {
   DatedReading reading{.files = files, .year = year};
-  reading.Read(InputKind::kTelemetry);
-  reading.Read(InputKind::kFaults);
+  reading.Read(true);
   const Settlement settlement = LineUp(reading, options.window);
 
   diagnose::Evidence evidence{.fleet = std::move(reading.run.hosts), .facts = std::move(reading.run.facts)};

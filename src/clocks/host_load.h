@@ -9,7 +9,7 @@ namespace gputriage::clocks {
 
 // What one host's dated telemetry shows that other records can show too. Each list is in order of time.
 struct HostLoad {
-  std::string host;
+  std::string host;  // as the fault records spell it
   std::vector<Interval> observed;
   std::vector<std::vector<Interval>> at_work;  // for each GPU: utilisation of 5% or more, or memory in use
   std::vector<Interval> outages;               // a GPU or the host fell silent

@@ -134,19 +134,9 @@ struct HostRecords {
   std::vector<TimeNs> restarts;
 };
 
-// The fault records spell a machine in one way; the telemetry may use its short or its full name instead.
 void AttachLoads(std::span<const HostLoad> loads, std::map<std::string, HostRecords>& hosts) {
-  std::multimap<std::string, std::pair<const std::string, HostRecords>*> by_short_name;
-  for (auto& entry : hosts) by_short_name.emplace(ShortHostName(entry.first), &entry);
   for (const HostLoad& load : loads) {
-    if (load.observed.empty() || load.pace_s > kSlowestPaceS) continue;
-    const std::string short_name = ShortHostName(load.host);
-    if (const auto exact = hosts.find(load.host); exact != hosts.end()) {
-      exact->second.load = &load;
-    } else if (by_short_name.count(short_name) == 1) {
-      auto& [name, host] = *by_short_name.find(short_name)->second;
-      if (host.load == nullptr && std::min(name.size(), load.host.size()) == short_name.size()) host.load = &load;
-    }
+    if (!load.observed.empty() && load.pace_s <= kSlowestPaceS) hosts[load.host].load = &load;
   }
 }
 

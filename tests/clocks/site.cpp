@@ -18,7 +18,7 @@ std::uint32_t Site::AddHost() {
   records.jobs.hosts.push_back(name);
   records.log.devices.push_back({.host = name});
   records.log.hosts.push_back({.host = name});
-  loads.push_back({.host = name + ".site", .observed = {Shown(telemetry_clock, period)}, .pace_s = 60});
+  loads.push_back({.host = name, .observed = {Shown(telemetry_clock, period)}, .pace_s = 60});
   loads.back().at_work.resize(1);
   return static_cast<std::uint32_t>(loads.size() - 1);
 }
