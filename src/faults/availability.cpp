@@ -28,11 +28,23 @@ std::optional<double> ShareUp(double down_node_h, std::optional<double> node_h) 
   return 1 - down_node_h / *node_h;
 }
 
-std::vector<DownSpan> SpansOf(const Outages& outages) {
-  std::vector<DownSpan> spans;
-  spans.reserve(outages.size());
-  for (const ScopedOutage& outage : outages) spans.push_back(outage.span);
-  return MergeSpans(std::move(spans));
+DownSpans SpansOf(const Outages& outages) {
+  DownSpans spans;
+  for (const ScopedOutage& outage : outages) {
+    if (!outage.span.Empty()) spans[outage.node].push_back(outage.span);
+  }
+  for (auto& [node, down] : spans) down = Unite(std::move(down));
+  return spans;
+}
+
+constexpr Interval kAllTime{INT64_MIN, INT64_MAX};
+
+double TotalHours(const DownSpans& spans, const Interval& within = kAllTime) {
+  double total_s = 0;
+  for (const auto& [node, down] : spans) {
+    for (const Interval& span : down) total_s += span.Within(within).DurationS();
+  }
+  return total_s / kSecondsPerHour;
 }
 
 std::size_t CountBegun(const Outages& outages) {
@@ -44,7 +56,7 @@ RepairTimes RepairTimesOf(const Outages& outages) {
   std::vector<double> finished_h;
   for (const ScopedOutage& outage : outages) {
     if (!outage.began_inside) continue;
-    spells.push_back({ToSeconds(outage.span.end - outage.span.start) / kSecondsPerHour, outage.ended_inside});
+    spells.push_back({outage.span.Hours(), outage.ended_inside});
     if (outage.ended_inside) finished_h.push_back(spells.back().length);
   }
   const stats::SurvivalCurve curve(spells);
@@ -73,21 +85,17 @@ std::vector<OutageTally> TallyBy(const Outages& outages, std::string Outage::*fi
   return tallies;
 }
 
-std::vector<OutageTally> TallyMonths(const Outages& faults, const std::vector<DownSpan>& spans,
-                                     const OutageScope& scope, bool dated) {
+std::vector<OutageTally> TallyMonths(const Outages& faults, const DownSpans& spans, const OutageScope& scope,
+                                     bool dated) {
   std::vector<OutageTally> months;
   for (TimeNs from = scope.since; from < scope.until;) {
     const TimeNs to = std::min(scope.until, dated ? StartOfNextMonth(from) : from + 30 * kNsPerDay);
     OutageTally month{.name =
                           dated ? FormatIsoTime(from).substr(0, 7) : fmt::format("from day {}", 30 * months.size())};
     for (const ScopedOutage& fault : faults) {
-      if (fault.began_inside && fault.span.start >= from && (fault.span.start < to || to == scope.until))
-        ++month.faults;
+      if (fault.began_inside && fault.span.from >= from && (fault.span.from < to || to == scope.until)) ++month.faults;
     }
-    for (const DownSpan& span : spans) {
-      month.down_node_h +=
-          std::max(0.0, ToSeconds(std::min(to, span.end) - std::max(from, span.start))) / kSecondsPerHour;
-    }
+    month.down_node_h = TotalHours(spans, {from, to});
     const auto node_h = scope.NodeHours(from, to);
     month.availability = ShareUp(month.down_node_h, node_h);
     month.node_mtbf = Between(month.faults, node_h);
@@ -119,7 +127,7 @@ std::optional<Availability> AnalyseAvailability(const OutageHistory& history,
   const OutageScope scope = ScopeOutages(history, inventory, options);
   Outages faults = scope.outages;
   std::erase_if(faults, [](const ScopedOutage& outage) { return outage.planned; });
-  const std::vector<DownSpan> spans = SpansOf(faults);
+  const DownSpans spans = SpansOf(faults);
   const auto node_h = scope.NodeHours(scope.since, scope.until);
 
   Availability result{.dated = history.dated,

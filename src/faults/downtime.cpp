@@ -2,46 +2,24 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 namespace gputriage::faults {
 
-std::vector<DownSpan> MergeSpans(std::vector<DownSpan> spans) {
-  std::ranges::sort(spans, {}, [](const DownSpan& span) { return std::pair(span.node, span.start); });
-  std::vector<DownSpan> merged;
-  for (const DownSpan& span : spans) {
-    if (span.end <= span.start) continue;
-    if (!merged.empty() && merged.back().node == span.node && span.start <= merged.back().end) {
-      merged.back().end = std::max(merged.back().end, span.end);
-    } else {
-      merged.push_back(span);
-    }
-  }
-  return merged;
-}
-
-double TotalHours(std::span<const DownSpan> spans) {
-  double total_s = 0;
-  for (const DownSpan& span : spans) total_s += ToSeconds(span.end - span.start);
-  return total_s / kSecondsPerHour;
-}
-
-Downtime::Downtime(std::span<const DownSpan> merged, TimeNs window_start, TimeNs window_end)
+Downtime::Downtime(const DownSpans& spans, TimeNs window_start, TimeNs window_end)
     : since(window_start), until(window_end) {
-  for (const DownSpan& span : merged) {
-    changes.push_back({span.start, span.node, 1});
-    changes.push_back({span.end, span.node, -1});
+  for (const auto& [node, down] : spans) {
+    for (const Interval& span : down) changes.insert(changes.end(), {{span.from, node, 1}, {span.until, node, -1}});
   }
   std::ranges::sort(changes, {}, &DownChange::time);
 }
 
 std::vector<DownLevel> Downtime::Levels(std::span<const int> copies) const {
   std::vector<DownLevel> levels;
-  DownLevel level{.start = since};
+  DownLevel level{.span = {since, since}};
   const auto close_at = [&](TimeNs time) {
-    level.end = time;
-    if (level.end > level.start) levels.push_back(level);
-    level.start = time;
+    level.span.until = time;
+    if (!level.span.Empty()) levels.push_back(level);
+    level.span.from = time;
   };
   for (const DownChange& change : changes) {
     const int weight = copies.empty() ? 1 : copies[change.node];
@@ -55,7 +33,7 @@ std::vector<DownLevel> Downtime::Levels(std::span<const int> copies) const {
 
 int DownQuantile(std::span<const DownLevel> levels, double share) {
   std::map<int, double> seconds_at;
-  for (const DownLevel& level : levels) seconds_at[level.down] += ToSeconds(level.end - level.start);
+  for (const DownLevel& level : levels) seconds_at[level.down] += level.span.DurationS();
   double total_s = 0;
   for (const auto& [down, seconds] : seconds_at) total_s += seconds;
   double below_s = 0;

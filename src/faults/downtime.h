@@ -1,23 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
-#include "base/time.h"
+#include "model/interval.h"
 
 // How many nodes were down at each moment.
 namespace gputriage::faults {
 
-struct DownSpan {
-  std::uint32_t node = 0;
-  TimeNs start = 0;
-  TimeNs end = 0;
-};
-
-// Joins the spans of a node that overlap, so that it is down only once at a time.
-std::vector<DownSpan> MergeSpans(std::vector<DownSpan> spans);
-double TotalHours(std::span<const DownSpan> spans);
+// By node. Each node's are united, so that it is down only once at a time.
+using DownSpans = std::map<std::uint32_t, std::vector<Interval>>;
 
 struct DownChange {
   TimeNs time = 0;
@@ -26,8 +20,7 @@ struct DownChange {
 };
 
 struct DownLevel {
-  TimeNs start = 0;
-  TimeNs end = 0;
+  Interval span;
   int down = 0;
 };
 
@@ -37,7 +30,7 @@ struct Downtime {
   std::vector<DownChange> changes;  // in order
 
   Downtime() = default;
-  Downtime(std::span<const DownSpan> merged, TimeNs window_start, TimeNs window_end);
+  Downtime(const DownSpans& spans, TimeNs window_start, TimeNs window_end);
 
   // Covers the window. Node i counts copies[i] times; without `copies`, once.
   std::vector<DownLevel> Levels(std::span<const int> copies = {}) const;

@@ -14,7 +14,7 @@
 namespace gputriage::faults {
 namespace {
 
-using ServiceByHost = std::map<std::string_view, std::vector<DownSpan>>;
+using ServiceByHost = std::map<std::string_view, std::vector<Interval>>;
 
 // Slurm purges old events, and an export may begin after --since: the rest would pass for a time without faults.
 void DoubtCoverage(const OutageHistory& history, TimeNs first, TimeNs last, OutageScope& scope) {
@@ -64,12 +64,12 @@ ServiceByHost SetFleetFromInventory(const std::vector<InventoryRow>& inventory, 
   ServiceByHost by_host;
   for (const InventoryRow& row : inventory) {
     const TimeWindow served = dated ? row.in_service : TimeWindow{};
-    const DownSpan span{0, std::max(scope.since, served.since.value_or(scope.since)),
+    const Interval span{std::max(scope.since, served.since.value_or(scope.since)),
                         std::min(scope.until, served.until.value_or(scope.until))};
-    if (span.end > span.start) by_host[row.host].push_back(span);
+    if (!span.Empty()) by_host[row.host].push_back(span);
   }
   for (auto& [host, spans] : by_host) {
-    spans = MergeSpans(std::move(spans));
+    spans = Unite(std::move(spans));
     scope.service.insert(scope.service.end(), spans.begin(), spans.end());
   }
   if (!by_host.empty()) scope.fleet_nodes = static_cast<int>(by_host.size());
@@ -83,11 +83,11 @@ std::vector<ScopedOutage> JoinContinuations(const std::vector<Outage>& outages, 
   for (std::size_t i = 0; i < outages.size(); ++i) {
     const Outage& outage = outages[i];
     const auto [entry, is_new] = latest.try_emplace({outage.host, outage.reason}, 0);
-    if (is_new || !joined[entry->second].ended_inside || joined[entry->second].span.end != outage.start) {
+    if (is_new || !joined[entry->second].ended_inside || joined[entry->second].span.until != outage.start) {
       entry->second = joined.size();
-      joined.push_back({.source = &outage, .span = {.start = outage.start}, .planned = planned[i]});
+      joined.push_back({.source = &outage, .span = {.from = outage.start}, .planned = planned[i]});
     }
-    joined[entry->second].span.end = outage.end.value_or(outage.start);
+    joined[entry->second].span.until = outage.end.value_or(outage.start);
     joined[entry->second].ended_inside = outage.end.has_value();
   }
   return joined;
@@ -95,20 +95,20 @@ std::vector<ScopedOutage> JoinContinuations(const std::vector<Outage>& outages, 
 
 // False when nothing of the outage is left.
 bool CutTo(TimeNs since, TimeNs until, ScopedOutage& outage) {
-  DownSpan& span = outage.span;
-  if (span.start > until || (outage.ended_inside && span.start < since && span.end <= since)) return false;
-  outage.began_inside = outage.began_inside && span.start >= since;
-  outage.ended_inside = outage.ended_inside && span.end <= until;
-  span.start = std::max(span.start, since);
-  span.end = outage.ended_inside ? span.end : until;
+  Interval& span = outage.span;
+  if (span.from > until || (outage.ended_inside && span.from < since && span.until <= since)) return false;
+  outage.began_inside = outage.began_inside && span.from >= since;
+  outage.ended_inside = outage.ended_inside && span.until <= until;
+  span.from = std::max(span.from, since);
+  span.until = outage.ended_inside ? span.until : until;
   return true;
 }
 
 bool CutToService(const ServiceByHost& service, ScopedOutage& outage) {
   const auto found = service.find(outage.source->host);
   if (found == service.end()) return false;
-  for (const DownSpan& served : found->second) {
-    if (CutTo(served.start, served.end, outage)) return true;
+  for (const Interval& served : found->second) {
+    if (CutTo(served.from, served.until, outage)) return true;
   }
   return false;
 }
@@ -119,8 +119,7 @@ std::optional<double> OutageScope::NodeHours(TimeNs from, TimeNs to) const {
   if (!fleet_nodes) return std::nullopt;
   if (service.empty()) return *fleet_nodes * ToSeconds(to - from) / kSecondsPerHour;
   double total_s = 0;
-  for (const DownSpan& span : service)
-    total_s += std::max(0.0, ToSeconds(std::min(to, span.end) - std::max(from, span.start)));
+  for (const Interval& span : service) total_s += span.Within({from, to}).DurationS();
   return total_s / kSecondsPerHour;
 }
 
@@ -139,7 +138,7 @@ OutageScope ScopeOutages(const OutageHistory& history, const std::vector<Invento
   std::set<std::string> unlisted;
   for (ScopedOutage& outage :
        JoinContinuations(history.outages, MarkPlanned(history.outages, options.planned_pattern))) {
-    if (outage.span.start == asked.until || !CutTo(scope.since, scope.until, outage)) continue;
+    if (outage.span.from == asked.until || !CutTo(scope.since, scope.until, outage)) continue;
     const std::string& host = outage.source->host;
     if (!service.empty() && !CutToService(service, outage)) {
       unlisted.insert(host);
@@ -147,7 +146,7 @@ OutageScope ScopeOutages(const OutageHistory& history, const std::vector<Invento
     }
     const auto [entry, is_new] = numbers.try_emplace(host, static_cast<std::uint32_t>(scope.hosts.size()));
     if (is_new) scope.hosts.push_back(host);
-    outage.span.node = entry->second;
+    outage.node = entry->second;
     scope.outages.push_back(outage);
   }
   if (!unlisted.empty()) {

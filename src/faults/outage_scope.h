@@ -12,7 +12,8 @@ namespace gputriage::faults {
 
 struct ScopedOutage {
   const Outage* source = nullptr;
-  DownSpan span;  // cut to the window
+  std::uint32_t node = 0;  // in OutageScope::hosts
+  Interval span;           // cut to the window
   bool planned = false;
   bool began_inside = true;
   bool ended_inside = true;
@@ -22,9 +23,9 @@ struct OutageScope {
   TimeNs since = 0;
   TimeNs until = 0;
   std::optional<int> fleet_nodes;
-  std::vector<std::string> hosts;  // those with an outage; DownSpan::node counts in these
+  std::vector<std::string> hosts;  // those with an outage
   std::vector<ScopedOutage> outages;
-  std::vector<DownSpan> service;  // when each node of the inventory served, if the fleet comes from there
+  std::vector<Interval> service;  // when each node of the inventory served, if the fleet comes from there
   std::string doubt;              // that the history covers the window; also among the warnings
   bool misses_window = false;
   std::vector<std::string> warnings;

@@ -28,17 +28,17 @@ std::vector<int> Place(std::size_t nodes, int fleet_nodes, int job_nodes, Random
 
 // Counts the highest level that a job meets, for starts spread evenly over the history.
 void CountPeaks(const std::vector<DownLevel>& levels, TimeNs duration, std::vector<double>& peaks) {
-  const TimeNs since = levels.front().start;
-  const auto slack = static_cast<double>(levels.back().end - since - duration);
+  const TimeNs since = levels.front().span.from;
+  const auto slack = static_cast<double>(levels.back().span.until - since - duration);
   std::deque<DownLevel> falling;
   std::size_t next = 0;
   for (int i = 0; i < kStarts; ++i) {
     const TimeNs start = since + static_cast<TimeNs>(slack * (i + 0.5) / kStarts);
-    for (; next < levels.size() && levels[next].start < start + duration; ++next) {
+    for (; next < levels.size() && levels[next].span.from < start + duration; ++next) {
       while (!falling.empty() && falling.back().down <= levels[next].down) falling.pop_back();
       falling.push_back(levels[next]);
     }
-    while (falling.front().end <= start) falling.pop_front();
+    while (falling.front().span.until <= start) falling.pop_front();
     const auto peak = static_cast<std::size_t>(falling.front().down);
     peaks.resize(std::max(peaks.size(), peak + 1));
     ++peaks[peak];

@@ -10,15 +10,14 @@
 #include "ingest/shard_file.h"
 #include "sources/formats.h"
 #include "sources/kernel/kernel_log.h"
+#include "sources/operations/operation_files.h"
+#include "sources/pytorch/flight_recorder.h"
+#include "sources/pytorch/profiler_trace.h"
 #include "sources/slurm/node_events.h"
 #include "sources/slurm/sacct.h"
 #include "sources/tables/fault_history.h"
 #include "sources/tables/inventory.h"
 #include "sources/tables/lifetimes.h"
-#include "stragglers/flight/flight_record.h"
-#include "stragglers/operations/operation_trace.h"
-#include "stragglers/profiler/rank_trace.h"
-#include "stragglers/rank_map.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -57,11 +56,11 @@ const std::vector<KnownFormat>& Formats() {
       Entry(kOwnMark, sources::kRecording),
       Entry(kDocument, kBenchResultFormat, InputKind::kServing, serving::IsBenchResult),
       Entry(kDocument, kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable),
-      Entry(kDocument, kProfilerTraceFormat, InputKind::kTrace, stragglers::IsProfilerTrace),
-      Entry(kDocument, kFlightRecordFormat, InputKind::kTrace, stragglers::IsFlightRecord),
-      Entry(kDocument, kOperationTraceFormat, InputKind::kTrace, stragglers::IsOperationTrace),
-      Entry(kDocument, kRankMapFormat, InputKind::kTrace, stragglers::IsRankMap),
-      Entry(kDocument, kJobDescriptionFormat, InputKind::kTrace, stragglers::IsJobDescription),
+      Entry(kDocument, kProfilerTraceFormat, InputKind::kTrace, sources::IsProfilerTrace),
+      Entry(kDocument, kFlightRecordFormat, InputKind::kTrace, sources::IsFlightRecord),
+      Entry(kDocument, kOperationTraceFormat, InputKind::kTrace, sources::IsOperationTrace),
+      Entry(kDocument, kRankMapFormat, InputKind::kTrace, sources::IsRankMap),
+      Entry(kDocument, kJobDescriptionFormat, InputKind::kTrace, sources::IsJobDescription),
       Entry(kToolLayout, sources::kPrometheusJson),
       Entry(kToolLayout, sources::kPrometheusText),
       Entry(kToolLayout, sources::kGpuBurn),

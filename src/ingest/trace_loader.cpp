@@ -10,6 +10,9 @@
 #include "base/text.h"
 #include "ingest/read_account.h"
 #include "ingest/unexamined.h"
+#include "sources/operations/operation_files.h"
+#include "sources/pytorch/flight_recorder.h"
+#include "sources/pytorch/profiler_trace.h"
 #include "stragglers/flight/flight_record.h"
 #include "stragglers/operations/analysis.h"
 #include "stragglers/profiler/analysis.h"
@@ -45,7 +48,7 @@ std::optional<std::string> FindDescription(const InputFile& trace, const std::ve
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, unreadable)) {
     if (entry.path().extension() != ".yaml" && entry.path().extension() != ".yml") continue;
     if (!entry.is_regular_file(unreadable) || trace.from_pipe) continue;
-    if (stragglers::IsJobDescription(io::ReadUpTo(*io::OpenText(entry.path()), io::kProbeBytes), {}))
+    if (sources::IsJobDescription(io::ReadUpTo(*io::OpenText(entry.path()), io::kProbeBytes), {}))
       candidates.push_back(entry.path());
   }
   for (const std::string& candidate : candidates) {
@@ -82,7 +85,7 @@ class TraceLoader {
 
   void AddRankMaps(const std::vector<InputFile>& files) {
     for (const auto& [folder, maps] : ByJob(files, kRankMapFormat)) {
-      for (auto& map : account_.ReadEach(maps, stragglers::ReadRankMap)) rank_maps_[folder].merge(map);
+      for (auto& map : account_.ReadEach(maps, sources::ReadRankMap)) rank_maps_[folder].merge(map);
     }
   }
 
@@ -101,10 +104,10 @@ class TraceLoader {
         std::optional<stragglers::JobDescription> description;
         if (description_path) {
           io::Input beside(*description_path, *description_path, file.options);
-          description = stragglers::ReadJobDescription(beside);
+          description = sources::ReadJobDescription(beside);
           input.Assume("The job's description is " + *description_path + ".");
         }
-        job = AnalyseOperations(stragglers::ReadOperationTrace(input), description, options_.analysis);
+        job = AnalyseOperations(sources::ReadOperationTrace(input), description, options_.analysis);
       };
       if (account_.ReadAll({&file, 1}, analyse).front()) Add(std::move(job), file.name);
     }
@@ -113,15 +116,15 @@ class TraceLoader {
   void AddProfiles(const std::vector<InputFile>& files) {
     for (const auto& [folder, ranks] : ByJob(files, kProfilerTraceFormat)) {
       auto traces = account_.ReadEach(
-          ranks, [&](io::Input& input) { return stragglers::ReadRankTrace(input, options_.comm_kernels); });
-      stragglers::ShareTimeBase(traces);
+          ranks, [&](io::Input& input) { return sources::ReadRankTrace(input, options_.comm_kernels); });
+      sources::ShareTimeBase(traces);
       if (!traces.empty()) Add(AnalyseProfiles(std::move(traces), options_.analysis), folder);
     }
   }
 
   void AddFlightRecords(const std::vector<InputFile>& files) {
     for (const auto& [folder, ranks] : ByJob(files, kFlightRecordFormat)) {
-      const auto records = account_.ReadEach(ranks, stragglers::ReadFlightRecord);
+      const auto records = account_.ReadEach(ranks, sources::ReadFlightRecord);
       if (!records.empty()) Add(AnalyseFlightRecords(records, options_.analysis), folder);
     }
   }

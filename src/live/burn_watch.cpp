@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "stats/descriptive.h"
 #include "telemetry/device_accumulator.h"
 
 namespace gputriage::live {
@@ -45,15 +46,14 @@ std::optional<std::string> NvLinkFault(const RecordingResult& recording, const t
                                        std::size_t gpu) {
   const GpuHealth& end = recording.health_at_end[gpu];
   if (!end.nvlinks_active) return std::nullopt;
-  std::vector<unsigned> usual;
+  std::vector<double> usual;
   for (std::size_t peer = 0; peer < test.gpus.size(); ++peer) {
     const auto& active = recording.health_at_start[peer].nvlinks_active;
     if (active && test.gpus[peer].gpu.model == test.gpus[gpu].gpu.model) usual.push_back(*active);
   }
-  std::ranges::sort(usual);
   const unsigned expected =
-      std::max({usual.empty() ? 0 : usual[usual.size() / 2], recording.health_at_start[gpu].nvlinks_active.value_or(0),
-                test.baseline_nvlinks});
+      std::max({usual.empty() ? 0 : static_cast<unsigned>(stats::HighMedian(usual)),
+                recording.health_at_start[gpu].nvlinks_active.value_or(0), test.baseline_nvlinks});
   if (*end.nvlinks_active < expected)
     return fmt::format("has {} NVLinks up instead of {}", *end.nvlinks_active, expected);
   if (*end.nvlinks_active > 0 && end.nvlinks_active == end.nvlinks) return "";

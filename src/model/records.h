@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/gpu_identity.h"
-#include "base/time.h"
+#include "model/interval.h"
 
 namespace gputriage {
 
@@ -46,7 +46,7 @@ struct Event {
 // What a host's logs cover, whether or not they hold an error.
 struct HostLog {
   std::string host;
-  std::vector<std::pair<TimeNs, TimeNs>> covered;     // dated stretches, in order, split at long silences
+  std::vector<Interval> covered;                      // dated stretches, in order, split at long silences
   double undated_s = 0;                               // the span of logs that have only uptime
   std::vector<std::pair<LogClock, TimeNs>> restarts;  // reboots and driver loads
 };
@@ -64,7 +64,7 @@ struct Fingerprint {
 
 struct KernelLog {
   std::vector<LoggedDevice> devices;
-  std::vector<Event> messages;   // by host, clock and time, in file order on ties; each event once
+  std::vector<Event> messages;     // by host, clock and time, in file order on ties; each event once
   std::vector<std::string> texts;  // the first few bodies of each device and code; later ones point to one of those
   std::vector<HostLog> hosts;
   std::vector<Fingerprint> fingerprints;  // one for each message until logs are merged, then empty

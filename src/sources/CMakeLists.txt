@@ -1,3 +1,4 @@
 find_package(pugixml REQUIRED)
+find_package(simdjson REQUIRED)
 
-gputriage_module(sources USES telemetry stragglers LINKS pugixml::pugixml)
+gputriage_module(sources USES telemetry stragglers LINKS pugixml::pugixml simdjson::simdjson)

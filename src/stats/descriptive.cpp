@@ -20,6 +20,12 @@ double SumOfProducts(std::span<const double> x, std::span<const double> y) {
   return sum;
 }
 
+double Ranked(std::vector<double>& values, std::size_t rank) {
+  if (values.empty()) return kNan;
+  std::ranges::nth_element(values, values.begin() + static_cast<std::ptrdiff_t>(rank));
+  return values[rank];
+}
+
 }  // namespace
 
 double Mean(std::span<const double> values) {
@@ -41,6 +47,8 @@ double Quantile(std::vector<double> values, double share) {
 }
 
 double Median(std::vector<double> values) { return Quantile(std::move(values), 0.5); }
+double LowMedian(std::vector<double> values) { return Ranked(values, (values.size() - 1) / 2); }
+double HighMedian(std::vector<double> values) { return Ranked(values, values.size() / 2); }
 
 double RobustDeviation(std::vector<double> values, double centre) {
   constexpr double kDeviationsPerMedianDistance = 1.4826;

@@ -17,6 +17,9 @@ double StandardDeviation(std::span<const double> values);  // of a sample
 // Interpolates between the two nearest values, as R and NumPy do by default.
 double Quantile(std::vector<double> values, double share);
 double Median(std::vector<double> values);
+// The lower and the higher of the middle two: always one of the values.
+double LowMedian(std::vector<double> values);
+double HighMedian(std::vector<double> values);
 // The median distance from `centre`, scaled to equal the standard deviation of normal values. Outliers barely move it.
 double RobustDeviation(std::vector<double> values, double centre);
 

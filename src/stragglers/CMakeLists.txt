@@ -1,3 +1,1 @@
-find_package(simdjson REQUIRED)
-
-gputriage_module(stragglers USES model io stats LINKS simdjson::simdjson)
+gputriage_module(stragglers USES model stats)

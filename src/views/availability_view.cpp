@@ -181,8 +181,8 @@ report::LineChart NodesDownChart(const Availability& availability) {
   report::Line line{.name = "nodes down"};
   for (const faults::DownLevel& level : availability.downtime.Levels()) {
     // The level ends just before the next begins, so that the line is drawn as steps.
-    const double start = ToSeconds(level.start) / unit_s;
-    line.x.insert(line.x.end(), {start, start + 0.999 * ToSeconds(level.end - level.start) / unit_s});
+    const double start = ToSeconds(level.span.from) / unit_s;
+    line.x.insert(line.x.end(), {start, start + 0.999 * level.span.DurationS() / unit_s});
     line.y.insert(line.y.end(), 2, static_cast<float>(level.down));
   }
   return {.title = "Nodes down with a fault",

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "stats/descriptive.h"
+
 namespace gputriage::views {
 namespace {
 
@@ -172,15 +174,14 @@ Line LineOfAll(const Grid& grid, const Quantity& quantity) {
 
 telemetry::DeviceDigest MedianOfOthers(const Track& track, const telemetry::DeviceDigest& gpu) {
   telemetry::DeviceDigest median{.buckets = std::vector<Bucket>(track.spans.size())};
-  std::vector<float> values;
+  std::vector<double> values;
   for (std::size_t i = 0; i < track.spans.size(); ++i) {
     for (const auto field : {&Bucket::temp_c, &Bucket::power_w, &Bucket::sm_clock_mhz}) {
       values.clear();
       for (const telemetry::DeviceDigest& other : track.devices) {
         if (&other != &gpu && !std::isnan(other.buckets[i].*field)) values.push_back(other.buckets[i].*field);
       }
-      std::ranges::sort(values);
-      if (!values.empty()) median.buckets[i].*field = values[values.size() / 2];
+      if (!values.empty()) median.buckets[i].*field = static_cast<float>(stats::HighMedian(values));
     }
   }
   return median;

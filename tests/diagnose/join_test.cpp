@@ -2,6 +2,7 @@
 
 #include "diagnose/diagnose.h"
 #include "diagnose/jobs/story.h"
+#include "sources/operations/operation_files.h"
 #include "stragglers/rank_map.h"
 #include "support/scratch_dir.h"
 #include "telemetry/track_builder.h"
@@ -74,7 +75,7 @@ TEST(Join, ARankTableWinsAndAnInnocentHostIsNotBlamedForHeat) {
   Evidence evidence = SlowJob();
   const test::ScratchDir dir;
   io::Input input("ranks.csv", dir.Write("ranks.csv", "Rank;Host;GPU\r\n12;n1;4\r\n"));
-  PlaceWorkers(stragglers::ReadRankMap(input), evidence.traced_jobs[0]);
+  PlaceWorkers(sources::ReadRankMap(input), evidence.traced_jobs[0]);
   const Diagnosis diagnosis = Diagnose(evidence);
   const auto slow = std::ranges::find(diagnosis.findings, "slow_worker", &Finding::kind);
   ASSERT_NE(slow, diagnosis.findings.end());

@@ -117,12 +117,12 @@ TEST(SparesModel, MatchesTheReplayOfIndependentFailures) {
   constexpr int kNodes = 2000;
   constexpr double kHours = 400'000;
   Random random(7);
-  std::vector<DownSpan> spans;
+  DownSpans spans;
   for (std::uint32_t node = 0; node < kNodes; ++node) {
     double hour = random.Exponential(20'000);
     while (hour < kHours) {
       const double end = std::min(kHours, hour + random.Exponential(30));
-      spans.push_back({node, Hour(hour), Hour(end)});
+      spans[node].push_back({Hour(hour), Hour(end)});
       hour = end + random.Exponential(20'000);
     }
   }

@@ -236,8 +236,8 @@ TEST_F(KernelLogTest, SplitsCoverageAtSilence) {
   for (const int day : {1, 8}) {
     for (int hour = 0; hour < 24; ++hour) text += fmt::format("Mar  {} {:02}:00:00 n1 cron[1]: run\n", day, hour);
   }
-  EXPECT_THAT(Read({text}).hosts.at(0).covered, ElementsAre(std::pair(At("2025-03-01"), At("2025-03-01 23:00:00")),
-                                                            std::pair(At("2025-03-08"), At("2025-03-08 23:00:00"))));
+  EXPECT_THAT(Read({text}).hosts.at(0).covered, ElementsAre(Interval{At("2025-03-01"), At("2025-03-01 23:00:00")},
+                                                            Interval{At("2025-03-08"), At("2025-03-08 23:00:00")}));
 }
 
 TEST_F(KernelLogTest, SkipsAMessageCutInItsCode) {
@@ -276,7 +276,7 @@ TEST_F(KernelLogTest, FindsEveryErrorInASampledFile) {
     ASSERT_EQ(log.hosts.size(), 4);
     for (const HostLog& host : log.hosts) {
       ASSERT_EQ(host.covered.size(), 1);
-      EXPECT_NEAR(ToSeconds(host.covered[0].second - host.covered[0].first), kLines, 200);
+      EXPECT_NEAR(host.covered[0].DurationS(), kLines, 200);
     }
   }
 }

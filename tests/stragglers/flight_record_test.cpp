@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "sources/pytorch/flight_recorder.h"
 #include "support/locations.h"
 #include "support/scratch_dir.h"
 
@@ -18,8 +19,8 @@ using testing::ThrowsMessage;
 
 FlightRecord ReadPath(const std::string& path) {
   io::Input input(path, path);
-  EXPECT_TRUE(IsFlightRecord(io::ReadUpTo(*input.OpenText(), io::kProbeBytes), {})) << path;
-  return ReadFlightRecord(input);
+  EXPECT_TRUE(sources::IsFlightRecord(io::ReadUpTo(*input.OpenText(), io::kProbeBytes), {})) << path;
+  return sources::ReadFlightRecord(input);
 }
 
 FlightRecord Read(const std::string& content, const std::string& name = "fr_1") {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "sources/operations/operation_files.h"
 #include "stragglers/operations/analysis.h"
 #include "support/property.h"
 #include "support/scratch_dir.h"
@@ -373,44 +374,44 @@ TEST_F(OperationFiles, ReadsManyBlocksInAnyOrderAndCountsDamage) {
                         1.7e9 + 10 * row.step + row.start_s, row.duration_s, row.seq_id);
   }
   text += header + "0,0,0,gc,0,-1,0\n0,0\n-1,0,0,gc,0,0,0\n";
-  ASSERT_TRUE(IsOperationTrace(text.substr(0, io::kProbeBytes), {}));
+  ASSERT_TRUE(sources::IsOperationTrace(text.substr(0, io::kProbeBytes), {}));
   io::Input input = File(text);
-  const JobAnalysis job = Analyse(ReadOperationTrace(input));
+  const JobAnalysis job = Analyse(sources::ReadOperationTrace(input));
   EXPECT_EQ(input.Record().records, rows.size());
   EXPECT_THAT(input.FirstSkipped(), HasSubstr(fmt::format("line {}:", rows.size() + 4)));
   EXPECT_NEAR(job.replayed_step_s.value_or(0), RecordedStepS(plan), 1e-4);
   EXPECT_THAT(job.causes.at(0).ranks, UnorderedElementsAre(5)) << "stage 1 x 4 DP ranks + DP rank 1";
   EXPECT_EQ(job.start, 1'700'000'000'000'000'000);
   io::Input strict = File(text, {.strict = true});
-  EXPECT_THROW(ReadOperationTrace(strict), InputError);
+  EXPECT_THROW(sources::ReadOperationTrace(strict), InputError);
 }
 
 TEST_F(OperationFiles, NamesWhatIsWrong) {
   const auto read = [&](const std::string& text) {
     return [this, text] {
       io::Input input = File(text);
-      ReadOperationTrace(input);
+      sources::ReadOperationTrace(input);
     };
   };
   EXPECT_THAT(read(header + "0,0,0,forward-compte,0,1,0\n"),
               ThrowsMessage<InputError>(testing::AllOf(HasSubstr("t.csv:2"), HasSubstr("mean forward-compute"))));
   EXPECT_THAT(read("dp_rank,optype\n0,gc\n"), ThrowsMessage<InputError>(HasSubstr("no column stage")));
   EXPECT_THAT(read(header), ThrowsMessage<InputError>(HasSubstr("no usable row")));
-  EXPECT_FALSE(IsOperationTrace("timestamp,index,temperature.gpu\n", {}));
+  EXPECT_FALSE(sources::IsOperationTrace("timestamp,index,temperature.gpu\n", {}));
 }
 
 TEST_F(OperationFiles, ReadsADescription) {
   const std::string text = "---\n# a job\ntrial_name: \"a #1\"\r\ndp_size: 4  # ranks\npp_size: '2'\ntp_size: null\n";
-  ASSERT_TRUE(IsJobDescription(text, {}));
+  ASSERT_TRUE(sources::IsJobDescription(text, {}));
   io::Input input = File(text);
-  const JobDescription description = ReadJobDescription(input);
+  const JobDescription description = sources::ReadJobDescription(input);
   EXPECT_EQ(description.name, "a #1");
   EXPECT_EQ(description.dp_size, 4);
   EXPECT_EQ(description.pp_size, 2);
   EXPECT_FALSE(description.tp_size);
   io::Input bad = File("dp_size: 0\npp_size: 1\n");
-  EXPECT_THAT([&] { ReadJobDescription(bad); }, ThrowsMessage<InputError>(HasSubstr("t.csv:1: dp_size")));
-  EXPECT_FALSE(IsJobDescription("name: a\n", {}));
+  EXPECT_THAT([&] { sources::ReadJobDescription(bad); }, ThrowsMessage<InputError>(HasSubstr("t.csv:1: dp_size")));
+  EXPECT_FALSE(sources::IsJobDescription("name: a\n", {}));
 }
 
 }  // namespace

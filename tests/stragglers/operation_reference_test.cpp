@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "sources/operations/operation_files.h"
 #include "stragglers/operations/analysis.h"
 #include "support/locations.h"
 #include "support/scratch_dir.h"
@@ -25,9 +26,9 @@ class OperationReference : public testing::TestWithParam<std::string> {
     prefix = folder + "/";
     io::Input trace_file("trace", Path("trace", ".csv.gz"));
     io::Input description_file("meta", Path("meta", ".yaml"));
-    trace = ReadOperationTrace(trace_file);
+    trace = sources::ReadOperationTrace(trace_file);
     records = trace_file.Record().records;
-    description = ReadJobDescription(description_file);
+    description = sources::ReadJobDescription(description_file);
     job = AnalyseOperations(trace, description, {});
   }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "sources/pytorch/profiler_trace.h"
 #include "stragglers/profiler/analysis.h"
 #include "support/gpu_job.h"
 #include "support/locations.h"
@@ -26,7 +27,7 @@ std::vector<RankTrace> ReadFolder(const std::string& folder) {
   std::vector<RankTrace> traces;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     io::Input input(entry.path(), entry.path());
-    traces.push_back(ReadRankTrace(input, {}));
+    traces.push_back(sources::ReadRankTrace(input, {}));
   }
   return traces;
 }

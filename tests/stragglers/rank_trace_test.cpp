@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "sources/pytorch/profiler_trace.h"
 #include "support/locations.h"
 #include "support/scratch_dir.h"
 
@@ -28,7 +29,7 @@ std::string Trace(const std::string& events, const std::string& after = "") {
 
 RankTrace ReadPath(const std::string& path, const std::vector<std::string>& patterns = {}) {
   io::Input input(path, path);
-  return ReadRankTrace(input, patterns);
+  return sources::ReadRankTrace(input, patterns);
 }
 
 RankTrace Read(const std::string& text, const std::string& name = "trace.json",
@@ -130,16 +131,16 @@ TEST(RankTrace, TakesRankFromTheNameOnlyAfterAWord) {
 TEST(RankTrace, LendsTheBaseToACutOffFile) {
   const std::string events = Event("kernel", "k", "1", 1);
   std::vector traces = {Read(Trace(events, R"(, "baseTimeNanoseconds": 5000)")), Read(Trace(events))};
-  ShareTimeBase(traces);
+  sources::ShareTimeBase(traces);
   EXPECT_EQ(traces[0].gpu_work.at(0).start, 6000);
   EXPECT_EQ(traces[1].gpu_work.at(0).start, 6000);
 }
 
 TEST(RankTrace, IsToldFromOtherJson) {
-  EXPECT_TRUE(IsProfilerTrace(R"( {"schemaVersion": 1, "deviceProperties": [{"id": 0)", {}));
-  EXPECT_TRUE(IsProfilerTrace(R"({"traceEvents": [{"cat": "cpu_op")", {}));
-  EXPECT_FALSE(IsProfilerTrace(R"({"traceEvents": [{"cat": "blink")", {}));
-  EXPECT_FALSE(IsProfilerTrace(R"({"schemaVersion": 2, "layers": []})", {}));
+  EXPECT_TRUE(sources::IsProfilerTrace(R"( {"schemaVersion": 1, "deviceProperties": [{"id": 0)", {}));
+  EXPECT_TRUE(sources::IsProfilerTrace(R"({"traceEvents": [{"cat": "cpu_op")", {}));
+  EXPECT_FALSE(sources::IsProfilerTrace(R"({"traceEvents": [{"cat": "blink")", {}));
+  EXPECT_FALSE(sources::IsProfilerTrace(R"({"schemaVersion": 2, "layers": []})", {}));
 }
 
 // The expected values were counted with Python's json module.

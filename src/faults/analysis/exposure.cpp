@@ -9,7 +9,7 @@
 namespace gputriage::faults {
 namespace {
 
-double Hours(TimeNs from, TimeNs until) { return std::max(0.0, ToSeconds(until - from) / kSecondsPerHour); }
+double Hours(TimeNs from, TimeNs until) { return Interval{from, until}.Hours(); }
 
 void SetWindow(Observation& observation, const KernelLog& log, const TimeWindow& stated) {
   std::optional<TimeNs> first;
@@ -18,8 +18,8 @@ void SetWindow(Observation& observation, const KernelLog& log, const TimeWindow&
   for (const HostLog& host : log.hosts) {
     undated_s = std::max(undated_s, host.undated_s);
     if (host.covered.empty()) continue;
-    first = std::min(first.value_or(host.covered.front().first), host.covered.front().first);
-    last = std::max(last.value_or(host.covered.back().second), host.covered.back().second);
+    first = std::min(first.value_or(host.covered.front().from), host.covered.front().from);
+    last = std::max(last.value_or(host.covered.back().until), host.covered.back().until);
   }
   observation.dated_only = first.has_value();
   if ((stated.since || first) && (stated.until || last)) {
@@ -55,8 +55,8 @@ void SetCoverage(Observation& observation, const FaultRecords& records) {
   for (const HostLog& host : records.log.hosts) {
     logged.insert(host.host);
     if (!observation.dated_only) covered_h += host.undated_s / kSecondsPerHour;
-    for (const auto& [from, until] : host.covered)
-      covered_h += Hours(std::max(from, *observation.since), std::min(until, *observation.until));
+    for (const Interval& covered : host.covered)
+      covered_h += covered.Within({*observation.since, *observation.until}).Hours();
   }
   for (const InventoryRow& row : records.inventory) {
     if (logged.insert(row.host).second) observation.silent_hosts.push_back(row.host);

@@ -6,8 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "sources/kernel/coverage.h"
-
 namespace gputriage::sources::kernel {
 namespace {
 
@@ -68,8 +66,8 @@ class Matcher {
     for (const Sighting& sighting : sightings) {
       if (sighting.fingerprint.quoted) continue;
       const TimeNs time = sighting.message.time;
-      Stretch& span = spans_.try_emplace(SourceOf(sighting), time, time).first->second;
-      span = {std::min(span.first, time), std::max(span.second, time)};
+      Interval& span = spans_.try_emplace(SourceOf(sighting), Interval{time, time}).first->second;
+      span = span.Spanning({time, time});
     }
   }
 
@@ -104,9 +102,9 @@ class Matcher {
   void MatchSources(std::vector<Candidate>& kept, std::vector<Candidate>& copies) const {
     const Sighting& a = *kept.front().sighting;
     const Sighting& b = *copies.front().sighting;
-    const Stretch a_span = spans_.at(SourceOf(a));
-    const Stretch b_span = spans_.at(SourceOf(b));
-    const TimeNs apart = std::max(a_span.first, b_span.first) - std::min(a_span.second, b_span.second);
+    const Interval a_span = spans_.at(SourceOf(a));
+    const Interval b_span = spans_.at(SourceOf(b));
+    const TimeNs apart = std::max(a_span.from, b_span.from) - std::min(a_span.until, b_span.until);
     const bool drifts = a.fingerprint.drifts || b.fingerprint.drifts;
     if (IsDated(b) && apart > kDmesgDrift) return;
     for (Candidate& candidate : kept) candidate.unmatched = candidate.sighting->message.count;
@@ -152,7 +150,7 @@ class Matcher {
     });
   }
 
-  std::map<SourceId, Stretch> spans_;
+  std::map<SourceId, Interval> spans_;
 };
 
 void DiscountAcrossSources(std::vector<Sighting>& sightings) {

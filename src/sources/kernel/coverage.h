@@ -1,16 +1,10 @@
 #pragma once
 
-#include <utility>
 #include <vector>
 
-#include "base/time.h"
+#include "model/interval.h"
 
 namespace gputriage::sources::kernel {
-
-using Stretch = std::pair<TimeNs, TimeNs>;
-
-// In order, with those that are at most `bridged_ns` apart made one.
-std::vector<Stretch> JoinStretches(std::vector<Stretch> stretches, TimeNs bridged_ns);
 
 // When one host was heard from in one file.
 class Activity {
@@ -19,10 +13,10 @@ class Activity {
   void Add(TimeNs time, bool routine);
 
   // Split at long silences. Where lines were sampled, an end that chance alone keeps from the file's is moved there.
-  std::vector<Stretch> Covered(Stretch file, bool sampled) const;
+  std::vector<Interval> Covered(Interval file, bool sampled) const;
 
  private:
-  std::vector<Stretch> hours_;  // first and last line of each busy hour
+  std::vector<Interval> hours_;  // first and last line of each busy hour
   std::size_t lines_ = 0;
   std::size_t routine_hours_ = 0;
   bool hour_is_routine_ = false;

@@ -152,7 +152,7 @@ LogBuilder::Moment LogBuilder::Advance(Host& host, const Entry& entry) {
   constexpr TimeNs kYear2001 = 978'307'200 * kNsPerSecond;
   if (time >= kYear2001 || entry.IsError()) {
     host.activity.Add(time, entry.kind == EntryKind::kOrdinary && !prefix.from_dmesg);
-    span_ = {std::min(span_.first, time), std::max(span_.second, time)};
+    span_ = span_.Spanning({time, time});
   }
   return {LogClock::kUtc, time};
 }
@@ -244,7 +244,7 @@ void LogBuilder::FinishHost(Host& host) {
   for (auto [first, last] : host.activity.Covered(span_, sampled_)) {
     first = std::max(first, window.since.value_or(first));
     last = std::min(last, window.until.value_or(last));
-    if (first <= last && window.Contains(first)) result.covered.emplace_back(first, last);
+    if (first <= last && window.Contains(first)) result.covered.push_back({first, last});
   }
   if (!result.covered.empty() || host.has_undated_lines) log_.hosts.push_back(std::move(result));
 }

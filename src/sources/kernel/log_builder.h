@@ -94,7 +94,7 @@ class LogBuilder {
   KernelLog log_;
   std::unordered_map<std::string, Host, TextHash, std::equal_to<>> hosts_;
   Host* last_probed_ = nullptr;
-  Stretch span_{std::numeric_limits<TimeNs>::max(), std::numeric_limits<TimeNs>::min()};
+  Interval span_{std::numeric_limits<TimeNs>::max(), std::numeric_limits<TimeNs>::min()};
   std::optional<Damage> first_damage_;
   std::map<std::string_view, std::uint64_t> further_damage_;
   std::uint64_t lines_ = 0;

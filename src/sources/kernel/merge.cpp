@@ -3,7 +3,6 @@
 
 #include "base/parallel.h"
 #include "sources/kernel/copies.h"
-#include "sources/kernel/coverage.h"
 #include "sources/kernel/kernel_log.h"
 
 namespace gputriage::sources {
@@ -74,7 +73,7 @@ void MergeCoverage(HostParts& host) {
     merged.covered.insert(merged.covered.end(), log->covered.begin(), log->covered.end());
     merged.restarts.insert(merged.restarts.end(), log->restarts.begin(), log->restarts.end());
   }
-  merged.covered = kernel::JoinStretches(std::move(merged.covered), kBridgedSilence);
+  merged.covered = Unite(std::move(merged.covered), kBridgedSilence);
   std::ranges::sort(merged.restarts);
   merged.restarts.erase(std::unique(merged.restarts.begin(), merged.restarts.end()), merged.restarts.end());
 }

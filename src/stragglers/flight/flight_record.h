@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/time.h"
-#include "io/input.h"
 #include "stragglers/job_analysis.h"
 
 namespace gputriage::stragglers {
@@ -41,10 +40,6 @@ struct FlightRecord {
   std::map<std::string, FlightGroup> groups;  // by name
   std::vector<FlightEntry> entries;           // oldest first
 };
-
-bool IsFlightRecord(std::string_view head, const io::ReadOptions& options);
-// Reads JSON or a pickle of plain data. The rank is the number that ends the file's name.
-FlightRecord ReadFlightRecord(io::Input& input);
 
 // Names the ranks that never joined a hung collective, or else those that are consistently late.
 JobAnalysis AnalyseFlightRecords(const std::vector<FlightRecord>& records, const AnalysisOptions& options);

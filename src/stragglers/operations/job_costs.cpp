@@ -31,10 +31,10 @@ void SummariseType(const JobModel& model, OperationType type, JobCosts& costs) {
   if (all.empty()) return;
   const bool computes = Has(kComputation, type);
   costs.ideal[index] = computes ? stats::Mean(all) : stats::Median(std::move(all));
-  costs.median_ideal[index] = computes ? LowMedian(means) : costs.ideal[index];
+  costs.median_ideal[index] = computes ? stats::LowMedian(means) : costs.ideal[index];
   for (int stage = 0; stage < model.shape.stages; ++stage) {
     const bool has_peers = computes && means_by_stage[stage].size() > 1;
-    costs.peers[stage][index] = has_peers ? LowMedian(means_by_stage[stage]) : costs.median_ideal[index];
+    costs.peers[stage][index] = has_peers ? stats::LowMedian(means_by_stage[stage]) : costs.median_ideal[index];
   }
 }
 
@@ -48,12 +48,6 @@ void ListByMicrobatch(const StepModel& step, int dp_rank, int stage, OperationTy
 }
 
 }  // namespace
-
-double LowMedian(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
 
 std::span<const double> CostsOf(const JobModel& model, std::size_t step, int worker, OperationType type) {
   const int dp_rank = worker / model.shape.stages;

@@ -20,9 +20,6 @@ struct JobCosts {
 
 JobCosts SummariseCosts(const JobModel& model);
 
-// The lower of the middle two, so that of two workers the slow one is not its own standard.
-double LowMedian(std::vector<double> values);
-
 // The costs of one worker's operations of one type in one step.
 std::span<const double> CostsOf(const JobModel& model, std::size_t step, int worker, OperationType type);
 

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "io/input.h"
 #include "stragglers/operations/operation_type.h"
 
 namespace gputriage::stragglers {
@@ -41,11 +40,5 @@ struct JobDescription {
   std::optional<int> vpp_size;
   std::optional<int> world_size;
 };
-
-bool IsOperationTrace(std::string_view head, const io::ReadOptions& options);
-OperationTrace ReadOperationTrace(io::Input& input);
-
-bool IsJobDescription(std::string_view head, const io::ReadOptions& options);
-JobDescription ReadJobDescription(io::Input& input);
 
 }  // namespace gputriage::stragglers

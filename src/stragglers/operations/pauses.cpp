@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stats/descriptive.h"
+
 namespace gputriage::stragglers::operations {
 namespace {
 
@@ -16,8 +18,8 @@ double StallS(double pass_s, double usual_s, double other_s, double other_usual_
 }
 
 void ExtractFromPasses(int worker, Microbatches& passes, Pauses& pauses) {
-  const double forward_s = LowMedian(passes.forward_s);
-  const double backward_s = LowMedian(passes.backward_s);
+  const double forward_s = stats::LowMedian(passes.forward_s);
+  const double backward_s = stats::LowMedian(passes.backward_s);
   for (std::size_t i = 0; i < passes.forward_s.size(); ++i) {
     if (StallS(passes.backward_s[i], backward_s, passes.forward_s[i], forward_s) > 0) ++pauses.backward_stalls;
     const double pause_s = StallS(passes.forward_s[i], forward_s, passes.backward_s[i], backward_s);
@@ -35,7 +37,7 @@ void FindLongCollections(const JobModel& model, std::uint32_t step, Pauses& paus
     for (const double cost_s : CostsOf(model, step, worker, OperationType::kGc)) all_s.push_back(cost_s);
   }
   if (all_s.empty()) return;
-  const double usual_s = LowMedian(std::move(all_s));
+  const double usual_s = stats::LowMedian(std::move(all_s));
   for (int worker = 0; worker < model.shape.Workers(); ++worker) {
     for (const double& cost_s : CostsOf(model, step, worker, OperationType::kGc)) {
       if (cost_s - usual_s <= kShortestPauseS) continue;

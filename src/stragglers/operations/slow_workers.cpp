@@ -33,8 +33,8 @@ void FindAmong(const std::vector<int>& peers, const std::vector<Microbatches>& w
     means_s.push_back(paces.back().mean_s);
     deviations_s.push_back(paces.back().deviation_s);
   }
-  const double usual_s = LowMedian(means_s);
-  const double deviation_s = LowMedian(deviations_s);
+  const double usual_s = stats::LowMedian(means_s);
+  const double deviation_s = stats::LowMedian(deviations_s);
   const double errors = std::sqrt(2 * std::log(static_cast<double>(workers.size()))) + kSpareStandardErrors;
   for (std::size_t i = 0; i < peers.size(); ++i) {
     const double chance_s = errors * deviation_s / std::sqrt(paces[i].count);

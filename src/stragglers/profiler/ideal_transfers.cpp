@@ -85,21 +85,14 @@ void Collect(const Window& window, Graph& graph, const std::vector<int>& peer_se
   }
 }
 
-// Of two, the faster.
-double LowerMedian(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 void EvenOutSiblings(const Siblings& siblings, std::map<Workers, SlowGroup>& slow) {
   std::vector<double> typical_s;
   for (const auto& [workers, transfers] : siblings) {
     std::vector<double> times_s(transfers.size());
     std::ranges::transform(transfers, times_s.begin(), &Transfer::recorded_s);
-    typical_s.push_back(LowerMedian(std::move(times_s)));
+    typical_s.push_back(stats::LowMedian(std::move(times_s)));
   }
-  const double usual_s = LowerMedian(typical_s);
+  const double usual_s = stats::LowMedian(typical_s);
   if (usual_s <= 0) return;
   std::size_t sibling = 0;
   for (const auto& [workers, transfers] : siblings) {

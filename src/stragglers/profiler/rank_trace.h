@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/time.h"
-#include "io/input.h"
 
 namespace gputriage::stragglers {
 
@@ -91,13 +90,5 @@ struct RankTrace {
   std::vector<CollectiveArguments> arguments;
   std::vector<std::string> names{""};
 };
-
-bool IsProfilerTrace(std::string_view head, const io::ReadOptions& options);
-
-// A kernel whose name contains one of `extra_comm_patterns` counts as communication, beside NCCL's, RCCL's and vLLM's.
-RankTrace ReadRankTrace(io::Input& input, const std::vector<std::string>& extra_comm_patterns);
-
-// Gives a trace that has relative times and no base the base that all the others share.
-void ShareTimeBase(std::vector<RankTrace>& traces);
 
 }  // namespace gputriage::stragglers

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "io/number.h"
 #include "energy/serving/traces/trace_fields.h"
+#include "io/number.h"
+#include "stats/descriptive.h"
 
 namespace gputriage::serving {
 namespace {
@@ -38,8 +39,7 @@ double UsualStepS(const io::Input& input, const std::vector<RatePoint>& rates) {
     input.Fail(0, fmt::format("two rows have the same time, {} into the series", FormatDuration(rates[i].time_s)), "",
                "Give one row for each time, with the total rate.");
   }
-  std::ranges::sort(steps);
-  return steps[steps.size() / 2];
+  return stats::HighMedian(std::move(steps));
 }
 
 // The rate runs straight from point to point, so to drop a row is to bridge it.

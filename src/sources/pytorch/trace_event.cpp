@@ -1,13 +1,13 @@
-#include "stragglers/profiler/trace_event.h"
+#include "sources/pytorch/trace_event.h"
 
 #include <simdjson.h>
 
 #include <charconv>
 
 #include "base/text.h"
-#include "stragglers/profiler/event_text.h"
+#include "sources/pytorch/event_text.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -56,7 +56,7 @@ bool ForEachField(Source& source, Visit visit) {
 }
 
 void ReadCollectiveArgument(Key key, ondemand::value& value, EventArguments& arguments) {
-  CollectiveArguments& numbers = arguments.numbers;
+  stragglers::CollectiveArguments& numbers = arguments.numbers;
   if (key == "Collective name") arguments.name = Text(value);
   if (key == "Process Group Name") arguments.group = Text(value);
   if (key == "Process Group Description") arguments.description = Text(value);
@@ -87,7 +87,8 @@ struct Fields {
 
   bool ReadArgument(Key key, ondemand::value& value) {
     if (key.IsCapitalised()) ReadCollectiveArgument(key, value, arguments);
-    if (key == "correlation") event.correlation = Natural<std::int64_t>(Text(value)).value_or(kNoCorrelation);
+    if (key == "correlation")
+      event.correlation = Natural<std::int64_t>(Text(value)).value_or(stragglers::kNoCorrelation);
     if (key == "stream") event.stream = Natural<int>(Text(value));
     if (key == "device") event.device = Natural<int>(Text(value));
     return true;
@@ -145,4 +146,4 @@ void TraceEventParser::Parse(const io::JsonBatch& json, EventBatch& batch) {
   }
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

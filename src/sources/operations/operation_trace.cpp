@@ -1,4 +1,4 @@
-#include "stragglers/operations/operation_trace.h"
+#include "sources/operations/operation_files.h"
 
 #include <fmt/core.h>
 
@@ -13,8 +13,10 @@
 #include "io/number.h"
 #include "io/table.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
+
+using stragglers::kOperationNames;
 
 enum Column { kDpRank, kStage, kStep, kType, kStart, kDuration, kSeqId, kRank, kChunk, kMicrobatch, kModelChunk };
 constexpr auto kColumnNames = std::to_array<std::string_view>(
@@ -33,13 +35,13 @@ std::optional<io::TableLayout> DetectLayout(std::string_view head, const io::Rea
   return io::DetectTable(head, is_header, options.columns);
 }
 
-std::optional<OperationType> FindType(std::string_view name) {
+std::optional<stragglers::OperationType> FindType(std::string_view name) {
   const auto* found = std::ranges::find(kOperationNames, name);
   if (found == kOperationNames.end()) {
     found = std::ranges::find(kOperationNames, io::NormalizeName(name), io::NormalizeName);
   }
   if (found == kOperationNames.end()) return std::nullopt;
-  return static_cast<OperationType>(found - kOperationNames.begin());
+  return static_cast<stragglers::OperationType>(found - kOperationNames.begin());
 }
 
 // Nearly every index is a few digits, or -1.
@@ -74,7 +76,7 @@ struct Batch {
   std::uint64_t header_lines = 0;
   bool ended_early = false;
   std::uint64_t lines = 0;
-  std::vector<Operation> operations;
+  std::vector<stragglers::Operation> operations;
   std::vector<DamagedRow> damaged;
 };
 
@@ -100,7 +102,7 @@ class RowParser {
     while (rows.Next()) {
       if (rows.LineNumber() <= batch.header_lines) continue;
       const bool cut = rows.Unterminated() ? batch.ended_early || ending.LooksCutOff(rows) : io::IsTornRow(rows);
-      Operation operation;
+      stragglers::Operation operation;
       const std::string_view problem = cut ? "cut short" : ParseRow(rows.Cells(), operation);
       if (problem.empty()) {
         batch.operations.push_back(operation);
@@ -147,7 +149,7 @@ class RowParser {
   }
 
   // The reason why the row cannot be used, or nothing.
-  std::string_view ParseRow(const Cells& cells, Operation& row) const {
+  std::string_view ParseRow(const Cells& cells, stragglers::Operation& row) const {
     const auto is_filled = [](std::string_view cell) { return !cell.empty(); };
     if (cells.size() < width_ || std::any_of(cells.begin() + width_, cells.end(), is_filled)) {
       return "wrong number of cells";
@@ -191,14 +193,14 @@ bool IsOperationTrace(std::string_view head, const io::ReadOptions& options) {
   return DetectLayout(head, options).has_value();
 }
 
-OperationTrace ReadOperationTrace(io::Input& input) {
+stragglers::OperationTrace ReadOperationTrace(io::Input& input) {
   const auto layout = DetectLayout(input.Head(), input.Options());
   if (!layout) input.Fail(0, "no header of an operation trace", "", "Name the columns with --columns.");
   if (!layout->number_warning.empty()) input.Warn(layout->number_warning);
   const RowParser parser(input, *layout);
   io::BlockReader blocks(input, true);
   std::vector<Batch> batches(2 * ThreadCount());
-  OperationTrace trace{.name = input.Name()};
+  stragglers::OperationTrace trace{.name = input.Name()};
   std::uint64_t header_lines = layout->header_line;
   std::uint64_t lines_before = 0;
   // Reading a block may warn on the input, which is not thread-safe, so damage is told to a copy.
@@ -233,4 +235,4 @@ OperationTrace ReadOperationTrace(io::Input& input) {
   return trace;
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

@@ -6,13 +6,13 @@
 #include "io/json_array_reader.h"
 #include "stragglers/profiler/rank_trace.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 
 enum class TraceEventKind { kStep, kHostCall, kKernel, kCopyOrFill, kGloo, kEnqueue, kDescription };
 
 // A collective's arguments, with their text not yet interned.
 struct EventArguments {
-  CollectiveArguments numbers;
+  stragglers::CollectiveArguments numbers;
   std::string_view name;
   std::string_view group;
   std::string_view description;
@@ -26,10 +26,10 @@ struct TraceEvent {
   std::string_view name;
   TimeNs start = 0;  // without the file's base
   TimeNs end = 0;
-  std::int64_t correlation = kNoCorrelation;
+  std::int64_t correlation = stragglers::kNoCorrelation;
   std::optional<int> stream;
   std::optional<int> device;
-  std::int32_t arguments = kNoArguments;  // an index into EventBatch::arguments
+  std::int32_t arguments = stragglers::kNoArguments;  // an index into EventBatch::arguments
 };
 
 // Its text points into the JSON batch, or into `repaired`.
@@ -55,4 +55,4 @@ class TraceEventParser {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

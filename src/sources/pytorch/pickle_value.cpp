@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "stragglers/flight/pickle.h"
+#include "sources/pytorch/pickle.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
 
 using Kind = PickleNode::Kind;
@@ -53,4 +53,4 @@ void PickleValue::ForEachMember(const std::function<void(std::string_view, Pickl
   }
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

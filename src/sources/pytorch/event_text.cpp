@@ -1,11 +1,11 @@
-#include "stragglers/profiler/event_text.h"
+#include "sources/pytorch/event_text.h"
 
 #include <cmath>
 
 #include "base/text.h"
 #include "io/number.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
 
 constexpr std::int64_t kMostMicroseconds = 4'000'000'000'000'000;  // the year 2096; two such times still add up
@@ -91,4 +91,4 @@ std::string RepairEvent(std::string_view element) {
   return mended;
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

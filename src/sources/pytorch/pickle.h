@@ -8,7 +8,7 @@
 
 #include "io/input.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 
 // Containers hold indices, so a shared or circular value is never expanded.
 struct PickleNode {
@@ -55,4 +55,4 @@ class PickleValue {
   const PickleNode* node_ = nullptr;
 };
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

@@ -1,4 +1,4 @@
-#include "stragglers/profiler/rank_trace_builder.h"
+#include "sources/pytorch/rank_trace_builder.h"
 
 #include <algorithm>
 
@@ -7,11 +7,14 @@
 #include "io/number.h"
 #include "stragglers/rank_text.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
 
+using stragglers::CollectiveArguments;
+using stragglers::GpuWork;
+
 std::vector<int> RanksOf(const EventArguments& arguments) {
-  std::vector<int> ranks = ParseRankList(arguments.ranks);
+  std::vector<int> ranks = stragglers::ParseRankList(arguments.ranks);
   const std::int64_t stride = arguments.rank_stride.value_or(0);
   const std::int64_t size = arguments.numbers.group_size.value_or(0);
   if (!ranks.empty() || !arguments.first_rank || stride == 0) return ranks;
@@ -43,9 +46,9 @@ RankTraceBuilder::RankTraceBuilder(std::vector<std::string> extra_comm_patterns)
   Intern(std::string_view());
 }
 
-NameId RankTraceBuilder::Intern(std::string_view name) {
+stragglers::NameId RankTraceBuilder::Intern(std::string_view name) {
   if (const auto found = name_ids_.find(name); found != name_ids_.end()) return found->second;
-  const auto id = static_cast<NameId>(names_.size());
+  const auto id = static_cast<stragglers::NameId>(names_.size());
   name_ids_.emplace(names_.emplace_back(name), id);
   const bool communicates = std::ranges::any_of(comm_patterns_, [&](const auto& part) { return Contains(name, part); });
   traits_.push_back(
@@ -58,7 +61,7 @@ CollectiveArguments RankTraceBuilder::Intern(const EventArguments& arguments) {
   interned.name = Intern(arguments.name);
   interned.group = Intern(arguments.group);
   if (interned.group != 0) {
-    ProcessGroup& group = groups_[interned.group];
+    stragglers::ProcessGroup& group = groups_[interned.group];
     if (group.name.empty()) group.name = arguments.group;
     if (group.description.empty()) group.description = arguments.description;
     if (group.ranks.empty()) group.ranks = RanksOf(arguments);
@@ -74,7 +77,9 @@ std::int32_t RankTraceBuilder::Store(const CollectiveArguments& arguments) {
 
 void RankTraceBuilder::Add(const EventBatch& batch) {
   for (const TraceEvent& event : batch.events) {
-    Add(event, event.arguments == kNoArguments ? nullptr : &batch.arguments[static_cast<std::size_t>(event.arguments)]);
+    Add(event, event.arguments == stragglers::kNoArguments
+                   ? nullptr
+                   : &batch.arguments[static_cast<std::size_t>(event.arguments)]);
   }
 }
 
@@ -86,7 +91,7 @@ void RankTraceBuilder::Add(const TraceEvent& event, const EventArguments* argume
       }
       break;
     case TraceEventKind::kHostCall: {
-      const NameId name = Intern(event.name);
+      const stragglers::NameId name = Intern(event.name);
       trace_.host_calls.push_back({event.start, event.end, event.correlation, name, traits_[name].synchronises});
       break;
     }
@@ -96,7 +101,7 @@ void RankTraceBuilder::Add(const TraceEvent& event, const EventArguments* argume
       break;
     case TraceEventKind::kGloo:
       trace_.gloo_collectives.push_back({event.start, event.end, Intern(event.name),
-                                         arguments != nullptr ? Store(Intern(*arguments)) : kNoArguments});
+                                         arguments != nullptr ? Store(Intern(*arguments)) : stragglers::kNoArguments});
       break;
     case TraceEventKind::kEnqueue:
       enqueues_.push_back({event.start, event.end, {}});
@@ -128,10 +133,10 @@ void RankTraceBuilder::DropIdleCalls() {
   std::vector<std::int64_t> launched;
   launched.reserve(trace_.gpu_work.size());
   for (const GpuWork& work : trace_.gpu_work) {
-    if (work.correlation != kNoCorrelation) launched.push_back(work.correlation);
+    if (work.correlation != stragglers::kNoCorrelation) launched.push_back(work.correlation);
   }
   if (!std::ranges::is_sorted(launched)) std::ranges::sort(launched);
-  std::erase_if(trace_.host_calls, [&](const HostCall& call) {
+  std::erase_if(trace_.host_calls, [&](const stragglers::HostCall& call) {
     return !call.synchronises && !std::ranges::binary_search(launched, call.correlation);
   });
 }
@@ -141,9 +146,10 @@ void RankTraceBuilder::DescribeKernels() {
   SortByStart(enqueues_);
   std::unordered_multimap<std::int64_t, GpuWork*> kernels;
   for (GpuWork& work : trace_.gpu_work) {
-    if (work.is_communication && work.correlation != kNoCorrelation) kernels.emplace(work.correlation, &work);
+    if (work.is_communication && work.correlation != stragglers::kNoCorrelation)
+      kernels.emplace(work.correlation, &work);
   }
-  for (const HostCall& call : trace_.host_calls) {
+  for (const stragglers::HostCall& call : trace_.host_calls) {
     const auto [first, last] = kernels.equal_range(call.correlation);
     for (auto kernel = first; kernel != last; ++kernel) DescribeKernel(*kernel->second, call.start);
     kernels.erase(first, last);
@@ -154,7 +160,7 @@ void RankTraceBuilder::DescribeKernel(GpuWork& kernel, TimeNs launch) {
   const CollectiveArguments* host = ArgumentsAt(descriptions_, launch);
   if (host == nullptr) host = ArgumentsAt(enqueues_, launch);
   if (host == nullptr) return;
-  if (kernel.arguments == kNoArguments) {
+  if (kernel.arguments == stragglers::kNoArguments) {
     kernel.arguments = Store(*host);
     return;
   }
@@ -166,7 +172,7 @@ void RankTraceBuilder::DescribeKernel(GpuWork& kernel, TimeNs launch) {
   if (!own.destination_rank) own.destination_rank = host->destination_rank;
 }
 
-RankTrace RankTraceBuilder::Finish() {
+stragglers::RankTrace RankTraceBuilder::Finish() {
   SortByStart(trace_.gpu_work);
   DropIdleCalls();
   SortByStart(trace_.host_calls);
@@ -180,4 +186,4 @@ RankTrace RankTraceBuilder::Finish() {
   return std::move(trace_);
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

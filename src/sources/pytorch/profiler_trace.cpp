@@ -1,4 +1,4 @@
-#include "stragglers/profiler/rank_trace.h"
+#include "sources/pytorch/profiler_trace.h"
 
 #include <algorithm>
 #include <mutex>
@@ -8,11 +8,13 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "io/json.h"
-#include "stragglers/profiler/rank_trace_builder.h"
+#include "sources/pytorch/rank_trace_builder.h"
 #include "stragglers/rank_text.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
+
+using stragglers::RankTrace;
 
 // A relative time spans at most three months; anything past this, in 1973, is a date.
 constexpr TimeNs kEarliestDate = 100'000'000 * kNsPerSecond;
@@ -51,10 +53,10 @@ std::optional<int> Bounded(io::JsonValue value, std::int64_t least) {
 }
 
 // What the file's header lists outranks what its events say.
-void ReadGroup(io::JsonValue config, std::vector<ProcessGroup>& groups) {
+void ReadGroup(io::JsonValue config, std::vector<stragglers::ProcessGroup>& groups) {
   const auto name = config.Member("pg_name").String();
   if (!name) return;
-  auto group = std::ranges::find(groups, *name, &ProcessGroup::name);
+  auto group = std::ranges::find(groups, *name, &stragglers::ProcessGroup::name);
   if (group == groups.end()) group = groups.insert(groups.end(), {std::string(*name), {}, {}, {}});
   if (const auto description = config.Member("pg_desc").String()) group->description = *description;
   if (const auto size = Bounded(config.Member("pg_size"), 1)) group->size = size;
@@ -84,8 +86,8 @@ void ReadHeader(const io::JsonArrayReader& reader, RankTrace& trace) {
 }
 
 void TakeRankFromName(io::Input& input, RankTrace& trace) {
-  trace.rank = RankAfterWord(input.Name(), "rank");
-  if (!trace.rank) trace.rank = RankAfterWord(input.Name(), "worker");
+  trace.rank = stragglers::RankAfterWord(input.Name(), "rank");
+  if (!trace.rank) trace.rank = stragglers::RankAfterWord(input.Name(), "worker");
   trace.rank_is_from_name = trace.rank.has_value();
   if (trace.rank) input.Assume("The trace does not give its rank, so the rank was taken from the file's name.");
 }
@@ -116,7 +118,7 @@ bool IsProfilerTrace(std::string_view head, const io::ReadOptions& /*options*/) 
   // Browsers and other tools write this format too.
   const auto has = [head](std::string_view mark) { return Contains(head, mark); };
   return has_header || has_version || has("\"cpu_op\"") || has("\"python_function\"") || has("\"user_annotation\"") ||
-         has("\"correlation\"") || has("\"ProfilerStep#");
+         has("\"correlation\"") || has("\"stragglers::ProfilerStep#");
 }
 
 RankTrace ReadRankTrace(io::Input& input, const std::vector<std::string>& extra_comm_patterns) {
@@ -155,4 +157,4 @@ void ShareTimeBase(std::vector<RankTrace>& traces) {
   }
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

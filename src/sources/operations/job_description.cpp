@@ -6,10 +6,12 @@
 #include "base/text.h"
 #include "io/line_reader.h"
 #include "io/number.h"
-#include "stragglers/operations/operation_trace.h"
+#include "sources/operations/operation_files.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
+
+using stragglers::JobDescription;
 
 struct SizeKey {
   std::string_view name;
@@ -74,4 +76,4 @@ JobDescription ReadJobDescription(io::Input& input) {
   return description;
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

@@ -1,5 +1,5 @@
 // The opcodes are described in Python's pickletools module.
-#include "stragglers/flight/pickle.h"
+#include "sources/pytorch/pickle.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 
 #include "base/limits.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
 
 using Kind = PickleNode::Kind;
@@ -308,4 +308,4 @@ class Unpickler {
 
 Pickle ParsePickle(std::string_view bytes, const io::Input& input) { return Unpickler(bytes, input).Run(); }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

@@ -1,4 +1,4 @@
-#include "stragglers/flight/flight_record.h"
+#include "sources/pytorch/flight_recorder.h"
 
 #include <fmt/core.h>
 
@@ -9,11 +9,14 @@
 #include "base/text.h"
 #include "io/json.h"
 #include "io/json_array_reader.h"
-#include "stragglers/flight/pickle.h"
+#include "sources/pytorch/pickle.h"
 #include "stragglers/rank_text.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 namespace {
+
+using stragglers::FlightRecord;
+using stragglers::FlightState;
 
 // A pickle can refer to one value many times over, so what is copied out of it is bounded.
 constexpr std::size_t kMostNameBytes = 128;
@@ -37,7 +40,7 @@ FlightState StateOf(std::optional<std::string_view> text) {
 // Value is io::JsonValue or PickleValue. False when the entry is unusable.
 template <typename Value>
 bool AddEntry(const Value& value, FlightRecord& record) {
-  FlightEntry entry;
+  stragglers::FlightEntry entry;
   const Value group = value.Member("process_group");
   const std::string title = NameOf(value.Member("profiling_name").String());
   auto sequence = value.Member("collective_seq_id").Integer();
@@ -76,14 +79,14 @@ void ReadGroups(const Value& config, const io::Input& input, FlightRecord& recor
     if (listed_bytes > kMaxLineBytes) {
       input.Fail(0, "the lists of ranks take more than 16 MiB", "", "Check that this is the file you meant.");
     }
-    FlightGroup& group = record.groups[NameOf(name)];
-    group.ranks = ParseRankList(ranks);
+    stragglers::FlightGroup& group = record.groups[NameOf(name)];
+    group.ranks = stragglers::ParseRankList(ranks);
     if (group.description.empty()) group.description = NameOf(value.Member("desc").String());
   });
   // Gloo lists one group, without its name. It can be told which only when there is no other.
   const auto unnamed = record.groups.extract("");
   if (unnamed && record.groups.size() == 1) {
-    FlightGroup& only = record.groups.begin()->second;
+    stragglers::FlightGroup& only = record.groups.begin()->second;
     if (only.ranks.empty() && only.description == "default_pg") only.ranks = unnamed.mapped().ranks;
   }
 }
@@ -143,7 +146,7 @@ void ReadPickle(io::Input& input, FlightRecord& record) {
 // Catches a number that belongs to a host or a job.
 void CheckRank(const io::Input& input, const FlightRecord& record) {
   std::set<std::string_view> checked;
-  for (const FlightEntry& entry : record.entries) {
+  for (const stragglers::FlightEntry& entry : record.entries) {
     if (!checked.insert(entry.group).second) continue;
     const auto group = record.groups.find(entry.group);
     if (group == record.groups.end()) continue;
@@ -167,8 +170,8 @@ bool IsFlightRecord(std::string_view head, const io::ReadOptions& /*options*/) {
 FlightRecord ReadFlightRecord(io::Input& input) {
   FlightRecord record;
   record.path = input.Name();
-  auto rank = RankAfterWord(input.Name(), "rank");
-  if (!rank) rank = RankAtEnd(input.Name());
+  auto rank = stragglers::RankAfterWord(input.Name(), "rank");
+  if (!rank) rank = stragglers::RankAtEnd(input.Name());
   if (!rank)
     input.Fail(0, "a flight recorder dump has its rank only in its name, and this has none", "", kRenameRemedy);
   record.rank = *rank;
@@ -184,4 +187,4 @@ FlightRecord ReadFlightRecord(io::Input& input) {
   return record;
 }
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "stragglers/profiler/trace_event.h"
+#include "sources/pytorch/trace_event.h"
 
-namespace gputriage::stragglers {
+namespace gputriage::sources {
 
 // Tells from an event's category and name, without parsing it, whether it is wanted. Most events are not.
 std::optional<TraceEventKind> WantedKind(std::string_view element);
@@ -13,4 +13,4 @@ std::optional<TimeNs> ParseMicroseconds(std::string_view text);
 // Mends two faults that PyTorch has shipped: a key without a value, and control characters inside a string.
 std::string RepairEvent(std::string_view element);
 
-}  // namespace gputriage::stragglers
+}  // namespace gputriage::sources
