@@ -97,12 +97,18 @@ FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional
   account.ReadAll(own, [&](std::size_t i, io::Input& input) { ReadPart(own[i], input, year, parts, i); });
   std::move(account).WriteTo(provenance);
   const auto host_names = NameMachines(own, HostNames(parts), fleet);
-  std::erase_if(parts.logs, [](const KernelLog& log) { return log.hosts.empty(); });
+  std::erase_if(parts.logs, [](const KernelLog& part) { return part.hosts.empty(); });
   const TimeWindow window = own.empty() ? TimeWindow() : own.front().options.window;
   const auto is_log = [](const InputFile& file) { return file.format->name == kKernelLogFormat; };
   if (parts.logs.empty() && (window.since || window.until) && std::ranges::any_of(own, is_log))
     provenance.warnings.emplace_back("No line of the kernel logs lies between --since and --until.");
-  return {.log = sources::MergeKernelLogs(std::move(parts.logs), host_names),
+  KernelLog log = sources::MergeKernelLogs(std::move(parts.logs), host_names);
+  if (std::ranges::any_of(log.hosts, &HostLog::dated_from_boot)) {
+    provenance.assumptions.emplace_back(
+        "Errors that have only an uptime, and that the host's dated log does not reach, are dated from the last boot "
+        "in that log.");
+  }
+  return {.log = std::move(log),
           .jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window),
           .history = sources::MergeHistories(std::move(parts.histories), host_names),
           .inventory = sources::MergeInventories(std::move(parts.inventories), host_names),

@@ -14,7 +14,7 @@ namespace gputriage {
 // A GPU or NVSwitch as the kernel log names it. A card that was swapped is another device at the same address.
 struct LoggedDevice {
   std::string host;
-  GpuIdentity identity;    // the PCI address, and the UUID where the log gives it
+  GpuIdentity identity;    // the PCI address, and the UUID and serial where the log gives them
   bool is_switch = false;  // its codes are SXids, which have their own numbering
 };
 
@@ -43,12 +43,30 @@ struct Event {
   std::int8_t recovery_action = -1;  // the new value of an Xid 154
 };
 
+// A "GPU at" line: from then on, this card is at that address.
+struct CardNaming {
+  std::pair<LogClock, TimeNs> from;
+  GpuIdentity card;
+};
+
+// The last boot in a log that has only uptime.
+struct UndatedBoot {
+  TimeNs start = 0;    // on that log's clock
+  Interval uptime;     // of its first and last line
+  TimeNs written = 0;  // the file's date
+  TimeWindow window;   // which applies once its lines have dates
+};
+
 // What a host's logs cover, whether or not they hold an error.
 struct HostLog {
   std::string host;
   std::vector<Interval> covered;                      // dated stretches, in order, split at long silences
   double undated_s = 0;                               // the span of logs that have only uptime
   std::vector<std::pair<LogClock, TimeNs>> restarts;  // reboots and driver loads
+  std::vector<TimeNs> boots;                          // the dated reboots alone
+  std::vector<CardNaming> cards;                      // in order
+  std::optional<UndatedBoot> undated_boot;            // until logs are merged
+  bool dated_from_boot = false;  // some errors had only an uptime, which was added to the last boot
 };
 
 // What tells a copy of a message in another log from a true repeat.
@@ -57,9 +75,10 @@ struct Fingerprint {
 
   TimeNs uptime = kNoUptime;  // as printed
   std::uint32_t text_hash = 0;
-  std::uint16_t pass = 0;  // goes up when the host's time falls, as in files that were joined
-  bool quoted = false;     // by another program, at a later time
-  bool drifts = false;     // dated by dmesg, from the uptime
+  std::uint16_t pass = 0;     // goes up when the host's time falls, as in files that were joined
+  bool quoted : 1 = false;    // by another program, at a later time
+  bool drifts : 1 = false;    // dated by dmesg, from the uptime
+  bool misdated : 1 = false;  // its own date was set aside
 };
 
 struct KernelLog {

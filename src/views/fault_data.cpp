@@ -45,7 +45,8 @@ Object WithRates(Object object, const faults::Tally& tally, const faults::Exposu
 Object DeviceData(const LoggedDevice& device) {
   return {{"host", device.host},
           {"pci", report::TextOrNull(device.identity.pci)},
-          {"gpu_uuid", report::TextOrNull(device.identity.uuid)}};
+          {"gpu_uuid", report::TextOrNull(device.identity.uuid)},
+          {"gpu_serial", report::TextOrNull(device.identity.serial)}};
 }
 
 Array IncidentData(const FaultRecords& records, const FaultStudy& study) {

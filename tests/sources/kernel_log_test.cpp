@@ -49,6 +49,7 @@ struct KernelLogTest : testing::Test {
       io::Input input("log", scratch.Write("log", text), options);
       logs.push_back(ReadKernelLog(input, context));
       record = input.Record();
+      warnings.assign(input.Warnings().begin(), input.Warnings().end());
       assumptions.assign(input.Assumptions().begin(), input.Assumptions().end());
     }
     return MergeKernelLogs(std::move(logs), {{"n1.example.org", "n1"}});
@@ -59,6 +60,7 @@ struct KernelLogTest : testing::Test {
   KernelLogContext context{.fallback_host = "n1", .file_time = At("2025-03-10"), .year = {}};
   InputRecord record;
   Texts assumptions;
+  Texts warnings;
 };
 
 TEST_F(KernelLogTest, ReadsEveryDatedPrefix) {
@@ -229,6 +231,110 @@ TEST_F(KernelLogTest, FollowsCardsAcrossFilesAndSwaps) {
   for (const Event& message : log.messages) uuids.push_back(log.devices[message.device].identity.uuid);
   EXPECT_THAT(uuids, ElementsAre(kUuidA, kUuidA, kUuidB));
   EXPECT_EQ(log.devices.size(), 2);
+}
+
+Texts Cards(const KernelLog& log) {
+  Texts cards;
+  for (const Event& message : log.messages) {
+    const GpuIdentity& card = log.devices[message.device].identity;
+    cards.push_back(card.uuid.substr(0, 5) + "/" + card.serial);
+  }
+  return cards;
+}
+
+TEST_F(KernelLogTest, ACardsNameDoesNotCrossARebootAfterWhichAnotherIsNamed) {
+  const auto on = [](int day) { return fmt::format("Mar  {} 10:00:00 n1 kernel: ", day); };
+  const auto card = [&](int day, std::string_view uuid, std::string_view serial) {
+    return Named(on(day), uuid) + fmt::format("{}NVRM: GPU Board Serial Number: {}\n", on(day), serial);
+  };
+  const auto boot = [&](int day) { return on(day) + "Linux version 6.8\n"; };
+  const std::string start = card(1, kUuidA, "11") + Xid(on(1)) + Xid(on(2)) + boot(3) + Xid(on(4));
+  EXPECT_THAT(Cards(Read({start})), ElementsAre("GPU-a/11", "GPU-a/11", "GPU-a/11"));
+  EXPECT_THAT(Cards(Read({start + card(5, kUuidB, "22")})), ElementsAre("GPU-a/11", "GPU-a/11", "GPU-b/22"));
+  EXPECT_THAT(Cards(Read({card(5, kUuidB, "0"), start})), ElementsAre("GPU-a/11", "GPU-a/11", "GPU-b/"));
+  EXPECT_THAT(Cards(Read({start + boot(5) + card(6, kUuidB, "22")})), ElementsAre("GPU-a/11", "GPU-a/11", "/"));
+  EXPECT_THAT(Cards(Read({start + boot(5) + card(6, kUuidA, "11")})), ElementsAre("GPU-a/11", "GPU-a/11", "GPU-a/11"));
+  constexpr std::string_view kBlank = "GPU-00000000-0000-0000-0000-000000000000";
+  EXPECT_THAT(Cards(Read({card(1, kBlank, "11") + Xid(on(1)) + boot(2) + card(3, kBlank, "22") + Xid(on(3))})),
+              ElementsAre("/11", "/22"));
+}
+
+// A line an hour on one day, written by `date` such as "Mar  2 " or "2025-03-02T".
+std::string Routine(std::string_view date, int from_hour, int until_hour) {
+  std::string text;
+  for (int hour = from_hour; hour < until_hour; ++hour)
+    text += fmt::format("{}{:02}:00:00 n1 cron[1]: run\n", date, hour);
+  return text;
+}
+
+TEST_F(KernelLogTest, AStrayDateChangesNothingElseAndLosesNoError) {
+  struct Case {
+    std::string date, iso, stray;
+  };
+  for (const auto& [date, iso, stray] : std::vector<Case>{{"2025-03-02T", "2025-03-02T", "2099-01-01T00:00:00"},
+                                                          {"2025-03-02T", "2025-03-02T", "1970-01-01T00:00:09"},
+                                                          {"2025-03-02T", "2025-03-02T", "2012-01-01T00:00:09"},
+                                                          {"Mar  2 ", "2025-03-02T", "Jan  1 00:00:09"},
+                                                          {"Jun  7 ", "2024-06-07T", "Jan  1 00:00:09"},
+                                                          {"Dec  7 ", "2024-12-07T", "Jan  1 12:34:56"},
+                                                          {"Dec  7 ", "2024-12-07T", "Dec 31 19:00:09"}}) {
+    for (const int hour : {0, 5, 12}) {
+      SCOPED_TRACE(fmt::format("{} in {} at {}", stray, date, hour));
+      const std::string text = Routine(date, 0, hour) + Xid(stray + " n1 kernel: ") + Routine(date, hour, 12);
+      const KernelLog log = Read({text});
+      EXPECT_THAT(Times(log), ElementsAre(fmt::format("{}{:02}:00:00Z", iso, std::max(hour - 1, 0))));
+      EXPECT_THAT(log.hosts.at(0).covered, ElementsAre(Interval{At(iso + "00:00:00"), At(iso + "11:00:00")}));
+      EXPECT_THAT(warnings, ElementsAre(HasSubstr("stray date was set aside on 1 line")));
+    }
+  }
+}
+
+TEST_F(KernelLogTest, AStrayErrorCountsOnceInTwoLogsAndAloneHasNoDate) {
+  const std::string stray = Xid("1970-01-01T00:00:09 n1 kernel: ");
+  EXPECT_EQ(Total(Read({Routine("2025-03-02T", 0, 9) + stray, Routine("2025-03-02T", 0, 2) + stray})), 1);
+  const KernelLog log = Read({Xid("2025-03-02T10:00:00 n1 kernel: "), stray});
+  ASSERT_EQ(log.messages.size(), 2);
+  EXPECT_EQ(log.messages[0].clock, LogClock::kNone);
+}
+
+TEST_F(KernelLogTest, ABootWithAResetClockFollowsTheErrorBeforeIt) {
+  const KernelLog log = Read({Xid("Jun  7 10:00:00 n1 kernel: ") + "Jan  1 00:00:09 n1 kernel: Linux version 6.8\n" +
+                              Routine("Jun  9 ", 1, 2)});
+  EXPECT_THAT(Times(log), ElementsAre("2024-06-07T10:00:00Z"));
+  EXPECT_THAT(log.hosts.at(0).boots, ElementsAre(At("2024-06-09 01:00:00")));
+}
+
+TEST_F(KernelLogTest, ASparseLogKeepsItsDates) {
+  const auto xids = [](const Texts& dates) {
+    std::string text;
+    for (const std::string& date : dates) text += Xid(date + " n1 kernel: ");
+    return text;
+  };
+  const Texts years{"2019-01-01T00:00:00Z", "2021-06-01T10:00:00Z", "2025-03-01T10:00:00Z"};
+  EXPECT_EQ(Times(Read({xids(years)})), years);
+  EXPECT_EQ(Times(Read({xids(years) + xids(years)})), years);
+  EXPECT_THAT(Times(Read({xids({years[1]}) + Routine("2025-03-02T", 0, 24)})), ElementsAre(years[1]));
+  EXPECT_THAT(Times(Read({xids({"Nov 20 10:00:00", "Jan  1 00:00:09", "Mar  1 10:00:00"})})),
+              ElementsAre("2024-11-20T10:00:00Z", "2025-01-01T00:00:09Z", "2025-03-01T10:00:00Z"));
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+TEST_F(KernelLogTest, DatesDmesgFromTheLastBootWhereThatFits) {
+  const std::string boot = "2025-02-01T01:00:00 n1 kernel: Linux version 6.8\n";
+  const std::string old_xid = Xid("2025-02-01T00:10:00 n1 kernel: ", 79);
+  const std::string syslog = old_xid + boot + Routine("2025-02-01T", 2, 24);
+  const std::string dmesg = "[ 0.0] Linux version 6.8\n" + Xid("[864000.0] ", 79);
+  const KernelLog log = Read({syslog, dmesg, dmesg});
+  EXPECT_THAT(Times(log), ElementsAre("2025-02-01T00:10:00Z", "2025-02-11T01:00:00Z"));
+  EXPECT_EQ(log.hosts.at(0).restarts.back(), std::pair(LogClock::kUtc, At("2025-02-01 01:00:00")));
+  EXPECT_EQ(log.hosts[0].covered.back().until, At("2025-02-11 01:00:00"));
+  EXPECT_EQ(Total(Read({syslog + Xid("2025-02-11T00:59:10 n1 kernel: ", 79), dmesg})), 2) << "both have the new one";
+  EXPECT_EQ(Total(Read({"2025-01-22T00:10:30 n1 kernel: Linux version 6.8\n" + syslog, dmesg})), 1)
+      << "the boot before";
+  EXPECT_EQ(Total(Read({syslog, Xid("[7200.0] ", 79)})), 1) << "the syslog would have shown it";
+  EXPECT_EQ(Total(Read({"2025-02-01T00:00:00 n1 kernel: Linux version 6.8\n" + syslog, Xid("[7200.0] ", 79)})), 2);
+  context.file_time = At("2025-02-02");
+  EXPECT_EQ(Total(Read({syslog, dmesg})), 1) << "saved before ten days had passed";
 }
 
 TEST_F(KernelLogTest, SplitsCoverageAtSilence) {

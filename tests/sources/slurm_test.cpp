@@ -70,6 +70,59 @@ class Sacct : public testing::Test {
   std::string warning_text;
 };
 
+TEST_F(Sacct, ElapsedSettlesTheRepeatedHour) {
+  // Oslo's clocks went back from 03:00 to 02:00 at 01:00 UTC.
+  const std::string text =
+      "JobID|State|Start|End|ElapsedRaw\n"
+      "1|FAILED|2025-10-26T01:30:00|2025-10-26T02:30:00|3600\n"
+      "2|FAILED|2025-10-26T01:30:00|2025-10-26T02:30:00|7200\n"
+      "3|FAILED|2025-10-26T02:30:00|2025-10-26T03:30:00|3600\n"
+      "4|FAILED|2025-10-26T02:50:00|2025-10-26T02:10:00|1200\n";
+  io::ReadOptions options;
+  options.zone = TimeZone::Named("Europe/Oslo");
+  std::vector<std::string> runs;
+  for (const Allocation& job : Read(text, options).jobs)
+    runs.push_back(FormatIsoTime(job.start.value_or(0)).substr(11, 5) +
+                   FormatIsoTime(job.end.value_or(0)).substr(10, 6));
+  EXPECT_THAT(runs, ElementsAre("23:30T00:30", "23:30T01:30", "01:30T02:30", "00:50T01:10"));
+  const Allocation without_zone = Read(text).jobs.at(3);
+  EXPECT_EQ(without_zone.end.value_or(0) - without_zone.start.value_or(0), 1200 * kNsPerSecond);
+}
+
+TEST_F(Sacct, AStrayDateFollowsFromElapsedOrIsUnknown) {
+  const JobTable table = Read(
+      "JobID|State|Start|End|ElapsedRaw\n"
+      "1|FAILED|1970-01-01T00:00:00|2026-03-01T01:00:00|3600\n"
+      "2|FAILED|2099-01-01T00:00:00|2026-03-01T01:00:00|3600\n"
+      "3|FAILED|2026-03-01T00:00:00|2099-01-01T00:00:00|3600\n"
+      "4|FAILED|2025-06-09T07:00:00|2026-03-01T01:00:00|3600\n"
+      "5|FAILED|2012-01-01T00:00:00|2026-03-01T00:00:00|446860800\n"
+      "6|FAILED|2020-05-01T00:00:00|2020-05-03T00:00:00|3600\n");
+  ASSERT_EQ(table.jobs.size(), 6);
+  for (std::size_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(table.jobs[i].start, kMarchFirst) << i;
+    EXPECT_EQ(table.jobs[i].end, kMarchFirst + kNsPerHour) << i;
+  }
+  EXPECT_EQ(table.jobs[4].start, std::nullopt);
+  EXPECT_EQ(table.jobs[4].elapsed_s, std::nullopt);
+  EXPECT_EQ(FormatIsoTime(table.jobs[5].start.value_or(0)), "2020-05-01T00:00:00Z") << "old, and suspended for a while";
+  EXPECT_THAT(warning_text, HasSubstr("set aside in 5 jobs"));
+}
+
+TEST_F(Sacct, EventsWithStrayDatesDoNotStretchTheHistory) {
+  io::Input input("events", scratch.Write("events",
+                                          "NodeName|TimeStart|TimeEnd|State|Reason\n"
+                                          "g1|2023-05-01T00:00:00|Unknown|DRAIN|forgotten\n"
+                                          "g2|2026-02-28T00:00:00|2026-03-01T00:00:00|DOWN|a\n"
+                                          "g3|2026-02-28T00:00:00|2099-01-01T00:00:00|DOWN|a\n"
+                                          "g4|1970-01-01T00:00:00|2026-02-28T00:00:00|DOWN|a\n"
+                                          "g5|1970-01-01T00:00:00|Unknown|DOWN|a\n"));
+  const std::vector<Outage> outages = ReadNodeEvents(input).outages;
+  EXPECT_THAT(outages, ElementsAre(testing::Field(&Outage::host, "g1"), testing::Field(&Outage::host, "g2"),
+                                   testing::Field(&Outage::start, kMarchFirst)));
+  EXPECT_THAT(input.Warnings(), ElementsAre(HasSubstr("set aside in 3 events")));
+}
+
 TEST_F(Sacct, EveryDelimiterGivesTheSameJob) {
   const std::vector<std::string> header = {"JobID", "JobName", "State", "Start", "End", "NodeList", "AllocTRES"};
   for (const std::string delimiter : {"|", ",", ";", "\t", "|#", "@", "^^^"}) {

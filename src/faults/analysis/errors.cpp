@@ -28,6 +28,24 @@ Action ActionOf(const Event& message, const XidFacts& facts) {
   return facts.action;
 }
 
+// For each device, the first that is the same card. A board can carry several GPUs, so the UUID outranks the serial.
+std::vector<std::uint32_t> CardNumbers(const std::vector<LoggedDevice>& devices) {
+  std::unordered_map<std::string_view, std::string_view> uuids;  // by serial
+  for (const LoggedDevice& device : devices) {
+    if (!device.identity.uuid.empty()) uuids.try_emplace(device.identity.serial, device.identity.uuid);
+  }
+  std::unordered_map<std::string, std::uint32_t> first;
+  std::vector<std::uint32_t> numbers;
+  for (const LoggedDevice& device : devices) {
+    const GpuIdentity& card = device.identity;
+    std::string name = card.uuid;
+    if (name.empty() && !card.serial.empty()) name = uuids.try_emplace(card.serial, card.serial).first->second;
+    const auto own = static_cast<std::uint32_t>(numbers.size());
+    numbers.push_back(name.empty() ? own : first.try_emplace(name, own).first->second);
+  }
+  return numbers;
+}
+
 }  // namespace
 
 std::string Code::Label() const {
@@ -41,6 +59,7 @@ XidFacts Code::Facts() const {
 
 std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
   const TimeNs window_ns = FromSeconds(window_s);
+  const std::vector<std::uint32_t> cards = CardNumbers(log.devices);
   std::vector<GpuError> errors;
   std::unordered_map<std::uint64_t, std::size_t> latest;  // by device and code
   std::uint32_t host = 0;
@@ -63,6 +82,7 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
       open->second = errors.size();
       errors.push_back({.first = message.time,
                         .device = message.device,
+                        .card = cards[message.device],
                         .host = host,
                         .text = message.text,
                         .code = code,

@@ -28,6 +28,7 @@ struct GpuError {
   TimeNs last = 0;
   std::uint64_t messages = 0;
   std::uint32_t device = 0;
+  std::uint32_t card = 0;  // equal for devices that are one card in different places
   std::uint32_t host = 0;  // equal for errors of one host on one clock
   std::uint32_t text = 0;
   Code code;

@@ -1,7 +1,6 @@
 #include "faults/analysis/offenders.h"
 
 #include <algorithm>
-#include <map>
 
 #include "stats/counts.h"
 
@@ -11,19 +10,15 @@ std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& inciden
                                             const Observation& observation) {
   constexpr std::size_t kLeastIncidents = 3;
   constexpr double kSignificance = 0.01;
-  std::map<std::string, std::size_t> by_name;
-  std::vector<std::optional<std::size_t>> by_device(log.devices.size());
+  std::vector<std::optional<std::size_t>> by_card(log.devices.size());
   std::vector<FaultyDevice> faulty;
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < incidents.size(); ++i) {
     if (incidents[i].origin > Origin::kUnknown) continue;
-    std::optional<std::size_t>& at = by_device[incidents[i].cause.device];
+    std::optional<std::size_t>& at = by_card[incidents[i].cause.card];
     if (!at) {
-      const LoggedDevice& device = log.devices[incidents[i].cause.device];
-      const std::string name =
-          device.identity.uuid.empty() ? device.host + " " + device.identity.pci : device.identity.uuid;
-      at = by_name.try_emplace(name, faulty.size()).first->second;
-      faulty.resize(by_name.size());
+      at = faulty.size();
+      faulty.emplace_back();
     }
     faulty[*at].incidents.push_back(i);
     ++total;

@@ -7,7 +7,8 @@
 
 namespace gputriage::faults {
 
-// A GPU or switch at which incidents began that were not a program's own. A card is followed by UUID when it moves.
+// A GPU or switch at which incidents began that were not a program's own. A card is followed by UUID or serial when it
+// moves.
 struct FaultyDevice {
   std::uint32_t device = 0;            // where it last failed
   std::vector<std::size_t> incidents;  // oldest first

@@ -54,21 +54,21 @@ Rates CountWhere(const std::vector<GpuError>& errors, const std::vector<Incident
     if (!belongs(error)) continue;
     CodeCounts& counts = by_code[error.code];
     counts.messages += error.messages;
-    counts.all.Add(error.device);
+    counts.all.Add(error.card);
     if (error.clock != LogClock::kNone)
       counts.persistence_s.push_back(std::min(kSecondsPerDay, ToSeconds(error.last - error.first)));
     if (!observation.Counts(error) || error.injected) continue;
-    counts.rated.Add(error.device);
-    if (!error.follows_another) by_category[error.category].Add(error.device);
-    if (error.IsFailure()) failure_errors.Add(error.device);
+    counts.rated.Add(error.card);
+    if (!error.follows_another) by_category[error.category].Add(error.card);
+    if (error.IsFailure()) failure_errors.Add(error.card);
   }
   DeviceCounts failures;
   std::map<Category, DeviceCounts> incidents_by_category;
   for (const Incident& incident : incidents) {
     const GpuError& cause = incident.cause;
     if (!observation.Counts(cause) || !belongs(cause)) continue;
-    if (incident.origin == Origin::kHardware) failures.Add(cause.device);
-    if (!cause.injected && !cause.follows_another) incidents_by_category[cause.category].Add(cause.device);
+    if (incident.origin == Origin::kHardware) failures.Add(cause.card);
+    if (!cause.injected && !cause.follows_another) incidents_by_category[cause.category].Add(cause.card);
   }
   Rates rates{.failures = failures.Get(), .failure_errors = failure_errors.Get()};
   for (const auto& [code, counts] : by_code) rates.by_code[code] = counts.Get();

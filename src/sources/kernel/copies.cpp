@@ -1,6 +1,7 @@
 #include "sources/kernel/copies.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <tuple>
@@ -22,6 +23,7 @@ SourceId SourceOf(const Sighting& sighting) {
 
 bool HasUptime(const Sighting& sighting) { return sighting.fingerprint.uptime != Fingerprint::kNoUptime; }
 bool IsDated(const Sighting& sighting) { return sighting.message.clock == LogClock::kUtc; }
+bool IsMisdated(const Sighting& sighting) { return sighting.fingerprint.misdated; }
 bool WithoutXid(const Sighting& sighting) { return (sighting.message.flags & Event::kWithoutXid) != 0; }
 
 // A sighting, and how much of its count the source in hand has not yet been matched with.
@@ -38,6 +40,8 @@ void Match(Candidate& kept, Candidate& copy) {
   copy.unmatched -= count;
   copy.sighting->message.count -= count;
 }
+
+int InOrder(const Candidate& /*kept*/, const Candidate& /*copy*/) { return 0; }
 
 // Pairs the two ordered lists off. `order` is below 0 when the kept one is too early, above 0 when it is too late.
 template <typename Order>
@@ -65,6 +69,7 @@ class Matcher {
   explicit Matcher(const std::vector<Sighting>& sightings) {
     for (const Sighting& sighting : sightings) {
       if (sighting.fingerprint.quoted) continue;
+      has_misdated_ |= IsMisdated(sighting);
       const TimeNs time = sighting.message.time;
       Interval& span = spans_.try_emplace(SourceOf(sighting), Interval{time, time}).first->second;
       span = span.Spanning({time, time});
@@ -106,8 +111,11 @@ class Matcher {
     const Interval b_span = spans_.at(SourceOf(b));
     const TimeNs apart = std::max(a_span.from, b_span.from) - std::min(a_span.until, b_span.until);
     const bool drifts = a.fingerprint.drifts || b.fingerprint.drifts;
-    if (IsDated(b) && apart > kDmesgDrift) return;
+    if (IsDated(b) && apart > kDmesgDrift && !has_misdated_) return;
     for (Candidate& candidate : kept) candidate.unmatched = candidate.sighting->message.count;
+    // Each file dates these by other neighbours.
+    if (has_misdated_) PairOff(Open(kept, IsMisdated), Open(copies, IsMisdated), InOrder);
+    if (IsDated(b) && apart > kDmesgDrift) return;
     MatchByUptime(kept, copies);
     // Two lines whose uptimes differ are two events, however alike they are otherwise.
     for (const bool copy_has_uptime : {true, false}) {
@@ -116,9 +124,27 @@ class Matcher {
       if (IsDated(b)) {
         MatchByDate(open_kept, open_copies, drifts, apart < 0);
       } else {
-        PairOff(open_kept, open_copies, [](const Candidate&, const Candidate&) { return 0; });
+        MatchUndated(open_kept, open_copies, copy_has_uptime);
       }
     }
+  }
+
+  // Such lines are taken for copies unless the time since a logged boot tells them apart.
+  static void MatchUndated(Candidates kept, Candidates copies, bool copies_have_uptime) {
+    std::erase_if(copies, [](const Candidate* copy) { return IsMisdated(*copy->sighting); });
+    if (copies_have_uptime) {
+      const auto since_boot = [](const Candidate* candidate) { return candidate->sighting->since_boot; };
+      Candidates timed;
+      std::ranges::copy_if(kept, std::back_inserter(timed), [&](const Candidate* c) { return since_boot(c) >= 0; });
+      std::ranges::stable_sort(timed, {}, since_boot);
+      PairOff(timed, copies, [&](const Candidate& a, const Candidate& b) {
+        const TimeNs uptime = b.sighting->fingerprint.uptime;
+        if (std::abs(since_boot(&a) - uptime) <= UptimeSlack(uptime)) return 0;
+        return since_boot(&a) < uptime ? -1 : 1;
+      });
+      std::erase_if(kept, [&](const Candidate* candidate) { return since_boot(candidate) >= 0; });
+    }
+    PairOff(kept, copies, InOrder);
   }
 
   static void MatchByUptime(std::vector<Candidate>& kept, std::vector<Candidate>& copies) {
@@ -151,6 +177,7 @@ class Matcher {
   }
 
   std::map<SourceId, Interval> spans_;
+  bool has_misdated_ = false;
 };
 
 void DiscountAcrossSources(std::vector<Sighting>& sightings) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "sources/kernel/prefix.h"
 #include "io/json.h"
+#include "sources/kernel/prefix.h"
 
 namespace gputriage::sources::kernel {
 
@@ -19,6 +19,7 @@ enum class EntryKind : std::uint8_t {
   kProbeAddress,    // the first of three lines at driver load
   kProbeOffTheBus,  // the third, which has no address
   kIdentity,
+  kSerial,  // of the card named just before
   kRestart,
   kRepeatOfLast,
   kDamaged,
@@ -29,11 +30,12 @@ struct Entry {
   Prefix prefix;
   std::string_view line;
   std::string_view address;
-  std::string_view text;  // after the code; the UUID; or why the line is damaged
-  Event message;        // code, count, flags, cause and recovery action
+  std::string_view text;  // after the code; the UUID or serial; or why the line is damaged
+  Event message;          // code, count, flags, cause and recovery action
   std::uint32_t text_hash = 0;
   EntryKind kind = EntryKind::kOrdinary;
   bool quoted = false;
+  bool boots = false;         // a restart of the kernel, not just of the driver
   bool sums_repeats = false;  // "message repeated N times: [...]"
 
   bool IsError() const {

@@ -64,16 +64,22 @@ KernelLog ReadKernelLog(io::Input& input, const KernelLogContext& context) {
                "Export it with journalctl -o json.");
   }
   KernelLogContext attempt = context;
-  for (int years_back = 0;; ++years_back) {
-    kernel::LogBuilder builder(input, attempt);
+  std::optional<kernel::StrayRuns> strays;
+  for (int years_back = 0;;) {
+    kernel::LogBuilder builder(input, attempt, strays.value_or(kernel::StrayRuns()));
     kernel::ScanBlocks(input, [&](const kernel::ScannedBlock& block) { builder.Add(block); });
+    if (!strays) {
+      // Only the whole file shows which dates are wrong, and those must not give other lines their years.
+      strays = builder.FindStrays();
+      if (!strays->empty()) continue;
+    }
     const std::optional<int> year = builder.Dates().FirstYear();
     if (!year || context.year) return builder.Finish();
     if (builder.Dates().YearFits()) {
       input.Assume(fmt::format("Lines without a year are taken to start in {}, from the file's date (--year).", *year));
       return builder.Finish();
     }
-    if (years_back == kMostYearsBack) {
+    if (years_back++ == kMostYearsBack) {
       input.Fail(0, "the lines have no year, and none fits the file's date", "",
                  "Give the first line's year with --year.");
     }

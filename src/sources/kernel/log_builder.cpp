@@ -1,5 +1,7 @@
 #include "sources/kernel/log_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -33,10 +35,11 @@ std::string_view TextBefore(const Entry& entry, const ScannedBlock& block) {
 
 }  // namespace
 
-LogBuilder::LogBuilder(io::Input& input, const KernelLogContext& context)
+LogBuilder::LogBuilder(io::Input& input, const KernelLogContext& context, StrayRuns strays)
     : input_(input),
       context_(context),
-      calendar_(input.Options().zone.value_or(TimeZone()), context.year, context.file_time) {}
+      calendar_(input.Options().zone.value_or(TimeZone()), context.year, context.file_time),
+      strays_(std::move(strays)) {}
 
 void LogBuilder::Add(const ScannedBlock& block) {
   for (const Entry& entry : block.entries) AddEntry(entry, block);
@@ -55,8 +58,12 @@ void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
   const bool shows_host = entry.prefix.HasTime() && (entry.prefix.tagged || entry.prefix.from_dmesg);
   if ((entry.kind == kOrdinary || entry.kind == kDriverNote) && !shows_host) return;
   Host& host = HostOf(entry);
-  const Moment moment = Advance(host, entry);
+  const Moment moment = Date(host, entry);
   if (entry.kind == kRestart) host.restarts.emplace_back(moment.clock, moment.time);
+  if (entry.boots && moment.clock == LogClock::kUtc) host.boots.push_back(moment.time);
+  if (entry.kind == kSerial && host.named != nullptr) {
+    NameCard(host, *std::exchange(host.named, nullptr), entry);
+  }
   if (entry.kind == kRepeatOfLast) AddRepeat(host, entry, moment, block);
   if (entry.kind == kProbeOffTheBus && host.probed != nullptr) {
     AddError(host, *std::exchange(host.probed, nullptr), entry, host.probed_at);
@@ -74,9 +81,23 @@ void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
     last_probed_ = &host;
   } else if (entry.IsError()) {
     AddError(host, *address, entry, moment);
-  } else if (std::string uuid = NormalizeUuid(entry.text); uuid != address->uuid) {
-    *address = {.pci = address->pci, .uuid = std::move(uuid), .device = {}, .codes = {}};
+  } else {
+    host.cards.push_back({{moment.clock, moment.time}, {}});
+    host.named = address;
+    NameCard(host, *address, entry);
   }
+}
+
+void LogBuilder::NameCard(Host& host, Address& address, const Entry& entry) {
+  GpuIdentity card = address.card;
+  if (entry.kind == EntryKind::kSerial) {
+    card.serial = entry.text;
+  } else {
+    card.uuid = NormalizeUuid(entry.text);
+    if (card.uuid.empty() || card.uuid != address.card.uuid) card.serial.clear();
+  }
+  host.cards.back().card = card;
+  if (card.uuid != address.card.uuid || card.serial != address.card.serial) address = {.card = std::move(card)};
 }
 
 LogBuilder::Host& LogBuilder::HostOf(const Entry& entry) {
@@ -86,6 +107,7 @@ LogBuilder::Host& LogBuilder::HostOf(const Entry& entry) {
   if (const auto found = hosts_.find(name); found != hosts_.end()) return found->second;
   Host& host = hosts_[std::string(name)];
   host.name = Printable(name);
+  if (const auto strays = strays_.find(name); strays != strays_.end()) host.strays = std::move(strays->second);
   return host;
 }
 
@@ -97,7 +119,7 @@ LogBuilder::Address* LogBuilder::AddressOf(Host& host, std::string_view spelling
   const std::string pci = NormalizePci(spelling);
   if (pci.empty()) return nullptr;
   Address& address = host.addresses[pci];
-  address.pci = pci;
+  address.card.pci = pci;
   if (host.spellings.size() < kRememberedSpellings) host.spellings.emplace_back(spelling, &address);
   return &address;
 }
@@ -127,30 +149,52 @@ bool LogBuilder::Rebooted(Host& host, const Entry& entry) {
   return prefix.boot_id.empty() ? fell : rebooted;
 }
 
-LogBuilder::Moment LogBuilder::Advance(Host& host, const Entry& entry) {
+StrayRuns LogBuilder::FindStrays() const {
+  RunsByHost runs;
+  for (const auto& [name, host] : hosts_) runs[name] = host.runs;
+  return FindStrayRuns(runs, context_.file_time);
+}
+
+LogBuilder::Moment LogBuilder::Date(Host& host, const Entry& entry) {
+  if (entry.prefix.dating == Dating::kNone) return Advance(host, entry, nullptr);
+  ExtendRuns(host.runs, entry);
+  const auto stray = host.strays.find(host.runs.size() - 1);
+  if (stray == host.strays.end()) return Advance(host, entry, nullptr);
+  if (stray_lines_++ == 0) first_stray_line_ = entry.line;
+  Entry redated = entry;
+  if (!stray->second.neighbour) redated.prefix.dating = Dating::kNone;
+  Moment moment = Advance(host, redated, &stray->second);
+  moment.misdated = true;
+  return moment;
+}
+
+LogBuilder::Moment LogBuilder::Advance(Host& host, const Entry& entry, const Redating* stray) {
   const Prefix& prefix = entry.prefix;
   const bool rebooted = Rebooted(host, entry);
   if (prefix.dating == Dating::kNone) {
     host.has_undated_lines = host.has_undated_lines || entry.kind != EntryKind::kProbeOffTheBus;
     if (!prefix.HasTime()) return {};
+    const Interval now{prefix.uptime, prefix.uptime};
+    host.undated_uptime = rebooted ? now : host.undated_uptime.value_or(now).Spanning(now);
     if (rebooted) {
       host.restarts.emplace_back(LogClock::kUptime, host.earlier_boots_ns + prefix.uptime);
       ++host.pass;
     }
     return {LogClock::kUptime, host.earlier_boots_ns + prefix.uptime};
   }
-  const TimeNs time = calendar_.ToUtc(prefix, host.last_time);
+  const TimeNs time = stray == nullptr
+                          ? calendar_.ToUtc(prefix, host.last_time)
+                          : calendar_.ToUtc(*stray->neighbour, host.last_time) + stray->Offset(host.runs.back().last);
   const TimeNs last = host.last_time.value_or(time);
   if (time < last - kDateDisorder) {
     ++host.pass;
   } else if (rebooted) {
     const TimeNs booted = time - std::max<TimeNs>(prefix.uptime, 0);
     host.restarts.emplace_back(LogClock::kUtc, booted > last ? booted : time);
+    host.boots.push_back(host.restarts.back().second);
   }
   host.last_time = time;
-  // A machine without a clock battery starts in 1970, and has not been logging since.
-  constexpr TimeNs kYear2001 = 978'307'200 * kNsPerSecond;
-  if (time >= kYear2001 || entry.IsError()) {
+  if (stray == nullptr || entry.IsError()) {
     host.activity.Add(time, entry.kind == EntryKind::kOrdinary && !prefix.from_dmesg);
     span_ = span_.Spanning({time, time});
   }
@@ -166,8 +210,7 @@ void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Mome
     address.device = static_cast<std::uint32_t>(log_.devices.size());
     LoggedDevice& device = log_.devices.emplace_back();
     device.host = host.name;
-    device.identity.pci = address.pci;
-    device.identity.uuid = address.uuid;
+    device.identity = address.card;
     device.is_switch = entry.kind == EntryKind::kSwitchXid;
   }
   Event message = entry.message;
@@ -181,7 +224,8 @@ void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Mome
       .text_hash = entry.text_hash,
       .pass = host.pass,
       .quoted = entry.quoted,
-      .drifts = entry.prefix.from_dmesg};
+      .drifts = entry.prefix.from_dmesg,
+      .misdated = moment.misdated};
   host.repeatable = {message, fingerprint};
   Keep(message, fingerprint);
 }
@@ -240,7 +284,11 @@ void LogBuilder::FinishHost(Host& host) {
   HostLog result{.host = host.name,
                  .covered = {},
                  .undated_s = ToSeconds(std::max<TimeNs>(host.undated_ns, 0)),
-                 .restarts = std::move(host.restarts)};
+                 .restarts = std::move(host.restarts),
+                 .boots = std::move(host.boots),
+                 .cards = std::move(host.cards)};
+  if (host.undated_uptime)
+    result.undated_boot = UndatedBoot{host.earlier_boots_ns, *host.undated_uptime, context_.file_time, window};
   for (auto [first, last] : host.activity.Covered(span_, sampled_)) {
     first = std::max(first, window.since.value_or(first));
     last = std::min(last, window.until.value_or(last));
@@ -263,6 +311,12 @@ void LogBuilder::Report() {
   paste_watch_.Report(input_);
   const io::ReadOptions& options = input_.Options();
   if (calendar_.UsedZone()) input_.NoteLocalTimes();
+  if (stray_lines_ > 0) {
+    input_.Warn(
+        fmt::format("A stray date was set aside on {}, first on {}. Errors there are kept, and dated by the host's "
+                    "lines around them if it has any.",
+                    Count(stray_lines_, "line"), Quoted(first_stray_line_)));
+  }
   if (sampled_) {
     input_.Assume(
         "In a large log every error is read, but the hours that each host covers come from a sample of lines.");

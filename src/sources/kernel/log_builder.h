@@ -12,6 +12,7 @@
 #include "sources/kernel/block_scan.h"
 #include "sources/kernel/calendar.h"
 #include "sources/kernel/coverage.h"
+#include "sources/kernel/date_runs.h"
 #include "sources/kernel/kernel_log.h"
 #include "sources/kernel/paste_watch.h"
 
@@ -20,10 +21,11 @@ namespace gputriage::sources::kernel {
 // Follows the lines of one file in order, and adds what only their order tells.
 class LogBuilder {
  public:
-  LogBuilder(io::Input& input, const KernelLogContext& context);
+  LogBuilder(io::Input& input, const KernelLogContext& context, StrayRuns strays);
 
   void Add(const ScannedBlock& block);
   const Calendar& Dates() const { return calendar_; }
+  StrayRuns FindStrays() const;
   // Also gives the input its counts, assumptions and warnings.
   KernelLog Finish();
 
@@ -31,14 +33,14 @@ class LogBuilder {
   struct Moment {
     LogClock clock = LogClock::kNone;
     TimeNs time = 0;
+    bool misdated = false;
   };
   struct CodeHistory {
     std::vector<std::uint32_t> texts;
     bool before_window = false;
   };
   struct Address {
-    std::string pci;
-    std::string uuid;
+    GpuIdentity card;
     std::optional<std::uint32_t> device;
     std::map<std::uint32_t, CodeHistory> codes;
   };
@@ -52,12 +54,18 @@ class LogBuilder {
   struct Host {
     std::string name;
     Activity activity;
+    std::vector<DateRun> runs;
+    std::map<std::size_t, Redating> strays;  // by run
     std::vector<std::pair<LogClock, TimeNs>> restarts;
+    std::vector<TimeNs> boots;
+    std::vector<CardNaming> cards;
+    Address* named = nullptr;                               // by the last of those, until its serial has come
     std::map<std::string, Address, std::less<>> addresses;  // by PCI address
     std::vector<std::pair<std::string, Address*>> spellings;
     std::optional<TimeNs> last_time;
     std::string boot_id;
     TimeNs last_uptime = Fingerprint::kNoUptime;
+    std::optional<Interval> undated_uptime;  // of the present boot
     TimeNs earlier_boots_ns = 0;
     TimeNs undated_ns = 0;
     std::optional<BeforeFall> before_fall;
@@ -76,7 +84,9 @@ class LogBuilder {
   void AddEntry(const Entry& entry, const ScannedBlock& block);
   Host& HostOf(const Entry& entry);
   static Address* AddressOf(Host& host, std::string_view spelling);
-  Moment Advance(Host& host, const Entry& entry);
+  static void NameCard(Host& host, Address& address, const Entry& entry);
+  Moment Date(Host& host, const Entry& entry);
+  Moment Advance(Host& host, const Entry& entry, const Redating* stray);
   static bool Rebooted(Host& host, const Entry& entry);
   void AddError(Host& host, Address& address, const Entry& entry, Moment moment);
   void AddRepeat(Host& host, const Entry& entry, Moment moment, const ScannedBlock& block);
@@ -89,6 +99,7 @@ class LogBuilder {
   io::Input& input_;
   KernelLogContext context_;
   Calendar calendar_;
+  StrayRuns strays_;
   EntryParser parser_;
   PasteWatch paste_watch_;
   KernelLog log_;
@@ -98,6 +109,8 @@ class LogBuilder {
   std::optional<Damage> first_damage_;
   std::map<std::string_view, std::uint64_t> further_damage_;
   std::uint64_t lines_ = 0;
+  std::uint64_t stray_lines_ = 0;
+  std::string first_stray_line_;
   bool sampled_ = false;
   bool kept_undated_ = false;
 };

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/parallel.h"
 #include "sources/kernel/copies.h"
 #include "sources/kernel/kernel_log.h"
+#include "sources/kernel/last_boot.h"
 
 namespace gputriage::sources {
 namespace {
@@ -20,7 +22,7 @@ struct Place {
 
 // What the logs hold about one host, and then what is made of it.
 struct HostParts {
-  std::vector<std::pair<std::uint32_t, const HostLog*>> logs;
+  kernel::NumberedLogs logs;
   std::vector<Place> places;
   std::map<std::pair<bool, std::string>, std::uint32_t> addresses;
 
@@ -60,9 +62,9 @@ double UndatedSeconds(const HostParts& host, const std::vector<Sighting>& sighti
   double longest_s = 0;
   double distinct_s = 0;
   for (const auto& [number, log] : host.logs) {
-    longest_s = std::max(longest_s, log->undated_s);
+    longest_s = std::max(longest_s, log.undated_s);
     if (const auto found = has_copy.find(number); found != has_copy.end() && !found->second)
-      distinct_s += log->undated_s;
+      distinct_s += log.undated_s;
   }
   return std::max(longest_s, distinct_s);
 }
@@ -70,80 +72,100 @@ double UndatedSeconds(const HostParts& host, const std::vector<Sighting>& sighti
 void MergeCoverage(HostParts& host) {
   HostLog& merged = host.merged;
   for (const auto& [number, log] : host.logs) {
-    merged.covered.insert(merged.covered.end(), log->covered.begin(), log->covered.end());
-    merged.restarts.insert(merged.restarts.end(), log->restarts.begin(), log->restarts.end());
+    merged.covered.insert(merged.covered.end(), log.covered.begin(), log.covered.end());
+    merged.restarts.insert(merged.restarts.end(), log.restarts.begin(), log.restarts.end());
+    merged.boots.insert(merged.boots.end(), log.boots.begin(), log.boots.end());
+    merged.cards.insert(merged.cards.end(), log.cards.begin(), log.cards.end());
   }
+  std::ranges::sort(merged.boots);
+  std::ranges::stable_sort(merged.cards, {}, &CardNaming::from);
   merged.covered = Unite(std::move(merged.covered), kBridgedSilence);
   std::ranges::sort(merged.restarts);
   merged.restarts.erase(std::unique(merged.restarts.begin(), merged.restarts.end()), merged.restarts.end());
 }
 
+std::pair<LogClock, TimeNs> MomentOf(const Sighting& sighting) {
+  return {sighting.message.clock, sighting.message.time};
+}
+
+std::string_view CardName(const GpuIdentity& card) { return card.uuid.empty() ? card.serial : card.uuid; }
+
 // The driver names a card once after each load, so a name holds until the next one, in whichever file that is.
 class CardNames {
  public:
-  CardNames(const HostParts& host, const std::vector<Sighting>& sightings, const std::vector<Part>& parts)
-      : restarts_(host.merged.restarts), names_(host.addresses.size()) {
-    for (const Sighting& sighting : sightings) {
-      const std::string& uuid = parts[sighting.log].log->devices[sighting.message.device].identity.uuid;
-      std::vector<Naming>& names = names_[sighting.address];
-      const Moment moment = MomentOf(sighting);
-      if (uuid.empty() || (!names.empty() && names.back().uuid == uuid && names.back().from.first == moment.first))
-        continue;
-      names.push_back({moment, uuid});
-    }
-  }
-
-  // For a sighting whose own log had not named the card. Empty when it cannot be told.
-  std::string_view Find(const Sighting& sighting) const {
-    const std::vector<Naming>& names = names_[sighting.address];
-    if (names.empty()) return {};
-    const Moment moment = MomentOf(sighting);
-    const auto next = std::ranges::upper_bound(names, moment, {}, &Naming::from);
-    if (next != names.begin() && std::prev(next)->from.first == moment.first) return std::prev(next)->uuid;
-    if (next != names.end() && next->from.first == moment.first) {
-      // The card may have been swapped at a restart in between.
-      const auto restart = std::ranges::upper_bound(restarts_, moment);
-      return restart != restarts_.end() && *restart <= next->from ? std::string_view() : next->uuid;
-    }
-    const bool one_card = std::ranges::all_of(names, [&](const Naming& name) { return name.uuid == names[0].uuid; });
-    return one_card ? names[0].uuid : std::string_view();
-  }
-
-  using Moment = std::pair<LogClock, TimeNs>;
-  static Moment MomentOf(const Sighting& sighting) { return {sighting.message.clock, sighting.message.time}; }
-
- private:
-  struct Naming {
-    Moment from;
-    std::string_view uuid;
+  // Cards that have no name are told apart by `unnamed`.
+  struct Found {
+    const GpuIdentity* card = nullptr;
+    std::ptrdiff_t unnamed = 0;
   };
 
+  explicit CardNames(const HostLog& log) : restarts_(log.restarts) {
+    for (const CardNaming& naming : log.cards) {
+      if (!CardName(naming.card).empty()) names_[naming.card.pci].push_back(&naming);
+    }
+  }
+
+  // `own` is what the sighting's file had last said of the address.
+  Found Find(const Sighting& sighting, const GpuIdentity& own) const {
+    const auto address = names_.find(own.pci);
+    if (address == names_.end()) return {&own};
+    const std::vector<const CardNaming*>& names = address->second;
+    const auto moment = MomentOf(sighting);
+    const auto after = std::ranges::upper_bound(names, moment, {}, &CardNaming::from);
+    const auto on_clock = [&](const CardNaming* name) { return name->from.first == moment.first ? name : nullptr; };
+    const CardNaming* last = after == names.begin() ? nullptr : on_clock(*std::prev(after));
+    const CardNaming* next = after == names.end() ? nullptr : on_clock(*after);
+    if (!CardName(own).empty()) {
+      // Within a second, and between files that have no dates, only a file's own order tells.
+      const auto close = [&](const CardNaming* name) {
+        return name != nullptr && std::abs(name->from.second - moment.second) <= kNsPerSecond;
+      };
+      const bool holds =
+          moment.first == LogClock::kNone || close(last) || close(next) ||
+          (moment.first == LogClock::kUptime && (last == nullptr || !RestartBetween(last->from, moment)));
+      if (holds) return {&own};
+    }
+    if (last != nullptr && !RestartBetween(last->from, moment)) return {&last->card};
+    if (next != nullptr && !RestartBetween(moment, next->from)) return {&next->card};
+    if (last != nullptr && (next == nullptr || CardName(next->card) == CardName(last->card))) return {&last->card};
+    // The card may have been swapped at either restart.
+    if (next != nullptr) return {nullptr, after - names.begin()};
+    const bool one_card = std::ranges::all_of(
+        names, [&](const CardNaming* name) { return CardName(name->card) == CardName(names[0]->card); });
+    return {one_card ? &names[0]->card : nullptr};
+  }
+
+ private:
+  using Moment = std::pair<LogClock, TimeNs>;
+
+  bool RestartBetween(Moment from, Moment until) const {
+    const auto restart = std::ranges::upper_bound(restarts_, from);
+    return restart != restarts_.end() && *restart <= until;
+  }
+
   const std::vector<Moment>& restarts_;
-  std::vector<std::vector<Naming>> names_;  // by address
+  std::map<std::string_view, std::vector<const CardNaming*>> names_;  // by address
 };
 
 void MergeHost(HostParts& host, const std::vector<Part>& parts) {
   std::vector<Sighting> sightings = Gather(host, parts);
   host.places = {};
+  host.merged.dated_from_boot = kernel::DateFromLastBoot(host.logs, sightings);
   kernel::DiscountCopies(sightings);
   MergeCoverage(host);
   host.merged.undated_s = UndatedSeconds(host, sightings);
-  if (!std::ranges::is_sorted(sightings, {}, CardNames::MomentOf)) {
-    std::ranges::stable_sort(sightings, {}, CardNames::MomentOf);
-  }
-  const CardNames names(host, sightings, parts);
-  std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> numbers;
+  if (!std::ranges::is_sorted(sightings, {}, MomentOf)) std::ranges::stable_sort(sightings, {}, MomentOf);
+  const CardNames names(host.merged);
+  std::map<std::tuple<std::uint32_t, std::string_view, std::ptrdiff_t>, std::uint32_t> numbers;
   host.messages.reserve(sightings.size());
   for (const Sighting& sighting : sightings) {
     if (sighting.message.count == 0) continue;
     const LoggedDevice& device = parts[sighting.log].log->devices[sighting.message.device];
-    const std::string_view uuid = device.identity.uuid.empty() ? names.Find(sighting) : device.identity.uuid;
-    const auto [number, is_new] = numbers.try_emplace({sighting.address, uuid}, host.devices.size());
-    if (is_new) {
-      host.devices.push_back(device);
-      host.devices.back().host = host.merged.host;
-      host.devices.back().identity.uuid = uuid;
-    }
+    const auto [card, unnamed] = names.Find(sighting, device.identity);
+    const auto [number, is_new] =
+        numbers.try_emplace({sighting.address, card == nullptr ? "" : CardName(*card), unnamed}, host.devices.size());
+    if (is_new) host.devices.push_back({host.merged.host, {.pci = device.identity.pci}, device.is_switch});
+    if (card != nullptr && !CardName(*card).empty()) host.devices[number->second].identity.Complete(*card);
     host.messages.push_back(sighting.message);
     host.messages.back().device = number->second;
   }
@@ -176,7 +198,7 @@ KernelLog MergeKernelLogs(std::vector<KernelLog> logs, const std::map<std::strin
     part.log = &log;
     part.first_text = static_cast<std::uint32_t>(merged.texts.size());
     merged.texts.insert(merged.texts.end(), log.texts.begin(), log.texts.end());
-    for (const HostLog& host : log.hosts) host_named(host.host).logs.emplace_back(number, &host);
+    for (const HostLog& host : log.hosts) host_named(host.host).logs.emplace_back(number, host);
     for (const LoggedDevice& device : log.devices) {
       HostParts& host = host_named(device.host);
       const auto address = host.addresses.try_emplace({device.is_switch, device.identity.pci}, host.addresses.size());

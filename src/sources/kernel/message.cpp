@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 
 #include "sources/kernel/cursor.h"
@@ -82,6 +83,11 @@ void DecodeDriverLine(std::string_view text, Entry& entry) {
     DecodeXidBody(entry.text, entry.message);
   } else if (text.starts_with("loading NVIDIA")) {
     entry.kind = EntryKind::kRestart;
+  } else if (Take(text, "GPU Board Serial Number:")) {
+    // Cards that have none print zeros, or bytes that are no text.
+    entry.text = Trim(text);
+    const bool is_text = std::ranges::all_of(entry.text, [](char c) { return IsDigit(c) || IsLetter(c); });
+    if (is_text && entry.text.find_first_of("123456789") != kNone) entry.kind = EntryKind::kSerial;
   } else if (text.starts_with("fallen off the bus")) {
     MarkOffTheBus(EntryKind::kProbeOffTheBus, entry);
   } else if (const bool is_probe = Take(text, "The NVIDIA GPU ");
@@ -138,6 +144,7 @@ void DecodeMessage(std::string_view message, Entry& entry) {
     DecodeSwitchError(message.substr(sxid + 6), entry);
   } else if (message.starts_with("Linux version ") && !entry.prefix.other_program) {
     entry.kind = EntryKind::kRestart;
+    entry.boots = true;
   }
   if (entry.quoted && !entry.IsError()) entry.kind = EntryKind::kDriverNote;
 }

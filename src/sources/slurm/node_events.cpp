@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sources/slurm/listing.h"
+#include "sources/stray_dates.h"
 #include "sources/tables/time_cells.h"
 
 namespace gputriage::sources {
@@ -19,6 +20,26 @@ bool IsEventsHeader(const std::vector<std::string>& names) {
 bool IsFault(const Outage& event) {
   return !event.host.empty() && event.reason != "cold-start" && !EqualsIgnoreCase(event.reason, "Powered down") &&
          !event.category.starts_with("FUTUR");
+}
+
+void SetAsideStrayDates(std::vector<Outage>& outages, io::Input& input) {
+  std::vector<TimeNs> times;
+  for (const Outage& outage : outages) times.insert(times.end(), {outage.start, outage.end.value_or(outage.start)});
+  const StrayDates strays(std::move(times));
+  std::vector<std::string> hosts;
+  for (Outage& outage : outages) {
+    if (!strays.Has(outage.start) && !strays.Has(outage.end)) continue;
+    hosts.push_back(outage.host);
+    // A node that is still out must not be forgotten.
+    if (!outage.end && strays.Latest()) outage.start = *strays.Latest();
+  }
+  if (hosts.empty()) return;
+  std::erase_if(outages, [&](const Outage& outage) {
+    return outage.end && (strays.Has(outage.start) || strays.Has(outage.end));
+  });
+  std::ranges::stable_sort(outages, {}, &Outage::start);
+  input.Warn("A stray date was set aside in " + Count(hosts.size(), "event") + ", of " + Printable(ListSome(hosts)) +
+             ". An event that is over is left out, and one that still lasts counts from the export's last date.");
 }
 
 }  // namespace
@@ -46,7 +67,7 @@ OutageHistory ReadNodeEvents(io::Input& input) {
     if (!times.Read(rows.Cell(start), rows.LineNumber(), began) || !began || rows.Cell(end).empty() ||
         !times.Read(rows.Cell(end), rows.LineNumber(), event.end, began)) {
       rows.Skip("unreadable time");
-    } else if (event.end && *event.end < *began) {
+    } else if (event.end && *event.end < *began && !IsImpossibleDate(*began) && !IsImpossibleDate(*event.end)) {
       rows.Skip("ends before it starts");
     } else if (event.host.ends_with('+')) {
       rows.Skip("node name cut short");
@@ -60,6 +81,7 @@ OutageHistory ReadNodeEvents(io::Input& input) {
   }
   OutageHistory history;
   for (auto& [key, event] : events) history.outages.push_back(std::move(event));
+  SetAsideStrayDates(history.outages, input);
   return history;
 }
 

@@ -1,16 +1,18 @@
 #include "sources/slurm/sacct.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "base/limits.h"
 #include "base/name_map.h"
 #include "base/text.h"
+#include "io/number.h"
 #include "sources/slurm/host_list.h"
 #include "sources/slurm/job_fields.h"
 #include "sources/slurm/listing.h"
+#include "sources/stray_dates.h"
 #include "sources/tables/time_cells.h"
-#include "io/number.h"
 
 namespace gputriage::sources {
 namespace {
@@ -23,6 +25,39 @@ bool IsSacctHeader(const std::vector<std::string>& names) {
 bool WasCut(std::string_view cell) { return cell.ends_with('+'); }
 
 bool IsOver(std::string_view state) { return state != "RUNNING" && state != "PENDING" && state != "SUSPENDED"; }
+
+// Elapsed leaves out the time that a job was suspended, so it may fall short of End less Start by this much.
+constexpr TimeNs kLongestPause = 30 * kNsPerDay;
+
+bool Lasts(TimeNs start, TimeNs end, double elapsed_s) {
+  return std::abs(ToSeconds(end) - ToSeconds(start) - elapsed_s) <= 2;
+}
+
+// Replaces a wrong Start or End by the other and the elapsed time, or else forgets it. True if there was one.
+bool MendTimes(Allocation& job, std::optional<TimeNs> submit, const StrayDates& strays) {
+  bool wrong_start = strays.Has(job.start);
+  bool wrong_end = strays.Has(job.end);
+  bool agree = false;
+  if (job.start && job.end && job.elapsed_s) {
+    const double paused_s = ToSeconds(*job.end) - ToSeconds(*job.start) - *job.elapsed_s;
+    const bool before_submit = submit && *job.start < *submit - kNsPerDay;
+    agree = paused_s > -kSecondsPerDay && paused_s < (before_submit ? kSecondsPerDay : ToSeconds(kLongestPause));
+  }
+  if (job.start && job.end && !agree && !wrong_start && !wrong_end) {
+    wrong_end = submit && *job.start >= *submit && *job.start - *submit < kLongestPause;
+    wrong_start = !wrong_end;
+  }
+  if (!wrong_start && !wrong_end) return false;
+  // Slurm works Elapsed out from the same wrong date, or from the present for a job that runs.
+  if (job.elapsed_s > ToSeconds(kNsPerYear) || (agree && wrong_start != wrong_end)) job.elapsed_s.reset();
+  if (wrong_start) job.start.reset();
+  if (wrong_end) job.end.reset();
+  if (job.elapsed_s && job.end) job.start = *job.end - FromSeconds(*job.elapsed_s);
+  if (job.elapsed_s && job.start && wrong_end) job.end = *job.start + FromSeconds(*job.elapsed_s);
+  // A start without an end would pass for a job that still runs.
+  if (wrong_end && !job.end && IsOver(job.state)) job.start.reset();
+  return true;
+}
 
 struct StepDeath {
   std::optional<TimeNs> start;
@@ -55,7 +90,7 @@ class SacctReader {
       input_.Fail(0, "every JobID has a dot, so there are only steps", "",
                   "Export the jobs' own rows too, and keep JobID as text in a spreadsheet.");
     }
-    PlaceStrayDeaths();
+    SettleStrayDates();
     ForgetUntrackedGpus();
     WarnOfGaps();
     return std::move(result_);
@@ -108,12 +143,13 @@ class SacctReader {
     if (!died || Contains(id, ".ex") || rows_.Cell(name_) == "extern") return {};
     StepDeath death;
     if (!ReadTime(start_, death.start) || !ReadTime(end_, death.end, death.start)) return "unreadable time";
+    SettleRepeatedHour(death.start, death.end, ReadElapsed());
     const std::string_view job_id = id.substr(0, IsStepWithDecimalComma(id) ? id.rfind(',') : id.find('.'));
     std::vector<Allocation>& jobs = result_.table.jobs;
     if (!jobs.empty() && (jobs.back().id == job_id || WasCut(id)) && death.During(jobs.back())) {
       death.AddTo(jobs.back());
     } else {
-      stray_deaths_.emplace(job_id, death);
+      loose_deaths_.emplace(job_id, death);
     }
     return {};
   }
@@ -125,9 +161,13 @@ class SacctReader {
         !ReadTime(end_, job.end, job.start)) {
       return "unreadable time";
     }
-    if (job.start && job.end && *job.end < *job.start) return "ends before it starts";
+    job.elapsed_s = ReadElapsed();
+    SettleRepeatedHour(job.start, job.end, job.elapsed_s);
+    // A greater fall is a wrong date, which SettleStrayDates mends.
+    if (job.start && job.end && *job.end < *job.start && *job.end >= *job.start - kLongestPause)
+      return "ends before it starts";
     if (!ReadNodes(job)) return "unreadable host list";
-    ReadElapsed(job);
+    CompleteTimes(job);
     ReadGpus(job);
     job.nonzero_exit = IsNonzeroExit(rows_.Cell(exit_));
     // Only the status: the signal that killed an earlier run stays in a requeued job's DerivedExitCode.
@@ -149,14 +189,34 @@ class SacctReader {
     return true;
   }
 
-  void ReadElapsed(Allocation& job) const {
+  std::optional<double> ReadElapsed() const {
     constexpr double kLongestRunS = 1e9;
     const std::string_view raw = rows_.Cell(elapsed_raw_);
-    job.elapsed_s = elapsed_raw_ ? io::ParseNumber(raw) : ParseElapsed(rows_.Cell(elapsed_));
+    std::optional<double> elapsed_s = elapsed_raw_ ? io::ParseNumber(raw) : ParseElapsed(rows_.Cell(elapsed_));
     // Seconds are whole, so the point in 9.007 marks thousands.
-    if (Contains(raw, ".") && !io::ParseInteger(raw)) job.elapsed_s = io::ParseNumber(std::string(raw) + ",0", true);
-    if (job.elapsed_s && (*job.elapsed_s < 0 || *job.elapsed_s > kLongestRunS)) job.elapsed_s.reset();
-    if (!job.elapsed_s && job.start && job.end) job.elapsed_s = ToSeconds(*job.end - *job.start);
+    if (Contains(raw, ".") && !io::ParseInteger(raw)) elapsed_s = io::ParseNumber(std::string(raw) + ",0", true);
+    return elapsed_s >= 0 && elapsed_s <= kLongestRunS ? elapsed_s : std::nullopt;
+  }
+
+  // In the hour that repeats when clocks go back, the elapsed time tells which of two readings is meant.
+  void SettleRepeatedHour(std::optional<TimeNs>& start, std::optional<TimeNs>& end, std::optional<double> elapsed_s) {
+    if (!start || !end || !elapsed_s || Lasts(*start, *end, *elapsed_s)) return;
+    const Interval starts = times_.Readings(rows_.Cell(start_), rows_.LineNumber());
+    const Interval ends = times_.Readings(rows_.Cell(end_), rows_.LineNumber());
+    for (const TimeNs from : {starts.from, starts.until}) {
+      for (const TimeNs until : {ends.from, ends.until}) {
+        if (!Lasts(from, until, *elapsed_s)) continue;
+        start = from;
+        end = until;
+        return;
+      }
+    }
+    // Without the zone, the clock of the end is taken, because errors are matched with that.
+    if (*end < *start && Lasts(*start, *end + kNsPerHour, *elapsed_s)) *start -= kNsPerHour;
+  }
+
+  void CompleteTimes(Allocation& job) const {
+    if (!job.elapsed_s && job.start && job.end >= job.start) job.elapsed_s = ToSeconds(*job.end - *job.start);
     if (!job.elapsed_s) return;
     if (!end_ && job.start && IsOver(job.state)) job.end = *job.start + FromSeconds(*job.elapsed_s);
     if (!start_ && job.end) job.start = *job.end - FromSeconds(*job.elapsed_s);
@@ -210,14 +270,39 @@ class SacctReader {
     return entry->second;
   }
 
-  void PlaceStrayDeaths() {
+  void SettleStrayDates() {
+    std::vector<Allocation>& jobs = result_.table.jobs;
+    std::vector<TimeNs> times;
+    times.reserve(2 * jobs.size());
+    for (const Allocation& job : jobs) {
+      if (job.start) times.push_back(*job.start);
+      if (job.end) times.push_back(*job.end);
+    }
+    const StrayDates strays(std::move(times));
+    std::vector<std::string> mended;
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      std::optional<TimeNs>& submit = result_.keys[i].submit;
+      if (strays.Has(submit)) submit.reset();
+      if (MendTimes(jobs[i], submit, strays)) mended.push_back(jobs[i].id);
+    }
+    PlaceLooseDeaths();
+    for (Allocation& job : jobs) {
+      if (strays.Has(job.step_died)) job.step_died = job.end;
+    }
+    if (mended.empty()) return;
+    input_.Warn("A stray Start or End was set aside in " + Count(mended.size(), "job") + ": " +
+                Printable(ListSome(mended)) +
+                ". It follows from the elapsed time where that is sound, and is unknown otherwise.");
+  }
+
+  void PlaceLooseDeaths() {
     std::vector<Allocation>& jobs = result_.table.jobs;
     if (!has_steps_) {
       for (const std::size_t index : with_failed_step_) jobs[index].step_died = jobs[index].end;
     }
-    if (stray_deaths_.empty()) return;
+    if (loose_deaths_.empty()) return;
     for (Allocation& job : jobs) {
-      for (auto [death, end] = stray_deaths_.equal_range(job.id); death != end; ++death) {
+      for (auto [death, end] = loose_deaths_.equal_range(job.id); death != end; ++death) {
         if (death->second.During(job)) death->second.AddTo(job);
       }
     }
@@ -273,7 +358,7 @@ class SacctReader {
   SacctExport result_;
   NameNumbers host_index_;
   std::vector<std::string> names_;
-  std::unordered_multimap<std::string, StepDeath> stray_deaths_;  // of steps that do not follow their job
+  std::unordered_multimap<std::string, StepDeath> loose_deaths_;  // of steps that do not follow their job
   std::vector<std::size_t> with_failed_step_;
   bool has_steps_ = false;
   bool saw_mig_ = false;

@@ -55,4 +55,12 @@ bool TimeCells::Read(std::string_view cell, std::uint64_t line, std::optional<Ti
   return true;
 }
 
+Interval TimeCells::Readings(std::string_view cell, std::uint64_t line) {
+  std::optional<TimeNs> first;
+  std::optional<TimeNs> second;
+  Read(cell, line, first);
+  Read(cell, line, second, first.value_or(0) + kNsPerDay);
+  return {first.value_or(0), second.value_or(0)};
+}
+
 }  // namespace gputriage::sources

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "io/input.h"
+#include "model/interval.h"
 
 namespace gputriage::sources {
 
@@ -18,6 +19,8 @@ class TimeCells {
   // that repeats when clocks go back, the time is taken to follow `earlier`.
   bool Read(std::string_view cell, std::uint64_t line, std::optional<TimeNs>& time,
             std::optional<TimeNs> earlier = std::nullopt);
+  // Under --timezone, a time in that hour has two readings.
+  Interval Readings(std::string_view cell, std::uint64_t line);
 
  private:
   io::Input& input_;
