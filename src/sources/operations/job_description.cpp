@@ -31,12 +31,12 @@ std::string_view Scalar(std::string_view text) {
   return Trim(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
 }
 
-struct Entry {
+struct KeyValue {
   std::string key;
   std::string_view value;
 };
 
-Entry SplitEntry(std::string_view line) {
+KeyValue SplitEntry(std::string_view line) {
   const std::size_t colon = line.find(':');
   if (colon == std::string_view::npos) return {};
   return {ToLower(Scalar(line.substr(0, colon))), Scalar(line.substr(colon + 1))};
@@ -57,7 +57,7 @@ JobDescription ReadJobDescription(io::Input& input) {
   JobDescription description{.path = input.Name()};
   io::LineReader lines(input);
   for (std::string_view line; lines.Next(line);) {
-    const Entry entry = SplitEntry(line);
+    const KeyValue entry = SplitEntry(line);
     if (entry.key == "trial_name") description.name = Printable(entry.value);
     const auto* key = std::ranges::find(kSizeKeys, entry.key, &SizeKey::name);
     if (key == kSizeKeys.end() || entry.value == "~" || io::IsMissingCell(entry.value)) continue;
