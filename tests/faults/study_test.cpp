@@ -203,6 +203,19 @@ TEST_F(Study, ACardThatMovesIsStillOneOffender) {
   EXPECT_THAT(Run({"--fleet-gpus", "9"})["repeat_offenders"], testing::IsEmpty()) << "4 of 12 is common among 9 GPUs";
 }
 
+TEST_F(Study, ACardWithoutAUuidIsFollowedByItsSerial) {
+  for (int day = 0; day < 4; ++day) {
+    const std::string host = day < 2 ? "n1" : "n2";
+    Line(day * kDayS, host, "NVRM: GPU at PCI:0000:10:00: GPU-00000000-0000-0000-0000-000000000000");
+    Line(day * kDayS, host, "NVRM: GPU Board Serial Number: 1654123000101");
+    Xid(day * kDayS + 1, host, 0, 79);
+  }
+  json offenders = Run({"--fleet-gpus", "1000"})["repeat_offenders"];
+  ASSERT_EQ(offenders.size(), 1);
+  EXPECT_EQ(offenders[0]["incident_count"], 4);
+  EXPECT_EQ(offenders[0]["gpu_serial"], "1654123000101");
+}
+
 TEST_F(Study, AnOldOrRebootedFaultDrainsNothing) {
   Xid(0, "old", 0, 79);
   Xid(10 * kDayS, "rebooted", 0, 79);

@@ -237,7 +237,7 @@ Texts Cards(const KernelLog& log) {
   Texts cards;
   for (const Event& message : log.messages) {
     const GpuIdentity& card = log.devices[message.device].identity;
-    cards.push_back(card.uuid.substr(0, 5) + "/" + card.serial);
+    cards.push_back(card.uuid.substr(0, 5) + "/" + card.serial.substr(card.serial.empty() ? 0 : 6));
   }
   return cards;
 }
@@ -245,7 +245,7 @@ Texts Cards(const KernelLog& log) {
 TEST_F(KernelLogTest, ACardsNameDoesNotCrossARebootAfterWhichAnotherIsNamed) {
   const auto on = [](int day) { return fmt::format("Mar  {} 10:00:00 n1 kernel: ", day); };
   const auto card = [&](int day, std::string_view uuid, std::string_view serial) {
-    return Named(on(day), uuid) + fmt::format("{}NVRM: GPU Board Serial Number: {}\n", on(day), serial);
+    return Named(on(day), uuid) + fmt::format("{}NVRM: GPU Board Serial Number: 000000{}\n", on(day), serial);
   };
   const auto boot = [&](int day) { return on(day) + "Linux version 6.8\n"; };
   const std::string start = card(1, kUuidA, "11") + Xid(on(1)) + Xid(on(2)) + boot(3) + Xid(on(4));

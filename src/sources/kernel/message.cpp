@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <functional>
 
+#include "model/serial_number.h"
 #include "sources/kernel/cursor.h"
 #include "sources/kernel/entry.h"
 
@@ -84,10 +84,8 @@ void DecodeDriverLine(std::string_view text, Entry& entry) {
   } else if (text.starts_with("loading NVIDIA")) {
     entry.kind = EntryKind::kRestart;
   } else if (Take(text, "GPU Board Serial Number:")) {
-    // Cards that have none print zeros, or bytes that are no text.
     entry.text = Trim(text);
-    const bool is_text = std::ranges::all_of(entry.text, [](char c) { return IsDigit(c) || IsLetter(c); });
-    if (is_text && entry.text.find_first_of("123456789") != kNone) entry.kind = EntryKind::kSerial;
+    if (!NormalizeSerial(text).empty()) entry.kind = EntryKind::kSerial;
   } else if (text.starts_with("fallen off the bus")) {
     MarkOffTheBus(EntryKind::kProbeOffTheBus, entry);
   } else if (const bool is_probe = Take(text, "The NVIDIA GPU ");

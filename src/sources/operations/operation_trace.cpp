@@ -18,7 +18,7 @@ namespace {
 
 using stragglers::kOperationNames;
 
-enum Column { kDpRank, kStage, kStep, kType, kStart, kDuration, kSeqId, kRank, kChunk, kMicrobatch, kModelChunk };
+enum TraceColumn { kDpRank, kStage, kStep, kType, kStart, kDuration, kSeqId, kRank, kChunk, kMicrobatch, kModelChunk };
 constexpr auto kColumnNames = std::to_array<std::string_view>(
     {"dp_rank", "stage", "step", "optype", "start_ts", "duration", "seq_id", "rank", "mc", "mb_id", "gmc"});
 constexpr std::size_t kAbsent = std::numeric_limits<std::size_t>::max();
@@ -137,7 +137,7 @@ class RowParser {
   }
 
   template <typename Integer>
-  [[gnu::always_inline]] bool Read(const Cells& cells, Column column, Integer& field,
+  [[gnu::always_inline]] bool Read(const Cells& cells, TraceColumn column, Integer& field,
                                    std::int64_t most = std::numeric_limits<Integer>::max()) const {
     const bool optional = column >= kRank;
     if (positions_[column] == kAbsent) return true;
