@@ -15,7 +15,6 @@
 #include "io/environment.h"
 #include "views/diagnose_view.h"
 #include "views/job_story_view.h"
-#include "views/loss_summary.h"
 
 namespace gputriage::cli {
 namespace {
@@ -40,28 +39,32 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
   const FaultOptions fault_options = ReadFaultFlags(arguments);
-  const diagnose::Prices prices{arguments.Number("--price-per-gpu-hour", 0, 1e9),
-                                arguments.Number("--price-per-kwh", 0, 1e6)};
-  const bool kubernetes = arguments.Text("--scheduler") == "kubernetes";
+  const ledger::Prices prices{arguments.Number("--price-per-gpu-hour", 0, 1e9),
+                              arguments.Number("--price-per-kwh", 0, 1e6)};
   Provenance provenance;
   using ingest::InputKind;
   if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return 0;
-  const auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
+  auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
+  for (ingest::InputFile& file : files) file.detail.charts = output.WantsPage();
   diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), fault_options, provenance);
   const TimeWindow& window = fault_options.window;
   if (evidence.fleet.empty() && (window.since || window.until) && !OfKind(files, InputKind::kTelemetry).empty())
     provenance.warnings.emplace_back("No GPU reading lies between --since and --until.");
   evidence.prices = prices;
+  if (const auto name = arguments.Text("--scheduler"))
+    evidence.scheduler = *name == "slurm" ? Scheduler::kSlurm : Scheduler::kKubernetes;
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
 
   std::optional<diagnose::JobStory> story;
   if (const auto id = arguments.Text("--job")) story = diagnose::RequireJob(evidence, *id);
-  diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence);
-  if (story) diagnose::NarrowToJob(evidence, *story, diagnosis);
+  diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence, story ? story->runs : std::vector<std::uint32_t>());
+  if (story) {
+    NarrowToJob(evidence, *story, diagnosis);
+    AddSuspects(evidence, diagnosis.cluster, *story);
+  }
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
-  if (story) views::TellJobStory(evidence, *story, view);
+  if (story) views::TellJobStory(evidence, diagnosis, *story, view);
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
-  if (kubernetes) views::UseKubectl(view);
   view.provenance.Prepend(provenance);
   return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
 }
@@ -71,7 +74,7 @@ Command DiagnoseCommand() {
                  {{"--price-per-gpu-hour", takes::Number(), "Also give losses in money, in any currency."},
                   {"--price-per-kwh", takes::Number(), "The price of energy, in the same currency."},
                   {"--scheduler", takes::OneOf({"slurm", "kubernetes"}),
-                   "Whose commands to suggest. They are never run. Default: slurm."}}};
+                   "Whose commands to suggest. They are never run. Default: each node's own, else slurm."}}};
   return {
       "diagnose",
       "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",

@@ -5,6 +5,7 @@
 
 #include "cli/host_loads.h"
 #include "clocks/alignment.h"
+#include "diagnose/faults/fault_findings.h"
 #include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
 #include "ingest/trace_loader.h"
@@ -79,8 +80,7 @@ struct DatedReading {
   }
 
   clocks::Alignment Align(const clocks::BySource<Movable>& movable, const std::optional<TimeZone>& found = {}) const {
-    return clocks::Align(records, records.Empty() ? std::vector<clocks::HostLoad>() : HostLoads(run.hosts), movable,
-                         found);
+    return clocks::Align(records, HostLoads(run.hosts, records), movable, found);
   }
 
   void Rezone(Source source, const std::vector<std::size_t>& places, const std::optional<TimeZone>& zone) {
@@ -202,6 +202,9 @@ diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::option
     disagree.jobs_and_logs |= left.Between(Source::kJobs, Source::kLogs);
     disagree.logs_and_telemetry |= left.Between(Source::kLogs, Source::kTelemetry);
   }
+  evidence.is_complete = provenance.unexamined.empty();
+  evidence.window = options.window;
+  diagnose::AddGaugeEvents(evidence.fleet, evidence.records);
   evidence.faults = faults::StudyFaults(evidence.records, options, disagree.jobs_and_logs);
   return evidence;
 }

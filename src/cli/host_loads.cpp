@@ -1,43 +1,48 @@
 #include "cli/host_loads.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "base/parallel.h"
+#include "ledger/activity.h"
+#include "ledger/survey.h"
 
 namespace gputriage::cli {
+namespace {
 
-std::vector<clocks::HostLoad> HostLoads(const telemetry::Fleet& fleet) {
-  constexpr float kAtWorkPct = 5;
-  std::vector<clocks::HostLoad> loads;
-  for (const telemetry::HostDigest& host : fleet) {
-    const telemetry::Track& track = host.gpus;
-    const telemetry::IntervalTotals covered = track.rounds.Covered();
-    if (track.clock != telemetry::Clock::kUtc || covered.count == 0) continue;
-    const TimeNs pace_ns = FromSeconds(covered.duration_s / static_cast<double>(covered.count));
-    const TimeNs gap_ns = FromSeconds(track.rounds.GapLimitS());
-    const auto where = [&](auto holds, TimeNs bridged_ns) {
-      std::vector<Interval> stretches;
-      for (std::size_t i = 0; i < track.spans.size(); ++i) {
-        if (!holds(i)) continue;
-        const Interval span{track.spans[i].first_time, track.spans[i].last_time + pace_ns};
-        if (stretches.empty() || span.from > stretches.back().until + bridged_ns) stretches.push_back(span);
-        stretches.back().until = span.until;
-      }
-      return stretches;
-    };
-    clocks::HostLoad load{.host = host.host, .observed = where([](std::size_t) { return true; }, gap_ns)};
-    if (load.observed.empty()) continue;
-    for (const telemetry::Span& span : track.spans)
-      load.pace_s = std::max(load.pace_s, ToSeconds(span.last_time - span.first_time + pace_ns));
-    for (const telemetry::DeviceDigest& gpu : track.devices) {
-      load.at_work.push_back(where([&](std::size_t i) { return gpu.buckets[i].util_pct >= kAtWorkPct; }, pace_ns / 2));
-      const auto heard = where([&](std::size_t i) { return gpu.buckets[i].samples > 0; }, gap_ns);
-      for (std::size_t i = 0; i < heard.size(); ++i) {
-        const Interval silence{heard[i].until, i + 1 < heard.size() ? heard[i + 1].from : load.observed.back().until};
-        if (silence.until - silence.from > gap_ns) load.outages.push_back(silence);
-      }
-    }
-    std::ranges::sort(load.outages);
-    loads.push_back(std::move(load));
+constexpr std::size_t kMostHostsOfAKind = 64;
+
+clocks::HostLoad LoadOf(const ledger::Machine& machine) {
+  ledger::Activity activity = ActivityOf(machine);
+  clocks::HostLoad load{.host = machine.name, .observed = std::move(activity.observed), .pace_s = activity.pace_s};
+  for (ledger::SlotActivity& slot : activity.slots) load.at_work.push_back(Unite(std::move(slot.uses)));
+  const ledger::Survey survey = SurveyHost(machine);
+  for (const ledger::Silence& silence : survey.silences) load.outages.push_back(silence.When());
+  for (std::size_t i = 1; i < load.observed.size(); ++i)
+    load.outages.push_back({load.observed[i - 1].until, load.observed[i].from});
+  std::ranges::sort(load.outages);
+  return load;
+}
+
+}  // namespace
+
+std::vector<clocks::HostLoad> HostLoads(const telemetry::Fleet& fleet, const FaultRecords& records) {
+  const ledger::Cluster cluster(fleet, records);
+  std::set<const ledger::Machine*> with_errors;
+  for (const LoggedDevice& device : records.log.devices) with_errors.insert(cluster.Named(device.host));
+  std::array<std::vector<const ledger::Machine*>, 2> kinds;  // without errors, and with
+  for (const ledger::Machine& machine : cluster.machines) {
+    if (machine.HasDatedTelemetry() && (machine.log != nullptr || !machine.stays.empty() || !machine.outages.empty()))
+      kinds.at(with_errors.count(&machine)).push_back(&machine);
   }
+  std::vector<const ledger::Machine*> chosen;
+  for (const auto& kind : kinds) {
+    for (std::size_t i = 0; i < kind.size(); i += 1 + kind.size() / kMostHostsOfAKind) chosen.push_back(kind[i]);
+  }
+  std::vector<clocks::HostLoad> loads(chosen.size());
+  ParallelFor(chosen.size(), [&](std::size_t i) { loads[i] = LoadOf(*chosen[i]); });
   return loads;
 }
 

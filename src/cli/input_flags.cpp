@@ -113,8 +113,9 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
   return files;
 }
 
-std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance) {
-  const auto files = FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance, true);
+std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance, telemetry::Detail detail) {
+  auto files = FindInputs(arguments, {ingest::InputKind::kTelemetry}, provenance, true);
+  for (ingest::InputFile& file : files) file.detail = detail;
   std::vector<std::string> names = arguments.operands;
   if (arguments.Has("--prometheus")) names.push_back(files.back().name);
   return ingest::LoadRuns(names, files, provenance);

@@ -19,6 +19,6 @@ ingest::IngestOptions ReadInputFlags(const Arguments& arguments);
 std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std::vector<ingest::InputKind>& wanted,
                                           Provenance& provenance, bool paths_are_runs = false);
 // The telemetry of each operand.
-std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance);
+std::vector<telemetry::Run> LoadRuns(const Arguments& arguments, Provenance& provenance, telemetry::Detail detail = {});
 
 }  // namespace gputriage::cli

@@ -29,17 +29,10 @@ report::TerminalStyle StyleOfStandardOutput() {
 void QualifyAnswer(report::View& view) {
   const std::vector<std::string>& unexamined = view.provenance.unexamined;
   if (unexamined.empty()) return;
-  const auto names_it = [&](const std::string& sentence) { return Contains(sentence, unexamined.front()); };
-  if (std::ranges::any_of(view.answer, names_it)) return;
-  const bool found =
-      std::ranges::any_of(view.findings, [](const Finding& finding) { return finding.severity != Severity::kInfo; });
-  const std::string caveat = fmt::format(
-      "{}: {} could not be examined.", found ? "There may be more" : "This is not an all-clear", ListSome(unexamined));
-  if (view.answer.empty()) {
-    view.answer.push_back(caveat);
-  } else {
-    view.answer.front() += " " + caveat;
-  }
+  const bool found = std::ranges::any_of(view.findings, &Finding::NeedsAction);
+  view.answer.insert(view.answer.begin() + (view.answer.empty() ? 0 : 1),
+                     fmt::format("{}: {} could not be examined.",
+                                 found ? "There may be more" : "This is not an all-clear", ListSome(unexamined)));
 }
 
 }  // namespace
@@ -85,8 +78,9 @@ int Output::Present(report::View& view, bool conclusive) const {
   Present(view);
   if (!fail_on_) return static_cast<int>(ExitStatus::kDone);
   if (!view.provenance.unexamined.empty()) conclusive = false;
-  const bool failed = std::any_of(view.findings.begin(), view.findings.end(),
-                                  [&](const Finding& finding) { return finding.severity >= *fail_on_; });
+  const bool failed = std::any_of(view.findings.begin(), view.findings.end(), [&](const Finding& finding) {
+    return finding.NeedsAction() && finding.severity >= *fail_on_;
+  });
   return static_cast<int>(failed ? ExitStatus::kCheckFailed : conclusive ? ExitStatus::kDone : ExitStatus::kCannotTell);
 }
 

@@ -12,7 +12,8 @@ int RunSummary(const Arguments& arguments) {
   if (WroteShard(arguments)) return 0;
   const Output output(arguments);
   Provenance provenance;
-  report::View view = views::SummaryView(LoadRuns(arguments, provenance), output.WantsPage());
+  report::View view = views::SummaryView(
+      LoadRuns(arguments, provenance, {.samples = false, .charts = output.WantsPage()}), output.WantsPage());
   view.provenance.Prepend(provenance);
   return output.Present(view);
 }

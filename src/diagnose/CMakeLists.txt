@@ -1,1 +1,1 @@
-gputriage_module(diagnose USES telemetry stragglers faults thermal)
+gputriage_module(diagnose USES ledger stragglers faults thermal)

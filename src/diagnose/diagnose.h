@@ -1,58 +1,29 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "faults/analysis/study.h"
-#include "model/finding.h"
-#include "stragglers/job_analysis.h"
-#include "telemetry/digest.h"
+#include "diagnose/evidence.h"
 #include "thermal/assessment.h"
 
 namespace gputriage::diagnose {
 
-struct Prices {
-  std::optional<double> per_gpu_hour;
-  std::optional<double> per_kwh;
-
-  double Of(const Finding& finding) const;  // what is not priced counts as nothing
-};
-
-// Sources whose times could not be lined up. Nothing may be concluded from setting one against the other.
-struct ClockDisagreements {
-  bool jobs_and_telemetry = false;
-  bool jobs_and_logs = false;
-  bool logs_and_telemetry = false;
-};
-
-// All that was read about a cluster.
-struct Evidence {
-  telemetry::Fleet fleet;
-  RunFacts facts;
-  std::vector<stragglers::JobAnalysis> traced_jobs;
-  FaultRecords records;
-  faults::FaultStudy faults;
-  Prices prices;
-  ClockDisagreements clocks_disagree;
-
-  bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }
-};
-
-// A slow job's loss in the steps that were traced, and beyond them.
-struct TracedLoss {
-  std::string job;
-  std::optional<double> traced_gpu_hours;
-  std::optional<double> extrapolated_gpu_hours;
-};
-
+// It points into the evidence.
 struct Diagnosis {
-  std::vector<Finding> findings;  // worst first
+  ledger::Cluster cluster;
+  std::vector<Finding> findings;  // what needs action first, and of those the costliest
   std::vector<Check> checks;
-  std::vector<TracedLoss> traced_losses;
+  ledger::Books books;
   std::vector<thermal::NodeAssessment> cooling;  // for each of the fleet's hosts
   bool conclusive = false;                       // some check ran, and no large part of a log is missing
 };
 
-// Runs every check that the evidence allows.
-Diagnosis Diagnose(const Evidence& evidence);
+// Runs every check that the evidence allows, and books the ledger. Given `only_runs`, the ledger and the findings'
+// costs cover only what those held.
+Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& only_runs = {});
+
+// Gives each finding its node's name and scheduler, and an id that no other has.
+void Address(const ledger::Cluster& cluster, std::optional<Scheduler> scheduler, std::vector<Finding>& findings);
 
 }  // namespace gputriage::diagnose

@@ -1,42 +1,39 @@
-#include <fmt/core.h>
+#include "diagnose/log_gaps.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <cmath>
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
+#include <utility>
 
-#include "base/text.h"
-#include "diagnose/checks.h"
-#include "diagnose/wording.h"
+#include "diagnose/coverage.h"
 
 namespace gputriage::diagnose {
 namespace {
 
 using telemetry::Clock;
 using telemetry::Fleet;
-using telemetry::Pause;
 using telemetry::Track;
 
-constexpr double kWarningS = 300;
-constexpr double kWarningShare = 0.05;
+constexpr double kGapWarningS = 300;
+constexpr double kGapWarningShare = 0.05;
 constexpr std::size_t kGapsListed = 3;
-constexpr std::size_t kHostsListed = 8;
+constexpr double kAlwaysAGapS = 1500;  // however slow the logger
 
 struct Gap {
-  Pause pause;
+  Interval pause;
   std::size_t host = 0;
   TimeNs slack_ns = 0;  // hosts are not read at the same instant
 };
 
 using Hosts = std::set<std::size_t>;
-using GapsByHosts = std::map<Hosts, std::vector<Pause>>;
-
-double LengthS(const Pause& pause) { return ToSeconds(pause.until - pause.from); }
+using GapsByHosts = std::map<Hosts, std::vector<Interval>>;
 
 // A scrape whose metrics are stamped a second apart is not a series.
 bool HasPace(const Track& track) {
-  return track.clock != Clock::kNone && track.rounds.count > 2 &&
-         LengthS({track.rounds.first_time, track.rounds.last_time}) >= track.rounds.GapLimitS();
+  return track.clock != Clock::kNone && track.rounds.count > 2 && track.Whole().DurationS() >= track.rounds.GapLimitS();
 }
 
 // The time at which the logs end, if they were collected together: most end then, or at least half do and all began
@@ -78,20 +75,20 @@ GapsByHosts GroupGaps(std::vector<Gap> gaps) {
   return grouped;
 }
 
-GapsByHosts FindGaps(const Fleet& fleet) {
+GapsByHosts FindGaps(const Fleet& fleet, std::span<const ledger::Survey> surveys) {
   const std::optional<TimeNs> common_end = CommonEnd(fleet);
   std::vector<Gap> dated;
   GapsByHosts undated;
   for (std::size_t i = 0; i < fleet.size(); ++i) {
     const Track& track = fleet[i].gpus;
     if (!HasPace(track)) continue;
-    const double limit_s = track.rounds.GapLimitS();
-    std::vector<Pause> pauses = track.longest_pauses;
-    if (common_end && track.clock == Clock::kUtc && ToSeconds(*common_end - track.rounds.last_time) >= kWarningS) {
+    const double limit_s = std::min(track.rounds.GapLimitS(), std::max(kAlwaysAGapS, 2.5 * surveys[i].pace_s));
+    std::vector<Interval> pauses = surveys[i].gaps;
+    if (common_end && track.clock == Clock::kUtc && ToSeconds(*common_end - track.rounds.last_time) >= kGapWarningS) {
       pauses.push_back({track.rounds.last_time, *common_end});
     }
-    for (const Pause& pause : pauses) {
-      if (LengthS(pause) < limit_s) continue;
+    for (const Interval& pause : pauses) {
+      if (pause.DurationS() < limit_s) continue;
       if (track.clock == Clock::kUtc) {
         dated.push_back({pause, i, FromSeconds(limit_s / 4)});
       } else {
@@ -104,64 +101,34 @@ GapsByHosts FindGaps(const Fleet& fleet) {
   return grouped;
 }
 
-std::string DescribeGap(const Track& track, const Pause& pause) {
-  const std::string from = track.clock == Clock::kUtc
-                               ? FormatIsoTime(pause.from - pause.from % kNsPerSecond)
-                               : FormatDuration(ToSeconds(pause.from - track.rounds.first_time)) + " into the log";
-  return fmt::format("No readings for {} from {}{}.", FormatDuration(LengthS(pause)), from,
-                     pause.from >= track.rounds.last_time ? ", when the log stops while the other hosts' go on" : "");
-}
-
-Finding GapFinding(const Fleet& fleet, const Hosts& hosts, std::vector<Pause> pauses) {
+Finding GapFinding(const Fleet& fleet, const Hosts& hosts, std::vector<Interval> pauses) {
   const Track& track = fleet[*hosts.begin()].gpus;
-  Finding finding;
-  finding.kind = "log_gap";
-  const TimeNs first = std::ranges::min(pauses, std::less(), &Pause::from).from;
-  SetSeen(finding, track, first, std::ranges::max(pauses, std::less(), &Pause::until).until);
-  std::ranges::stable_sort(pauses, std::greater(), LengthS);
-  double total_s = 0;
-  for (const Pause& pause : pauses) {
-    total_s += LengthS(pause);
-    if (finding.evidence.size() < kGapsListed) finding.evidence.push_back(DescribeGap(track, pause));
-  }
-  // The digest keeps only the longest pauses by name, but the totals of all.
-  const telemetry::IntervalTotals all = track.rounds.Gaps();
-  const bool has_unlisted = all.count > track.longest_pauses.size();
-  const std::string extent = fmt::format("{}{}, {} in all", has_unlisted ? "at least " : "",
-                                         Count(pauses.size(), "gap"), FormatDuration(total_s));
-  const double weighed_s = has_unlisted ? std::max(total_s, all.duration_s) : total_s;
-  const double log_s = ToSeconds(track.rounds.last_time - track.rounds.first_time);
-  finding.severity =
-      weighed_s >= kWarningS && weighed_s >= kWarningShare * log_s ? Severity::kWarning : Severity::kInfo;
+  LogGaps gaps{.count = pauses.size(), .ends_in_one = pauses.back().from >= track.rounds.last_time};
+  for (const std::size_t host : hosts) gaps.hosts.push_back(fleet[host].host);
+  for (const Interval& pause : pauses) gaps.duration_s += pause.DurationS();
+  const bool is_large = gaps.duration_s >= std::max(kGapWarningS, kGapWarningShare * track.Whole().DurationS());
+  Finding finding{.kind = Kind::kLogGap, .severity = is_large ? Severity::kWarning : Severity::kInfo};
+  if (track.clock == Clock::kUtc) finding.SetSeen(pauses.front().Spanning(pauses.back()));
+  if (hosts.size() == 1) finding.host = gaps.hosts.front();
+  if (hosts.size() > 1) finding.subject = FormatIsoTime(pauses.front().from - pauses.front().from % kNsPerSecond);
+  finding.remedy = hosts.size() == 1 ? Remedy::kCheckLogger : Remedy::kCheckSharedLogging;
+  if (!gaps.ends_in_one) finding.Resolve(Resolution::kLogResumed);
 
-  std::vector<std::string> names;
-  for (const std::size_t host : hosts) names.push_back(fleet[host].host);
-  if (has_unlisted)
-    finding.evidence.push_back(fmt::format("Counting shorter ones, {} has {} of {} in all.", names.front(),
-                                           Count(all.count, "gap"), FormatDuration(all.duration_s)));
-  if (hosts.size() == 1) {
-    finding.host = names.front();
-    finding.message = fmt::format("The log of {} has {}.", finding.host, extent);
-    finding.action =
-        "Nothing is known of this time. See whether the node restarted or only its logger stopped.\n$ last -x reboot "
-        "shutdown";
-  } else {
-    finding.subject = FormatIsoTime(first - first % kNsPerSecond);
-    finding.message = fmt::format("The logs of {} share {}.", Count(hosts.size(), "host"), extent);
-    finding.evidence.push_back(fmt::format("The hosts are {}.", ListSome(names, kHostsListed)));
-    finding.action =
-        "Nothing is known of this time. Check what these hosts share: the collector, the network or the power feed.";
-  }
+  std::ranges::stable_sort(pauses, std::greater(), &Interval::DurationS);
+  const TimeNs start = track.clock == Clock::kUtc ? 0 : track.rounds.first_time;
+  for (std::size_t i = 0; i < std::min(pauses.size(), kGapsListed); ++i)
+    gaps.longest.push_back({pauses[i].from - start, pauses[i].until - start});
+  finding.symptom = std::move(gaps);
   return finding;
 }
 
 }  // namespace
 
-Check CheckLogGaps(const Fleet& fleet, std::vector<Finding>& findings) {
+Check CheckLogGaps(const Fleet& fleet, std::span<const ledger::Survey> surveys, std::vector<Finding>& findings) {
   const auto timed = static_cast<std::size_t>(std::ranges::count_if(fleet, HasPace, &telemetry::HostDigest::gpus));
-  const GapsByHosts gaps = FindGaps(fleet);
+  const GapsByHosts gaps = FindGaps(fleet, surveys);
   for (const auto& [hosts, pauses] : gaps) findings.push_back(GapFinding(fleet, hosts, pauses));
-  Check check = Covered("log_gap", timed, fleet.size(), "host", "a series of GPU readings with their times");
+  Check check = Covered(Kind::kLogGap, timed, fleet.size(), "host", "a series of GPU readings with their times");
   if (!gaps.empty()) check.status = CheckStatus::kFound;
   return check;
 }

@@ -7,8 +7,10 @@
 
 namespace gputriage::diagnose {
 
-// Ends the first sentence of a slow job's message. The joins add the cost and the cause there.
-inline constexpr std::string_view kEndOfSlowdown = " as it could";
+// Nothing for a job that is neither slow nor hung.
+std::optional<Finding> StragglerFinding(const stragglers::JobAnalysis& job);
+
+Check StragglerCheck(const std::vector<stragglers::JobAnalysis>& jobs);
 
 // At most one finding for a job, under its likeliest cause, so that its lost hours count once.
 Check CheckStragglers(const std::vector<stragglers::JobAnalysis>& jobs, std::vector<Finding>& findings);

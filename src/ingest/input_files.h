@@ -8,6 +8,7 @@
 #include "base/input_record.h"
 #include "ingest/formats.h"
 #include "io/temporary_file.h"
+#include "telemetry/digest.h"
 
 namespace gputriage::ingest {
 
@@ -37,6 +38,7 @@ struct InputFile {
   bool from_pipe = false;
   std::shared_ptr<const std::map<std::string, std::string>> other_names;  // of hosts, as their cards have shown
   std::vector<std::string> renamings;                                     // those that this file showed, for the user
+  telemetry::Detail detail;
 
   std::string HostCalled(std::string_view name_in_data) const;
   io::Input Open() const { return {name, path, options}; }

@@ -8,18 +8,19 @@
 #include "base/error.h"
 #include "io/binary_codec.h"
 #include "io/output_file.h"
-#include "telemetry/digest_codec.h"
 #include "model/figures.h"
+#include "telemetry/digest_codec.h"
 
 // The layout: kMagic, the version, then blocks, each a length, bytes and their hash. The first block is the header and
-// ends with the number of hosts; each of the others is a host's digest. Numbers are little-endian.
+// ends with the number of hosts; the others are the hosts' digests and samples. Numbers are little-endian.
 
 namespace gputriage::ingest {
 namespace {
 
 constexpr std::string_view kMagic = "gputriage shard of host digests\n";
 // Raise this, and keep reading the old layout, whenever Fields changes.
-constexpr std::uint32_t kShardVersion = 1;
+// Version 2 has the header of version 1, and the samples of each digest after it.
+constexpr std::uint32_t kShardVersion = 2;
 
 struct ShardLayout {
   static constexpr std::string_view kName = "shard";
@@ -41,8 +42,16 @@ struct ShardLayout {
     } else if constexpr (std::is_same_v<Type, InputRecord>) {
       codec(item.path, item.format, item.records, item.skipped, item.skipped_by_reason, item.left_out);
     } else if constexpr (std::is_same_v<Type, Finding>) {
-      codec(item.kind, item.severity, item.host, item.gpu, item.subject, item.job_ids, item.first_seen, item.last_seen,
-            item.cause, item.message, item.evidence, item.action, item.gpu_hours_lost, item.kwh_lost, item.basis);
+      // Only a load test's findings are stored.
+      std::string kind(Name(Kind::kBurnFailed));
+      auto failure = std::is_const_v<T> ? std::get<LoadTestFailure>(item.symptom) : LoadTestFailure();
+      codec(kind, item.severity, item.host, item.gpu, item.subject, item.job_ids, item.first_seen, item.last_seen,
+            item.stated_cause, failure.message, failure.evidence, failure.action, item.gpu_hours_lost, item.kwh_lost,
+            item.basis);
+      if constexpr (!std::is_const_v<T>) {
+        item.kind = Kind::kBurnFailed;
+        item.symptom = std::move(failure);
+      }
     } else if constexpr (std::is_same_v<Type, GpuThroughput>) {
       codec(item.host, item.gpu, item.tflops);
     } else if constexpr (std::is_same_v<Type, RunFacts>) {
@@ -95,8 +104,7 @@ bool HasSoundFacts(Shard& shard) {
   const auto is_sound = [](const Finding& finding) {
     return finding.severity >= Severity::kInfo && finding.severity <= Severity::kCritical &&
            (finding.basis == Basis::kMeasured || finding.basis == Basis::kExtrapolated) &&
-           IsRealFigure(finding.gpu_hours_lost.value_or(0)) &&
-           IsRealFigure(finding.kwh_lost.value_or(0));
+           IsRealFigure(finding.gpu_hours_lost.value_or(0)) && IsRealFigure(finding.kwh_lost.value_or(0));
   };
   for (auto& [file, facts] : shard.facts_by_file) {
     if (file >= shard.file_names.size() || !DropUnrealFigures(facts).empty()) return false;
@@ -112,7 +120,8 @@ Shard Decode(io::ByteSource& source) {
   Decoder decoder{header};
   Shard shard;
   std::uint64_t hosts = 0;
-  for (decoder(shard, hosts); hosts > 0; --hosts) shard.hosts.push_back(telemetry::DecodeDigest(ReadBlock(source)));
+  for (decoder(shard, hosts); hosts > 0; --hosts)
+    shard.hosts.push_back(telemetry::DecodeDigest([&] { return ReadBlock(source); }));
   if (shard.id.number < 1 || shard.id.number > shard.id.count || !io::ReadUpTo(source, 1).empty())
     Decoder::FailDamaged();
   if (!HasSoundFacts(shard)) Decoder::FailDamaged();
@@ -136,7 +145,8 @@ void WriteShard(const Shard& shard, const std::string& path) {
   Encoder header;
   header(shard, std::uint64_t{shard.hosts.size()});
   WriteBlock(file, header.Take());
-  for (const telemetry::HostDigest& host : shard.hosts) WriteBlock(file, telemetry::EncodeDigest(host));
+  for (const telemetry::HostDigest& host : shard.hosts)
+    EncodeDigest(host, [&](std::string_view bytes) { WriteBlock(file, bytes); });
   file.Commit();
 }
 

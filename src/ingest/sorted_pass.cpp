@@ -71,7 +71,8 @@ void DigestUnsorted(const std::vector<InputFile>& files, std::map<telemetry::Tra
   }
   ParallelFor(groups.size(), [&](std::size_t i) {
     telemetry::DeviceTable devices;
-    telemetry::Digester digester(devices, Sources(*groups[i][0], files.size()));
+    telemetry::Digester digester(devices, Sources(*groups[i][0], files.size()),
+                                 {.charts = files.front().detail.charts});
     digester.HoldMaxSpans();
     ReadSorted(files, groups[i], devices, [&](auto samples) { digester.Add(samples); });
     for (telemetry::DigestedTrack& digested : std::move(digester).Finish()) {

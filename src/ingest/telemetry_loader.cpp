@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "ingest/gpu_census.h"
 #include "ingest/host_names.h"
@@ -14,6 +15,7 @@
 #include "ingest/sorted_pass.h"
 #include "model/figures.h"
 #include "model/machine_size.h"
+#include "telemetry/cleansing.h"
 #include "telemetry/tidy_csv.h"
 #include "telemetry/timeline.h"
 
@@ -27,7 +29,7 @@ constexpr std::size_t kFilesPerBatch = 64;
 std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
                                                  ShardId shard, RunFacts& facts) {
   telemetry::DeviceTable devices;
-  telemetry::Digester digester(devices, file_count);
+  telemetry::Digester digester(devices, file_count, file.detail);
   digester.KeepOnly([&](const std::string& host) { return shard.Holds(host.empty() ? file.host : host); });
   MinuteWatch minutes;
   bool counted = false;
@@ -57,6 +59,25 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
                "Check the units: a column in milliwatts needs a name such as power_mw (--columns OLD=NEW).");
   }
   return tracks;
+}
+
+void CleanseHosts(telemetry::Fleet& fleet, ReadAccount& account) {
+  std::vector<std::vector<TimeNs>> stray(fleet.size());
+  ParallelFor(fleet.size(), [&](std::size_t i) {
+    stray[i] = Cleanse(fleet[i].gpus);
+    std::ranges::copy(Cleanse(fleet[i].node), std::back_inserter(stray[i]));
+  });
+  for (std::size_t i = 0; i < fleet.size(); ++i) {
+    if (!stray[i].empty()) {
+      account.Warn(fmt::format("{} with a stray date, such as {}, counted for nothing.",
+                               Count(stray[i].size(), "round of readings", "rounds of readings"),
+                               FormatIsoTime(stray[i].front())),
+                   fleet[i].host);
+    }
+    if (std::ranges::any_of(fleet[i].gpus.devices, [](const auto& gpu) { return !gpu.stale.empty(); }))
+      account.Warn("A dead GPU's last readings were served over and over, and are in none of the figures.",
+                   fleet[i].host);
+  }
 }
 
 using FactsByFile = std::map<std::uint64_t, RunFacts>;
@@ -124,6 +145,9 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
   account.Append({.records = found.inputs, .file_warnings = found.warnings});
   HostRegister hosts;
   auto tracks = AssembleTracks(files, id, shard.facts_by_file, hosts, account);
+  // The second reading keeps the samples, which cleansing needs.
+  for (auto& [key, assembled] : tracks)
+    assembled.needs_sorting |= assembled.track.log.chunks.empty() && NeedsCleansing(assembled.track);
   DigestUnsorted(files, tracks);
   telemetry::Fleet& fleet = shard.hosts;
   for (auto& [key, assembled] : tracks) {
@@ -131,6 +155,7 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
     (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
   }
   hosts.Rename(fleet);
+  CleanseHosts(fleet, account);
   for (const InputFile& file : files) shard.file_names.push_back(file.name);
   shard.account = std::move(account).Release();
   return shard;
@@ -148,6 +173,8 @@ telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account
     }
   }
   telemetry::Fleet& fleet = run.hosts;
+  for (const std::string& host : DropStrayTracks(fleet))
+    account.Warn("Its only readings have a stray date, and counted for nothing.", host);
   for (telemetry::HostDigest& host : fleet) {
     for (telemetry::Track* track : {&host.gpus, &host.node})
       telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));

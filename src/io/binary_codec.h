@@ -29,6 +29,8 @@ class BinaryEncoder {
   }
   std::string Take() { return std::move(bytes_); }
 
+  Layout layout;
+
  private:
   std::string bytes_;
 };
@@ -63,16 +65,19 @@ class BinaryDecoder {
   }
   bool AtEnd() const { return rest_.empty(); }
 
-  void RequireVersion(std::uint32_t known) {
+  // Any from 1 to `known`.
+  std::uint32_t RequireVersion(std::uint32_t known) {
     std::uint32_t version = 0;
     Raw(version);
-    if (version == known) return;
+    if (version >= 1 && version <= known) return version;
     throw InputError("the " + std::string(Layout::kName) + " has version " + std::to_string(version) +
-                     ", and this program reads version " + std::to_string(known) + ". Upgrade gputriage");
+                     ", and this program reads up to version " + std::to_string(known) + ". Upgrade gputriage");
   }
   [[noreturn]] static void FailDamaged() {
     throw InputError("the " + std::string(Layout::kName) + " is damaged or cut short. Write it again");
   }
+
+  Layout layout;
 
  private:
   std::string_view rest_;

@@ -86,7 +86,7 @@ void BurnWatch::Add(std::size_t gpu, const devices::GpuReading& reading) {
   if (totals.last) {
     namespace reason = reason;
     AddReason(*totals.last, now, reason::kThermal, (now.reasons & reason::kThermal) != 0, totals.thermal.by_reason_s);
-    AddReason(*totals.last, now, reason::kPowerBrake | reason::kHwSlowdown, telemetry::IsHardwareThrottled(now.reasons),
+    AddReason(*totals.last, now, reason::kPowerBrake | reason::kHwSlowdown, IsHardwareThrottled(now.reasons),
               totals.hardware.by_reason_s);
     AddCounters(*totals.last, now, {Metric::kSwThermalS, Metric::kHwThermalS}, totals.thermal.by_counter_s);
     AddCounters(*totals.last, now, {Metric::kPowerBrakeS}, totals.hardware.by_counter_s);

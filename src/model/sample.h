@@ -34,8 +34,11 @@ enum class Metric : std::uint8_t {
 };
 inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kPowerBrakeS) + 1;
 
+// A Bit for each of some metrics.
+using MetricSet = std::uint32_t;
+
 constexpr std::size_t Index(Metric metric) { return static_cast<std::size_t>(metric); }
-constexpr std::uint32_t Bit(Metric metric) { return 1U << Index(metric); }
+constexpr MetricSet Bit(Metric metric) { return MetricSet{1} << Index(metric); }
 constexpr bool IsCounter(Metric metric) { return metric >= Metric::kEnergyJ; }
 
 // NVML's clock event reasons.
@@ -53,6 +56,12 @@ inline constexpr std::size_t kCount = 9;
 inline constexpr std::uint16_t kAll = 0x1ff;
 inline constexpr std::uint16_t kThermal = kSwThermal | kHwThermal;
 }  // namespace reason
+
+// Hardware slowdown is also raised by heat, and is then a thermal problem.
+constexpr bool IsHardwareThrottled(std::uint32_t reasons) {
+  const bool by_heat = (reasons & reason::kThermal) != 0;
+  return (reasons & reason::kPowerBrake) != 0 || ((reasons & reason::kHwSlowdown) != 0 && !by_heat);
+}
 
 enum class TimeKind : std::uint8_t {
   kNone,     // no time: each sample of a device is its next round

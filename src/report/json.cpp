@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.h"
 #include "report/render.h"
@@ -77,6 +78,16 @@ Object Describe(const Check& check) {
           {"collect", TextOrNull(check.collect)}};
 }
 
+std::vector<std::string> MergedIds(const Finding& finding) {
+  std::set<std::string> ids;
+  for (const Finding& part : finding.parts) {
+    ids.insert(part.Id());
+    for (std::string& id : MergedIds(part)) ids.insert(std::move(id));
+  }
+  ids.erase(finding.Id());
+  return {ids.begin(), ids.end()};
+}
+
 using report::Describe;  // the overloads above would hide the one for findings
 
 template <typename Item>
@@ -87,8 +98,11 @@ Array DescribeAll(const std::vector<Item>& items) {
 }  // namespace
 
 Object Describe(const Finding& finding) {
+  FindingWords words = WordsOf(finding);
+  std::vector<std::string> action;
+  for (const Step& step : ActionOf(finding)) action.push_back((step.is_command ? "$ " : "") + Printable(step.text));
   return {{"id", finding.Id()},
-          {"kind", finding.kind},
+          {"kind", Name(finding.kind)},
           {"severity", Name(finding.severity)},
           {"host", TextOrNull(finding.host)},
           {"gpu", finding.gpu.index},
@@ -97,13 +111,18 @@ Object Describe(const Finding& finding) {
           {"job_ids", finding.job_ids},
           {"first_seen", TimeOrNull(finding.first_seen)},
           {"last_seen", TimeOrNull(finding.last_seen)},
-          {"cause", TextOrNull(finding.cause)},
-          {"message", finding.message},
-          {"evidence", finding.evidence},
-          {"action", TextOrNull(finding.action)},
+          {"cause", TextOrNull(CauseOf(finding))},
+          {"message", std::move(words.message)},
+          {"evidence", words.evidence},
+          {"action", TextOrNull(Join(action, "\n"))},
           {"gpu_hours_lost", finding.gpu_hours_lost},
           {"kwh_lost", finding.kwh_lost},
-          {"basis", Name(finding.basis)}};
+          {"basis", Name(finding.basis)},
+          {"state", Name(finding.Status())},
+          {"owner", finding.owner},
+          {"gpu_serial", TextOrNull(finding.gpu.serial)},
+          {"cost", finding.cost},
+          {"merged_ids", MergedIds(finding)}};
 }
 
 std::string ToJson(const Value& value, bool indented) { return Dump(Convert(value), indented); }

@@ -28,20 +28,21 @@ void PrintSteps(std::string lead, const std::vector<Step>& steps, Terminal& term
 }
 
 void PrintFinding(const Finding& finding, std::size_t rank, Terminal& terminal) {
-  std::string label = fmt::format("{:>2}. [{}] ", rank, Name(finding.severity));
-  const std::string place = PlaceOf(finding);
-  const bool names_place = place.empty() || Contains(finding.message, finding.host.empty() ? place : finding.host);
+  const std::string label =
+      fmt::format("{:>2}. [{}] ", rank, finding.resolution ? Name(finding.Status()) : Name(finding.severity));
+  const FindingWords words = WordsOf(finding);
+  // A load test's verdict and a trace's are written without their host.
+  const bool lacks_host = !finding.host.empty() &&
+                          (finding.kind == Kind::kBurnFailed ||
+                           (std::holds_alternative<SlowJob>(finding.symptom) && finding.remedy == Remedy::kStated));
   terminal.Gap();
-  const std::string lead =
-      finding.gpu.index && finding.message.starts_with(finding.gpu.Label()) && !finding.host.empty()
-          ? finding.host + " "
-          : place + ": ";
-  terminal.Wrap(label, names_place ? finding.message : lead + finding.message, InkOf(finding.severity), Ink::kBold);
-  for (const std::string& evidence : finding.evidence) terminal.Wrap("    - ", evidence, Ink::kDim);
+  terminal.Wrap(label, lacks_host ? finding.host + ": " + words.message : words.message,
+                finding.resolution ? Ink::kDim : InkOf(finding.severity), Ink::kBold);
+  for (const std::string& evidence : words.evidence) terminal.Wrap("    - ", evidence, Ink::kDim);
   terminal.Wrap("    When:   ", PeriodOf(finding), Ink::kDim);
   terminal.Wrap("    Jobs:   ", ListSome(finding.job_ids, 8), Ink::kDim);
   terminal.Wrap("    Cost:   ", CostOf(finding), Ink::kDim);
-  PrintSteps("    Action: ", ActionSteps(finding.action), terminal);
+  PrintSteps("    Action: ", ActionOf(finding), terminal);
 }
 
 void PrintFindings(const std::vector<Finding>& findings, Terminal& terminal) {
@@ -103,13 +104,8 @@ void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
 
 std::string RenderText(const View& view, const TerminalStyle& style) {
   Terminal terminal(style);
-  for (const std::string& sentence : view.answer) {
-    if (&sentence == &view.answer.front()) {
-      terminal.Wrap("", sentence, Ink::kPlain, Ink::kBold);
-    } else {
-      PrintSteps("", ProseSteps(sentence, view.findings), terminal);
-    }
-  }
+  if (!view.answer.empty()) terminal.Wrap("", view.answer.front(), Ink::kPlain, Ink::kBold);
+  PrintSteps("", AnswerSteps(view), terminal);
   PrintFindings(view.findings, terminal);
   for (const Section& section : view.sections) {
     if (!section.page_only) PrintSection(section, terminal);

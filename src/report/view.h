@@ -5,8 +5,9 @@
 #include <variant>
 #include <vector>
 
-#include "model/finding.h"
 #include "base/input_record.h"
+#include "model/finding.h"
+#include "report/findings/words.h"
 #include "report/value.h"
 
 namespace gputriage::report {
@@ -148,7 +149,8 @@ struct View {
   std::string command;
   std::string title;
   std::vector<std::string> answer;  // the first thing shown, a sentence or two each
-  std::vector<Finding> findings;    // worst first
+  std::vector<Step> do_first;
+  std::vector<Finding> findings;  // worst first
   std::vector<Check> checks;
   std::vector<Section> sections;
   Table csv;    // the main table, with the JSON keys as titles

@@ -29,12 +29,6 @@ struct CellFormatter {
   }
 };
 
-// A small loss must not be rounded to none.
-std::string Amount(double value) {
-  if (value > 0 && value < 0.01) return "under 0.01";
-  return WithThousands(value, value >= 100 || value == 0 ? 0 : value >= 1 ? 1 : 2);
-}
-
 constexpr std::size_t kDateLength = 10;
 
 std::string DateAndTime(TimeNs time) {
@@ -62,25 +56,27 @@ std::vector<std::size_t> FilledColumns(const Table& table) {
   return filled;
 }
 
-std::string PlaceOf(const Finding& finding) {
-  const GpuIdentity& gpu = finding.gpu;
-  const std::string name = gpu.index ? std::to_string(*gpu.index) : !gpu.pci.empty() ? gpu.pci : gpu.uuid;
-  if (name.empty()) return finding.host;
-  return fmt::format("{}{}GPU {}", finding.host, finding.host.empty() ? "" : " ", name);
+std::string Amount(double value) {
+  if (value > 0 && value < 0.01) return "under 0.01";
+  return WithThousands(value, value >= 100 || value == 0 ? 0 : value >= 1 ? 1 : 2);
 }
 
 std::string CostOf(const Finding& finding) {
   std::vector<std::string> losses;
   if (finding.gpu_hours_lost) losses.push_back(Amount(*finding.gpu_hours_lost) + " GPU-hours");
   if (finding.kwh_lost) losses.push_back(Amount(*finding.kwh_lost) + " kWh");
-  return losses.empty() ? "" : fmt::format("{} ({})", Join(losses, " and "), Name(finding.basis));
+  if (finding.cost) losses.push_back(Amount(*finding.cost) + " at your prices");
+  return losses.empty() ? "" : fmt::format("{} ({})", ListSome(losses), Spaced(Name(finding.basis)));
 }
 
 std::string PeriodOf(const Finding& finding) {
   const std::optional<TimeNs> start = finding.first_seen ? finding.first_seen : finding.last_seen;
-  if (!start) return "";
-  const std::string first = DateAndTime(*start);
-  const std::string last = DateAndTime(finding.last_seen.value_or(*start));
+  return start ? DescribePeriod({*start, finding.last_seen.value_or(*start)}) : "";
+}
+
+std::string DescribePeriod(const Interval& when) {
+  const std::string first = DateAndTime(when.from);
+  const std::string last = DateAndTime(when.until);
   if (first == last) return first + " UTC";
   const bool same_day = first.compare(0, kDateLength, last, 0, kDateLength) == 0;
   return fmt::format("{} to {} UTC", first, same_day ? last.substr(kDateLength + 1) : last);
@@ -103,39 +99,25 @@ std::string Spaced(std::string_view name) {
   return spaced;
 }
 
-std::vector<Step> ActionSteps(std::string_view action) {
+std::vector<Step> ProseSteps(std::string_view prose) {
   std::vector<Step> steps;
-  for (const std::string_view line : Split(action, '\n')) {
-    const bool is_command = line.starts_with("$ ");
-    if (!Trim(line).empty()) steps.push_back({std::string(line.substr(is_command ? 2 : 0)), is_command});
+  for (const std::string_view line : Split(prose, '\n')) {
+    if (!Trim(line).empty()) steps.push_back({std::string(line)});
   }
   return steps;
 }
 
-std::vector<Step> ProseSteps(std::string_view prose, const std::vector<Finding>& findings) {
-  const auto is_advised = [&](const Step& step) {
-    return std::ranges::any_of(findings, [&](const Finding& finding) {
-      return Contains("\n" + finding.action + "\n", "\n$ " + step.text + "\n");
-    });
-  };
+std::vector<Step> AnswerSteps(const View& view) {
   std::vector<Step> steps;
-  for (Step& step : ActionSteps(prose)) {
-    if (!step.is_command || is_advised(step)) {
-      steps.push_back(std::move(step));
-    } else if (steps.empty() || steps.back().is_command) {
-      steps.push_back({"$ " + step.text});
-    } else {
-      steps.back().text += " $ " + step.text;
-    }
-  }
+  for (std::size_t i = 1; i < view.answer.size(); ++i) steps.push_back({view.answer[i]});
+  if (!view.do_first.empty()) steps.push_back({"Do first:"});
+  steps.insert(steps.end(), view.do_first.begin(), view.do_first.end());
   return steps;
 }
 
 std::vector<Step> CollectSteps(std::string_view collect) {
-  std::vector<Step> steps = ActionSteps(collect);
-  if (std::none_of(steps.begin(), steps.end(), [](const Step& step) { return step.is_command; })) {
-    for (Step& step : steps) step.is_command = true;
-  }
+  std::vector<Step> steps = ProseSteps(collect);
+  for (Step& step : steps) step.is_command = true;
   return steps;
 }
 

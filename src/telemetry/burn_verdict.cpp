@@ -121,13 +121,12 @@ constexpr auto kRules = std::to_array<Rule>({
 });
 
 Finding Failure(const BurnTest& test, const char* cause, std::string message, const char* action) {
-  return {.kind = "burn_failed",
+  return {.kind = Kind::kBurnFailed,
           .severity = Severity::kCritical,
+          .stated_cause = cause,
           .host = test.host,
           .subject = cause,
-          .cause = cause,
-          .message = std::move(message),
-          .action = action};
+          .symptom = LoadTestFailure{.message = std::move(message), .action = action}};
 }
 
 void ApplyRule(const Rule& rule, const BurnTest& test, BurnVerdict& verdict) {
@@ -152,7 +151,8 @@ void ApplyRule(const Rule& rule, const BurnTest& test, BurnVerdict& verdict) {
 }
 
 void CheckNode(Finding failure, bool failed, BurnVerdict& verdict) {
-  verdict.checks.push_back({failure.cause, failed ? CheckStatus::kFound : CheckStatus::kPassed, failure.message});
+  verdict.checks.push_back({failure.stated_cause, failed ? CheckStatus::kFound : CheckStatus::kPassed,
+                            std::get<LoadTestFailure>(failure.symptom).message});
   if (failed) verdict.findings.push_back(std::move(failure));
 }
 

@@ -8,12 +8,6 @@
 
 namespace gputriage::telemetry {
 
-// Hardware slowdown is also raised by heat, and is then a thermal problem.
-constexpr bool IsHardwareThrottled(std::uint32_t reasons) {
-  const bool by_heat = (reasons & reason::kThermal) != 0;
-  return (reasons & reason::kPowerBrake) != 0 || ((reasons & reason::kHwSlowdown) != 0 && !by_heat);
-}
-
 // Folds the samples of one device, in time order, into its digest.
 class DeviceAccumulator {
  public:

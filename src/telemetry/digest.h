@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "model/gpu_identity.h"
+#include "model/interval.h"
 #include "model/run_facts.h"
 #include "model/sample.h"
+#include "telemetry/sample_log.h"
 #include "telemetry/series.h"
 
 namespace gputriage::telemetry {
@@ -75,6 +77,12 @@ struct TempHistogram {
   std::uint64_t& Widen(std::int32_t step);
 };
 
+// The Xid gauge showed a new error, which came between two readings.
+struct XidChange {
+  Interval between;
+  std::uint32_t code = 0;
+};
+
 struct DeviceDigest {
   GpuIdentity identity;
   std::uint64_t samples = 0;
@@ -85,6 +93,8 @@ struct DeviceDigest {
   Series hardware;  // and for the reasons of Bucket::hardware_share
   TempHistogram temp_histogram;
   std::vector<Bucket> buckets;  // one for each of the track's spans
+  std::vector<Interval> stale;  // from its first reading as a dead GPU to its last; they are in none of the figures
+  std::vector<XidChange> xid_changes;
 
   const Series& operator[](Metric metric) const { return metrics[Index(metric)]; }
 };
@@ -105,32 +115,39 @@ void ForEachSeries(Visit visit, Devices&... devices) {
   visit(devices.hardware..., false);
 }
 
-struct Pause {
-  TimeNs from = 0;
-  TimeNs until = 0;
+// What a reading keeps beside the totals.
+struct Detail {
+  bool samples = true;
+  bool charts = true;
 };
 
 // Devices that are sampled together.
 struct Track {
   Clock clock = Clock::kNone;
-  std::vector<DeviceDigest> devices;  // in GpuIdentity::ListedBefore order
-  Series rounds;                      // the number of devices in each round; gives the log's span, pace and gaps
-  Series spread_c;                    // hottest minus coolest in each round with two or more temperatures
-  std::vector<Pause> longest_pauses;  // longest first; those of rounds.GapLimitS() or more are gaps
+  std::vector<DeviceDigest> devices;     // in GpuIdentity::ListedBefore order
+  Series rounds;                         // the number of devices in each round; gives the log's span, pace and gaps
+  Series spread_c;                       // hottest minus coolest in each round with two or more temperatures
+  std::vector<Interval> longest_pauses;  // longest first; those of rounds.GapLimitS() or more are gaps
   // In time order, and only where there is data. Rounds whose times agree after a right shift by `span_shift` share a
   // span; the shift grows as needed to bound their number.
   std::vector<Span> spans;
   std::int32_t span_shift = 0;
 
+  std::size_t max_spans = 0;
+  SampleLog log;                // empty where only the totals were asked for
+  double log_resolution_s = 0;  // not 0 where the log holds means over this long, from a version 1 shard
+
   bool Empty() const { return devices.empty(); }
+  Interval Whole() const { return {rounds.first_time, rounds.last_time}; }
 };
 
-// All that the analyses know of one host's telemetry. Bounded, mergeable and serialisable.
+// All that the analyses know of one host's telemetry. It can be merged and stored.
 struct HostDigest {
   std::string host;
   Track gpus;
   Track node;             // at most one device, the machine itself
   std::string full_name;  // the longest name by which the data knows the host
+  bool runs_pods = false;
 };
 
 // In natural order of host name.

@@ -4,20 +4,30 @@
 #include <cmath>
 #include <type_traits>
 
+#include "base/text.h"
 #include "io/binary_codec.h"
+#include "model/metrics.h"
+#include "telemetry/cleansing.h"
 
 namespace gputriage::telemetry {
 namespace {
 
-// Version 1 stores these as they lie in memory, and this many series for each device.
-static_assert(sizeof(Bucket) == 32 && sizeof(Pause) == 16 && kMetricCount == 20 && reason::kCount == 9);
+// These are stored as they lie in memory.
+static_assert(sizeof(Bucket) == 32 && sizeof(Interval) == 16 && reason::kCount == 9);
+
+constexpr std::string_view kMetricsOfVersion1 =
+    "temp_c,power_w,util_pct,sm_clock_mhz,mem_temp_c,mem_util_pct,mem_used_mib,mem_total_mib,mem_clock_mhz,"
+    "max_sm_clock_mhz,power_limit_w,temp_margin_c,slowdown_temp_c,fan_pct,energy_j,power_cap_time_s,sw_thermal_time_s,"
+    "hw_thermal_time_s,power_brake_time_s";
 
 template <typename T>
 constexpr bool kIsRaw =
-    std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Bucket> || std::is_same_v<T, Pause>;
+    std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Bucket> || std::is_same_v<T, Interval>;
 
 struct DigestLayout {
   static constexpr std::string_view kName = "digest";
+  std::uint32_t version = kDigestVersion;
+  std::vector<Metric> metrics;
 
   template <typename Codec, typename T>
   static void Fields(Codec& codec, T& item) {
@@ -41,15 +51,20 @@ struct DigestLayout {
       codec(item.first_time, item.last_time, item.rounds, item.spread_c, item.duration_s);
     } else if constexpr (std::is_same_v<Type, DeviceDigest>) {
       codec(item.identity, item.samples, item.temp_histogram.first_step, item.temp_histogram.counts, item.buckets);
-      ForEachSeries(
-[&](auto& series, bool) {
-if (&series != &item.metrics[Index(Metric::kXid)]) codec(series);
-},
-item);
+      for (const Metric metric : codec.layout.metrics) codec(item.metrics[Index(metric)]);
+      for (auto& series : item.reasons) codec(series);
+      codec(item.thermal, item.hardware);
+      if (codec.layout.version > 1) codec(item.identity.serial, item.stale, item.xid_changes);
+    } else if constexpr (std::is_same_v<Type, XidChange>) {
+      codec(item.between, item.code);
+    } else if constexpr (std::is_same_v<Type, SampleChunk>) {
+      codec(item.devices, item.first_time, item.shift_ns);
     } else if constexpr (std::is_same_v<Type, Track>) {
       codec(item.clock, item.rounds, item.spread_c, item.longest_pauses, item.span_shift, item.spans, item.devices);
+      if (codec.layout.version > 1) codec(item.log.chunks);
     } else if constexpr (std::is_same_v<Type, HostDigest>) {
       codec(item.host, item.gpus, item.node);
+      if (codec.layout.version > 1) codec(item.full_name, item.runs_pods);
     } else {
       codec.List(item);
     }
@@ -90,6 +105,10 @@ bool IsSound(const DeviceDigest& device, std::size_t spans) {
   const TempHistogram& histogram = device.temp_histogram;
   bool sound = device.buckets.size() == spans && device.samples <= kMostReadings &&
                std::abs(std::int64_t{histogram.first_step}) < kMostSteps && std::ssize(histogram.counts) < kMostSteps;
+  sound = sound &&
+          std::ranges::all_of(device.stale, [](const Interval& own) { return IsPeriod(own.from, own.until); }) &&
+          std::ranges::all_of(device.xid_changes,
+                              [](const XidChange& own) { return IsPeriod(own.between.from, own.between.until); });
   ForEachSeries([&](const Series& series, bool) { sound = sound && IsSound(series); }, device);
   return sound && std::ranges::all_of(device.buckets, [](const Bucket& bucket) {
            return std::ranges::all_of(std::array{bucket.temp_c, bucket.power_w, bucket.util_pct, bucket.sm_clock_mhz},
@@ -103,7 +122,7 @@ bool IsSound(const Track& track) {
                track.spans.empty() == track.devices.empty() && track.spans.empty() == track.rounds.Empty() &&
                IsSound(track.rounds) && IsSound(track.spread_c);
   for (const DeviceDigest& device : track.devices) sound = sound && IsSound(device, track.spans.size());
-  for (const Pause& pause : track.longest_pauses) sound = sound && IsPeriod(pause.from, pause.until);
+  for (const Interval& pause : track.longest_pauses) sound = sound && IsPeriod(pause.from, pause.until);
   TimeNs earliest = track.rounds.first_time;
   for (const Span& span : track.spans) {
     sound = sound && span.first_time >= earliest && IsPeriod(span.first_time, span.last_time) && span.rounds > 0 &&
@@ -114,20 +133,67 @@ bool IsSound(const Track& track) {
   return sound;
 }
 
-}  // namespace
-
-std::string EncodeDigest(const HostDigest& digest) {
-  Encoder encoder;
-  encoder(kDigestVersion, digest);
-  return encoder.Take();
+bool HasSoundLog(const Track& track) {
+  for (const SampleChunk& chunk : track.log.chunks) {
+    const auto is_device = [&](std::uint32_t device) { return device < track.devices.size(); };
+    if (!IsPeriod(chunk.shift_ns, chunk.shift_ns) || !IsPeriod(chunk.first_time, chunk.first_time) ||
+        !std::ranges::all_of(chunk.devices, is_device))
+      return false;
+  }
+  TimeNs earliest = track.rounds.first_time;
+  for (SampleLogReader log(track.log, track.devices.size()); log.Next(); earliest = log.Time()) {
+    if (log.Time() < earliest || log.Time() > track.rounds.last_time) return false;
+  }
+  return true;
 }
 
-HostDigest DecodeDigest(std::string_view bytes) {
+std::vector<Metric> MetricsNamed(std::string_view names) {
+  std::vector<Metric> metrics;
+  for (const std::string_view name : Split(names, ',')) {
+    const auto* info = std::ranges::find(kMetricInfo, name, &MetricInfo::name);
+    if (info == kMetricInfo.end())
+      throw InputError("the digest has the metric " + Quoted(name) + ". Upgrade gputriage");
+    metrics.push_back(static_cast<Metric>(info - kMetricInfo.begin()));
+  }
+  if (metrics.size() > kMetricCount) Decoder::FailDamaged();
+  return metrics;
+}
+
+}  // namespace
+
+void EncodeDigest(const HostDigest& digest, const std::function<void(std::string_view)>& write_block) {
+  std::vector<std::string> names;
+  names.reserve(kMetricCount);
+  for (const MetricInfo& info : kMetricInfo) names.emplace_back(info.name);
+  Encoder encoder;
+  encoder.layout.metrics = MetricsNamed(Join(names, ","));
+  encoder(kDigestVersion, Join(names, ","), digest);
+  write_block(encoder.Take());
+  std::string bytes;
+  for (const Track* track : {&digest.gpus, &digest.node}) {
+    for (const SampleChunk& chunk : track->log.chunks) {
+      chunk.bytes.ReadInto(bytes);
+      write_block(bytes);
+    }
+  }
+}
+
+HostDigest DecodeDigest(const std::function<std::string()>& read_block) {
+  const std::string bytes = read_block();
   Decoder decoder{bytes};
-  decoder.RequireVersion(kDigestVersion);
+  const std::uint32_t version = decoder.layout.version = decoder.RequireVersion(kDigestVersion);
+  std::string names;
+  if (version > 1) decoder(names);
+  decoder.layout.metrics = MetricsNamed(version > 1 ? names : kMetricsOfVersion1);
   HostDigest digest;
   decoder(digest);
-  if (!decoder.AtEnd() || !IsSound(digest.gpus) || !IsSound(digest.node)) Decoder::FailDamaged();
+  if (!decoder.AtEnd()) Decoder::FailDamaged();
+  for (Track* track : {&digest.gpus, &digest.node}) {
+    for (SampleChunk& chunk : track->log.chunks) chunk.bytes = StoredBytes(read_block());
+    track->log.fields = decoder.layout.metrics;
+    if (!IsSound(*track) || !HasSoundLog(*track)) Decoder::FailDamaged();
+    if (version == 1) LogBuckets(*track);
+  }
   return digest;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -8,12 +9,15 @@
 
 namespace gputriage::telemetry {
 
-// Raise this, and keep reading the old layout, whenever a digest's fields change.
-inline constexpr std::uint32_t kDigestVersion = 1;
+// Raise this, and keep reading the old layout, whenever a digest's fields change. A new metric is no such change, since
+// a digest names those that it has.
+inline constexpr std::uint32_t kDigestVersion = 2;
 
-// Little-endian and exact: decoding gives the same digest, bit for bit.
-std::string EncodeDigest(const HostDigest& digest);
+// Little-endian and exact: decoding gives the same digest, bit for bit. The digest is one block, and each chunk of its
+// samples another, so that no more than a chunk of them is in memory.
+void EncodeDigest(const HostDigest& digest, const std::function<void(std::string_view)>& write_block);
+
 // Throws InputError for damaged bytes or a later version.
-HostDigest DecodeDigest(std::string_view bytes);
+HostDigest DecodeDigest(const std::function<std::string()>& read_block);
 
 }  // namespace gputriage::telemetry

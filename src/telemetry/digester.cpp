@@ -12,8 +12,8 @@ struct Digester::OpenTrack {
   bool kept = true;
 };
 
-Digester::Digester(const DeviceTable& devices, std::size_t sources)
-    : devices_(devices), max_spans_(MaxSpans(sources)) {}
+Digester::Digester(const DeviceTable& devices, std::size_t sources, Detail detail)
+    : devices_(devices), keeps_samples_(detail.samples), max_spans_(detail.charts ? MaxSpans(sources) : kFewestSpans) {}
 Digester::~Digester() = default;
 
 void Digester::Add(std::span<const Sample> samples) {
@@ -32,7 +32,7 @@ void Digester::Add(std::span<const Sample> samples) {
 Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
   auto& track = tracks_[{devices_[device].host, devices_[device].is_node, clock}];
   if (!track) {
-    track = std::make_unique<OpenTrack>(OpenTrack{TrackBuilder(clock, max_spans_)});
+    track = std::make_unique<OpenTrack>(OpenTrack{TrackBuilder(clock, max_spans_, keeps_samples_)});
     track->kept = !keep_ || keep_(devices_[device].host);
     if (!holds_max_spans_ && !devices_[device].is_node && MaxSpans(++gpu_tracks_) < max_spans_) {
       max_spans_ = MaxSpans(gpu_tracks_);

@@ -33,7 +33,7 @@ struct DigestedTrack {
 class Digester {
  public:
   // `sources` is the number of files read together, which limits the spans that each track keeps.
-  Digester(const DeviceTable& devices, std::size_t sources);
+  Digester(const DeviceTable& devices, std::size_t sources, Detail detail);
   ~Digester();
 
   // Other hosts' tracks come out empty. They still count towards the limit on spans, so the rest come out unchanged.
@@ -54,6 +54,7 @@ class Digester {
   Seat TakeSeat(DeviceId device, Clock clock);
 
   const DeviceTable& devices_;
+  bool keeps_samples_;
   std::size_t max_spans_;
   bool holds_max_spans_ = false;
   std::function<bool(const std::string&)> keep_;

@@ -10,17 +10,23 @@ constexpr std::int32_t kShortestGapClass = 14;  // 16 s: a busy machine delays a
 constexpr std::int32_t kLongestGapClass = 22;   // 70 min: an hourly export still counts
 constexpr std::int32_t kClassesAboveUsual = 4;
 
-std::int32_t GapClass(const std::vector<IntervalTotals>& intervals) {
+const IntervalTotals* UsualIntervals(const std::vector<IntervalTotals>& intervals) {
   std::uint64_t total = 0;
   for (const auto& totals : intervals) total += totals.count;
-  std::int32_t usual_class = kLongestGapClass;
+  const IntervalTotals* usual = nullptr;
   std::uint64_t shorter = 0;
   for (const auto& totals : intervals) {
     const bool is_steady = totals.steady >= kSteadyIntervals && totals.size_class < kLongestGapClass;
-    if (2 * shorter < total || is_steady) usual_class = totals.size_class;
+    if (2 * shorter < total || is_steady) usual = &totals;
     shorter += totals.count;
   }
-  return std::clamp(usual_class + kClassesAboveUsual, kShortestGapClass, kLongestGapClass);
+  return usual;
+}
+
+std::int32_t GapClass(const std::vector<IntervalTotals>& intervals) {
+  const IntervalTotals* usual = UsualIntervals(intervals);
+  if (usual == nullptr) return kLongestGapClass;
+  return std::clamp(usual->size_class + kClassesAboveUsual, kShortestGapClass, kLongestGapClass);
 }
 
 IntervalTotals Total(const std::vector<IntervalTotals>& intervals, bool of_gaps) {
@@ -49,6 +55,12 @@ std::optional<double> Series::Min() const { return Empty() ? std::nullopt : std:
 std::optional<double> Series::Max() const { return Empty() ? std::nullopt : std::optional(max); }
 
 double Series::GapLimitS() const { return std::ldexp(1e-3, GapClass(intervals)); }
+double Series::PaceS() const {
+  const IntervalTotals* usual = UsualIntervals(intervals);
+  const bool is_pace = usual != nullptr && usual->count > 0 && usual->size_class < kLongestGapClass;
+  return is_pace ? usual->duration_s / static_cast<double>(usual->count) : 0;
+}
+
 IntervalTotals Series::Covered() const { return Total(intervals, false); }
 IntervalTotals Series::Gaps() const { return Total(intervals, true); }
 

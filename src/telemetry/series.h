@@ -45,6 +45,8 @@ struct Series {
   // Intervals of this length or more are gaps: 8 to 16 times the median interval or the slowest steady pace, at least
   // 16 s and at most 70 min.
   double GapLimitS() const;
+  // The median interval or the slowest steady pace; 0 without an interval.
+  double PaceS() const;
   // Over the intervals that are not gaps, and over those that are.
   IntervalTotals Covered() const;
   IntervalTotals Gaps() const;

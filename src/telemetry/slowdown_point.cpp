@@ -1,7 +1,5 @@
 #include "telemetry/slowdown_point.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <string_view>
@@ -37,14 +35,6 @@ bool IsAmd(const std::string& model) {
 }
 
 }  // namespace
-
-std::string SlowdownPoint::Describe() const {
-  std::string_view origin = "as the GPU reports";
-  if (source == Source::kMargin) origin = "by the margin that the GPU reports (T.Limit)";
-  if (source == Source::kModel) origin = "assumed from the model, as the log does not give it";
-  if (source == Source::kGeneric) origin = "assumed, as neither the log nor the model gives it";
-  return fmt::format("Slowdown starts at {:.0f} °C, {}.", temp_c, origin);
-}
 
 std::optional<SlowdownPoint> SlowdownPointOf(const DeviceDigest& gpu) {
   using Source = SlowdownPoint::Source;

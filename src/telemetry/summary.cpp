@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/parallel.h"
+#include "telemetry/slots.h"
 #include "telemetry/summary_facts.h"
 
 namespace gputriage::telemetry {
@@ -108,9 +109,9 @@ std::optional<Energy> TotalEnergy(Devices devices) {
   return total;
 }
 
-Number Coverage(const std::optional<Energy>& energy, Devices devices, Number duration_s) {
+Number Coverage(const std::optional<Energy>& energy, std::size_t devices, Number duration_s) {
   if (!energy || !duration_s || *duration_s <= 0) return std::nullopt;
-  return std::min(1.0, energy->covered_s / (*duration_s * static_cast<double>(devices.size())));
+  return std::min(1.0, energy->covered_s / (*duration_s * static_cast<double>(devices)));
 }
 
 std::optional<ThrottledTime> TotalThrottledTime(Devices devices, Throttle why) {
@@ -160,10 +161,11 @@ Number TotalPowerW(Devices gpus) {
   return undated_w.value_or(0) + joules / ToSeconds(logged_ns);
 }
 
-GpuFigures FiguresOf(Devices gpus) {
+// A slot counts once, however many cards it has held.
+GpuFigures FiguresOf(Devices gpus, std::size_t slots) {
   GpuFigures figures;
   figures.total_power_w = TotalPowerW(gpus);
-  figures.gpu_count = gpus.size();
+  figures.gpu_count = slots;
   for (const TrackedDevice& gpu : gpus) {
     figures.samples += gpu.digest->samples;
     KeepMin(figures.min_sm_clock_mhz, (*gpu.digest)[Metric::kSmClockMhz].Min());
@@ -182,7 +184,7 @@ GpuFigures FiguresOf(Devices gpus) {
   figures.mean_sm_clock_mhz = MeanOf(gpus, Metric::kSmClockMhz);
   figures.mean_mem_clock_mhz = MeanOf(gpus, Metric::kMemClockMhz);
   figures.energy = TotalEnergy(gpus);
-  figures.energy_coverage = Coverage(figures.energy, gpus, figures.duration_s);
+  figures.energy_coverage = Coverage(figures.energy, slots, figures.duration_s);
   for (std::size_t i = 0; i < kThrottleCount; ++i)
     figures.throttled[i] = TotalThrottledTime(gpus, static_cast<Throttle>(i));
   return figures;
@@ -198,7 +200,7 @@ NodeFigures NodeFiguresOf(Devices nodes) {
   figures.max_power_w = MaxOf(nodes, Metric::kPowerW);
   figures.mean_inlet_temp_c = MeanOf(nodes, Metric::kTempC);
   figures.energy = TotalEnergy(nodes);
-  figures.energy_coverage = Coverage(figures.energy, nodes, ExtentOf(nodes).duration_s);
+  figures.energy_coverage = Coverage(figures.energy, nodes.size(), ExtentOf(nodes).duration_s);
   return figures;
 }
 
@@ -223,9 +225,9 @@ HostSummary SummarizeHost(const HostDigest& host) {
 
   HostSummary summary;
   summary.host = host.host;
-  summary.figures = FiguresOf(gpus);
+  summary.figures = FiguresOf(gpus, SlotsOf(host.gpus).Count());
   summary.node = NodeFiguresOf(node);
-  for (const TrackedDevice& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1}), {}});
+  for (const TrackedDevice& gpu : gpus) summary.gpus.push_back({gpu.digest->identity, FiguresOf({&gpu, 1}, 1), {}});
   summary.spread = {.mean_c = host.gpus.spread_c.Mean(),
                     .max_c = host.gpus.spread_c.Max(),
                     .of_means_c = RangeOverGpus(summary.gpus, &GpuFigures::mean_temp_c),
@@ -260,7 +262,9 @@ RunSummary Summarize(const Fleet& fleet) {
     AppendDevices(host.gpus, gpus);
     AppendDevices(host.node, nodes);
   }
-  summary.figures = FiguresOf(gpus);
+  std::size_t slots = 0;
+  for (const HostSummary& host : summary.hosts) slots += host.figures.gpu_count;
+  summary.figures = FiguresOf(gpus, slots);
   summary.node = NodeFiguresOf(nodes);
   summary.spread = SpreadOverHosts(summary.hosts);
   const Extent extent = ExtentOf(gpus.empty() ? nodes : gpus);

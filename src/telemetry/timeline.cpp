@@ -68,15 +68,16 @@ void JoinSpans(Track& track) {
 }
 
 void Coarsen(Track& track, std::size_t max_spans) {
+  track.max_spans = max_spans;
   while (track.spans.size() > max_spans) {
     ++track.span_shift;
     JoinSpans(track);
   }
 }
 
-void NotePause(Track& track, Pause pause) {
+void NotePause(Track& track, Interval pause) {
   auto& pauses = track.longest_pauses;
-  const auto longer = [](const Pause& a, const Pause& b) { return a.until - a.from > b.until - b.from; };
+  const auto longer = [](const Interval& a, const Interval& b) { return a.until - a.from > b.until - b.from; };
   if (pauses.size() == kPausesKept && !longer(pause, pauses.back())) return;
   pauses.insert(std::upper_bound(pauses.begin(), pauses.end(), pause, longer), pause);
   if (pauses.size() > kPausesKept) pauses.pop_back();

@@ -6,6 +6,8 @@
 
 namespace gputriage::telemetry {
 
+inline constexpr std::size_t kFewestSpans = 4;  // where nothing will be drawn
+
 // The most spans that a track keeps when this many hosts, or files, are read together.
 std::size_t MaxSpans(std::size_t sources);
 
@@ -18,6 +20,6 @@ void JoinSpans(Track& track);
 void Coarsen(Track& track, std::size_t max_spans);
 
 // Keeps the pause if it is among the track's longest.
-void NotePause(Track& track, Pause pause);
+void NotePause(Track& track, Interval pause);
 
 }  // namespace gputriage::telemetry

@@ -32,7 +32,10 @@ void DropGapsFromSpans(Track& track) {
 
 }  // namespace
 
-TrackBuilder::TrackBuilder(Clock clock, std::size_t max_spans) : max_spans_(max_spans) { track_.clock = clock; }
+TrackBuilder::TrackBuilder(Clock clock, std::size_t max_spans, bool keeps_log)
+    : track_{.clock = clock, .max_spans = max_spans} {
+  if (keeps_log) log_.emplace();
+}
 
 std::size_t TrackBuilder::AddDevice() {
   members_.emplace_back();
@@ -53,10 +56,12 @@ void TrackBuilder::EndRoundBefore(TimeNs next_time, std::size_t next_slot) {
 
 void TrackBuilder::FoldRound(std::size_t members) {
   AddRoundToSpan(members);
+  if (log_) log_->StartRound(round_time_, members, members_.size());
   bool any_temp = false;
   for (std::size_t i = 0; i < members; ++i) {
     Member& member = members_[round_[i]];
     member.accumulator.Add(member.pending.Get(), track_.devices[round_[i]], sample_step_);
+    if (log_) log_->Add(round_[i], member.pending.Get());
     member.in_round = false;
     if (member.pending.Get().Has(Metric::kTempC)) {
       member.temp_round = track_.rounds.count;
@@ -75,7 +80,7 @@ void TrackBuilder::AddRoundToSpan(std::size_t members) {
   if (span_.rounds++ == 0) span_.first_time = round_time_;
   span_.last_time = round_time_;
 
-  const Pause pause{track_.rounds.Empty() ? round_time_ : track_.rounds.last_time, round_time_};
+  const Interval pause{track_.rounds.Empty() ? round_time_ : track_.rounds.last_time, round_time_};
   AddReading(track_.rounds, SeriesKind::kGauge, round_time_, static_cast<double>(members), round_step_);
   if (pause.until == pause.from) return;
   NotePause(track_, pause);
@@ -112,7 +117,7 @@ void TrackBuilder::CloseSpan() {
            track_.spans.back().first_time >> track_.span_shift == span_.first_time >> track_.span_shift;
   };
   // Room is made first, so that no vector ever doubles past the limit.
-  while (track_.spans.size() >= max_spans_ && !joins_last()) {
+  while (track_.spans.size() >= track_.max_spans && !joins_last()) {
     ++track_.span_shift;
     JoinSpans(track_);
   }
@@ -141,6 +146,8 @@ Track TrackBuilder::Finish(std::vector<GpuIdentity> identities) && {
     track_.devices[slot].buckets.shrink_to_fit();
   }
   members_ = std::vector<Member>();
+  if (log_) track_.log = std::move(*log_).Finish();
+  log_.reset();
   if (track_.clock == Clock::kNone) {
     ForgetTime(track_);
   } else {

@@ -12,9 +12,9 @@ namespace gputriage::telemetry {
 // Builds one track from samples in time order, grouping them into rounds and the rounds into spans.
 class TrackBuilder {
  public:
-  TrackBuilder(Clock clock, std::size_t max_spans);
+  TrackBuilder(Clock clock, std::size_t max_spans, bool keeps_log = true);
 
-  void SetMaxSpans(std::size_t max_spans) { max_spans_ = max_spans; }
+  void SetMaxSpans(std::size_t max_spans) { track_.max_spans = max_spans; }
   // Returns the slot to give to Add.
   std::size_t AddDevice();
 
@@ -58,7 +58,7 @@ class TrackBuilder {
   void CloseSpan();
 
   Track track_;
-  std::size_t max_spans_;
+  std::optional<SampleLogWriter> log_;
   std::vector<Member> members_;
   std::vector<std::size_t> round_;  // slots, in time order
   TimeNs round_time_ = 0;

@@ -1,6 +1,7 @@
 #include "telemetry/track_merge.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "telemetry/series_update.h"
 #include "telemetry/timeline.h"
@@ -43,21 +44,24 @@ TimeNs LastTime(const Track& track) {
 
 void AppendTrack(Track& track, Track later, std::size_t max_spans) {
   const bool timed = track.clock != Clock::kNone;
-  const Pause between{track.rounds.last_time, later.rounds.first_time};
+  const Interval between{track.rounds.last_time, later.rounds.first_time};
   AppendSeries(track.rounds, SeriesKind::kGauge, later.rounds, timed);
   AppendSeries(track.spread_c, SeriesKind::kGauge, later.spread_c, timed);
   if (timed) {
     NotePause(track, between);
-    for (const Pause& pause : later.longest_pauses) NotePause(track, pause);
+    for (const Interval& pause : later.longest_pauses) NotePause(track, pause);
     const double between_s = ToSeconds(between.until - between.from);
     if (between_s < track.rounds.GapLimitS()) later.spans.front().duration_s += static_cast<float>(between_s);
   }
 
+  std::vector<std::uint32_t> numbers;
   for (const DeviceDigest& added : later.devices) {
-    const auto found = FindDevice(track.devices, added.identity);
-    AppendDevice(found != track.devices.end() ? *found : track.devices.emplace_back(), added, track.spans.size(),
-                 timed);
+    numbers.push_back(static_cast<std::uint32_t>(FindDevice(track.devices, added.identity) - track.devices.begin()));
+    if (numbers.back() == track.devices.size()) track.devices.emplace_back();
+    AppendDevice(track.devices[numbers.back()], added, track.spans.size(), timed);
   }
+  later.log.Renumber(numbers);
+  std::ranges::move(later.log.chunks, std::back_inserter(track.log.chunks));
   track.spans.insert(track.spans.end(), later.spans.begin(), later.spans.end());
   for (DeviceDigest& device : track.devices) device.buckets.resize(track.spans.size());
   SortDevices(track);
@@ -78,7 +82,8 @@ void ShiftTrack(Track& track, TimeNs by_ns) {
   shift(track.rounds);
   shift(track.spread_c);
   for (DeviceDigest& device : track.devices) ForEachSeries(shift, device);
-  for (Pause& pause : track.longest_pauses) pause = {pause.from + by_ns, pause.until + by_ns};
+  for (Interval& pause : track.longest_pauses) pause = {pause.from + by_ns, pause.until + by_ns};
+  for (SampleChunk& chunk : track.log.chunks) chunk.shift_ns += by_ns;
   for (Span& span : track.spans) {
     span.first_time += by_ns;
     span.last_time += by_ns;
@@ -97,10 +102,20 @@ bool ShareReadings(const Track& a, const Track& b) {
 }
 
 void SortDevices(Track& track) {
-  const auto before = [](const DeviceDigest& a, const DeviceDigest& b) { return a.identity.ListedBefore(b.identity); };
-  if (!std::is_sorted(track.devices.begin(), track.devices.end(), before)) {
-    std::sort(track.devices.begin(), track.devices.end(), before);
+  std::vector<std::uint32_t> order(track.devices.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](std::uint32_t a, std::uint32_t b) {
+    return track.devices[a].identity.ListedBefore(track.devices[b].identity);
+  });
+  if (std::ranges::is_sorted(order)) return;
+  std::vector<std::uint32_t> numbers(order.size());
+  std::vector<DeviceDigest> sorted;
+  for (const std::uint32_t device : order) {
+    numbers[device] = static_cast<std::uint32_t>(sorted.size());
+    sorted.push_back(std::move(track.devices[device]));
   }
+  track.devices = std::move(sorted);
+  track.log.Renumber(numbers);
 }
 
 }  // namespace gputriage::telemetry

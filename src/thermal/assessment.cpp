@@ -11,11 +11,10 @@
 namespace gputriage::thermal {
 namespace {
 
-
 constexpr double kAssumedBaseC = 25;
 constexpr double kLeastRiseC = 10;
 constexpr double kLastingS = 120;
-constexpr double kLastingSpans = 5;
+constexpr double kLastingReadings = 5;
 
 std::string ModelOf(const telemetry::HostDigest& host) {
   return host.gpus.Empty() ? "" : host.gpus.devices.front().identity.model;
@@ -40,7 +39,7 @@ void SetBase(NodeState& node) {
     const GpuProfile& gpu = node.profile.gpus[i];
     if (gpu.unloaded_temp_c) intercepts_c.push_back(*gpu.unloaded_temp_c);
     coolest_c = std::min(coolest_c, node.profile.host->gpus.devices[i][Metric::kTempC].Min().value_or(INFINITY));
-    if (gpu.whole.spans > 0) inlet_c = gpu.whole.inlet_c;
+    if (gpu.whole.readings > 0) inlet_c = gpu.whole.inlet_c;
   }
   const bool fitted = !intercepts_c.empty() && 2 * intercepts_c.size() >= node.profile.gpus.size();
   node.base_offset_c = fitted ? stats::Median(intercepts_c) : node.profile.has_inlet ? 0 : kAssumedBaseC;
@@ -54,7 +53,7 @@ NodeState Measure(const telemetry::HostDigest& host, double full_power_w) {
   NodeState node{.profile = ProfileHost(host, full_power_w), .result = {.host = &host}};
   SetBase(node);
   for (const GpuProfile& gpu : node.profile.gpus) {
-    const bool usable = gpu.whole.spans > 0 && node.RiseC(gpu.whole) > 0;
+    const bool usable = gpu.whole.readings > 0 && node.RiseC(gpu.whole) > 0;
     node.log_resistance.push_back(usable ? std::optional(std::log(node.RiseC(gpu.whole) / gpu.whole.power_w))
                                          : std::nullopt);
   }
@@ -70,7 +69,7 @@ bool NodeState::IsComparable(std::size_t gpu) const {
 }
 
 bool NodeState::IsLasting(std::size_t gpu) const {
-  return profile.gpus[gpu].whole.weight_s >= kLastingS && profile.gpus[gpu].whole.spans >= kLastingSpans;
+  return profile.gpus[gpu].whole.weight_s >= kLastingS && profile.gpus[gpu].whole.readings >= kLastingReadings;
 }
 
 std::vector<NodeAssessment> AssessCooling(std::span<const telemetry::HostDigest* const> hosts) {
@@ -79,9 +78,7 @@ std::vector<NodeAssessment> AssessCooling(std::span<const telemetry::HostDigest*
   ParallelFor(hosts.size(), [&](std::size_t i) { nodes[i] = Measure(*hosts[i], full_power_w.at(ModelOf(*hosts[i]))); });
 
   std::map<std::pair<std::string, std::size_t>, std::vector<NodeState*>> alike;
-  const auto is_machine = [](const NodeState& node) {
-    return node.profile.gpus.size() <= kMostGpusInMachine;
-  };
+  const auto is_machine = [](const NodeState& node) { return node.profile.gpus.size() <= kMostGpusInMachine; };
   for (NodeState& node : nodes) {
     if (is_machine(node)) alike[{ModelOf(*node.profile.host), node.profile.gpus.size()}].push_back(&node);
   }
@@ -95,7 +92,10 @@ std::vector<NodeAssessment> AssessCooling(std::span<const telemetry::HostDigest*
 
   std::vector<NodeAssessment> results;
   results.reserve(nodes.size());
-  for (NodeState& node : nodes) results.push_back(std::move(node.result));
+  for (NodeState& node : nodes) {
+    node.result.profile = std::move(node.profile);
+    results.push_back(std::move(node.result));
+  }
   return results;
 }
 

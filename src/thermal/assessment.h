@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "model/symptoms.h"
 #include "stats/descriptive.h"
 #include "telemetry/digest.h"
+#include "thermal/load_profile.h"
 
 namespace gputriage::thermal {
 
@@ -23,12 +25,6 @@ enum class Rating {
   kHot,
 };
 
-struct Creep {
-  double resistance_gain = 0;  // as a share, against its neighbours, over the log
-  double gain_c = 0;
-  double days = 0;
-};
-
 struct GpuAssessment {
   const telemetry::DeviceDigest* device = nullptr;
   // Means over its steady loaded time, or over all its time where it had none.
@@ -41,9 +37,10 @@ struct GpuAssessment {
   std::optional<double> excess_c;
   std::optional<stats::Interval> excess_interval_c;
   std::optional<double> excess_share;     // of the predicted rise
-  std::optional<double> recent_excess_c;  // over the last quarter of the log, where that is what makes it hot
+  std::optional<double> recent_excess_c;  // over the last quarter or day of the log, where that is what makes it hot
+  bool has_cooled = false;                // it was hot, and has run at its due temperature for the last day
   Rating cooling = Rating::kUntested;
-  std::optional<Creep> creep;
+  std::optional<ThermalCreep> creep;
   std::optional<double> hottest_share;  // of the time that it was its node's hottest
 };
 
@@ -64,8 +61,10 @@ struct NodeAssessment {
   std::optional<double> excess_c;
   std::optional<double> inlet_excess_c;
   Rating cooling = Rating::kUntested;
+  bool has_cooled = false;  // its last day shows that the excess is gone
   std::optional<SpreadParts> spread;
   std::vector<GpuAssessment> gpus;
+  HostProfile profile;
 };
 
 // One for each host, in order. They point into the digests.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "stats/distributions.h"
 #include "thermal/node_state.h"
@@ -23,22 +24,30 @@ struct Course {
   std::vector<double> weights_s;
 };
 
-Course CourseOf(const NodeState& node, std::size_t gpu) {
-  const auto move = [&](std::size_t i, std::size_t block) -> std::optional<double> {
-    const OperatingPoint& point = node.profile.gpus[i].blocks[block];
-    if (point.spans == 0 || node.RiseC(point) <= 0) return std::nullopt;
+// How a GPU's log resistance at one point stands against its own mean, beyond how its neighbours' do.
+std::optional<double> MoveAt(const NodeState& node, std::size_t gpu,
+                             const std::function<OperatingPoint(const GpuProfile&)>& point_of) {
+  const auto move = [&](std::size_t i) -> std::optional<double> {
+    const OperatingPoint point = point_of(node.profile.gpus[i]);
+    if (point.readings == 0 || node.RiseC(point) <= 0) return std::nullopt;
     return std::log(node.RiseC(point) / point.power_w) - *node.log_resistance[i];
   };
+  std::vector<double> neighbours;
+  for (std::size_t i = 0; i < node.profile.gpus.size(); ++i) {
+    const bool alike = i != gpu && node.log_resistance[i] && node.IsComparable(i) == node.IsComparable(gpu);
+    if (const auto other = alike ? move(i) : std::nullopt) neighbours.push_back(*other);
+  }
+  const std::optional<double> own = move(gpu);
+  return own && !neighbours.empty() ? std::optional(*own - stats::Median(neighbours)) : std::nullopt;
+}
+
+Course CourseOf(const NodeState& node, std::size_t gpu) {
   Course course;
   for (std::size_t block = 0; block < kBlockCount; ++block) {
-    std::vector<double> neighbours;
-    for (std::size_t i = 0; i < node.profile.gpus.size(); ++i) {
-      const bool alike = i != gpu && node.log_resistance[i] && node.IsComparable(i) == node.IsComparable(gpu);
-      if (alike && move(i, block)) neighbours.push_back(*move(i, block));
-    }
-    if (neighbours.empty() || !move(gpu, block)) continue;
-    course.days.push_back(node.profile.block_day[block]);
-    course.moves.push_back(*move(gpu, block) - stats::Median(neighbours));
+    const auto move = MoveAt(node, gpu, [block](const GpuProfile& profile) { return profile.blocks[block]; });
+    if (!move) continue;
+    course.days.push_back(node.profile.BlockDay(block));
+    course.moves.push_back(*move);
     course.weights_s.push_back(node.profile.gpus[gpu].blocks[block].weight_s);
   }
   return course;
@@ -53,7 +62,7 @@ double BlockError(const std::vector<double>& moves) {
   return stats::StandardDeviation(moves) * std::sqrt((1 + lag_one) / (1 - lag_one) / count);
 }
 
-std::optional<Creep> FindCreep(const Course& course, double rise_c) {
+std::optional<ThermalCreep> FindCreep(const Course& course, double rise_c) {
   if (course.moves.size() < kLeastBlocks || course.days.back() - course.days.front() < kLeastCreepDays)
     return std::nullopt;
   constexpr double kSteadyCorrelation = 0.9;  // one step up in the middle gives 0.87
@@ -61,7 +70,7 @@ std::optional<Creep> FindCreep(const Course& course, double rise_c) {
   const double days = course.days.back() - course.days.front();
   const double gain = r * stats::StandardDeviation(course.moves) / stats::StandardDeviation(course.days) * days;
   if (r < kSteadyCorrelation || gain < kLeastCreep) return std::nullopt;
-  return Creep{std::expm1(gain), gain * rise_c, days};
+  return ThermalCreep{std::expm1(gain), gain * rise_c, days};
 }
 
 // Whether the last quarter of the log is over the limit by itself, for a fault that began part-way.
@@ -103,7 +112,13 @@ void JudgeGpu(const NodeState& node, std::size_t i, GpuAssessment& gpu) {
   const double limit = std::log1p(limit_c / predicted_c);
   const auto hot_blocks = std::ranges::count_if(course.moves, [&](double move) { return residual + move > limit / 2; });
   const bool throughout = residual >= limit && 4 * static_cast<std::size_t>(hot_blocks) >= 3 * course.moves.size();
-  const std::optional<double> recent = RecentResidual(course, residual, limit);
+  std::optional<double> recent = RecentResidual(course, residual, limit);
+  // A quarter of a long log is weeks, which is too long to wait for a fault or for its repair to show.
+  const auto last_day =
+      node.profile.gpus[i].last_day.weight_s >= kLeastLastDayS ? MoveAt(node, i, &GpuProfile::last_day) : std::nullopt;
+  if (last_day && !recent && !throughout && *last_day >= limit && residual + *last_day >= 2 * limit)
+    recent = residual + *last_day;
+  gpu.has_cooled = last_day && residual + *last_day < limit / 2 && *last_day < -limit / 2;
   if (recent) gpu.recent_excess_c = predicted_c * std::expm1(*recent);
   gpu.cooling = throughout || recent ? Rating::kHot : residual >= limit ? Rating::kSuspect : Rating::kNormal;
   // One that draws less than its peers and is no warmer than they are may only have a power sensor that reads low.
@@ -119,7 +134,7 @@ void JudgeGpus(NodeState& node) {
     const GpuProfile& profile = node.profile.gpus[i];
     GpuAssessment& gpu = node.result.gpus.emplace_back();
     gpu.device = &node.profile.host->gpus.devices[i];
-    if (profile.whole.spans == 0) continue;
+    if (profile.whole.readings == 0) continue;
     gpu.loaded = node.IsComparable(i);
     gpu.temp_c = profile.whole.temp_c;
     gpu.power_w = profile.whole.power_w;

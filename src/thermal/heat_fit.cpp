@@ -92,8 +92,7 @@ std::optional<ThrottleOutlook> OutlookOf(const GpuHeatFit& fit, const DeviceDige
   ThrottleOutlook outlook{.slowdown = *slowdown,
                           .power_w = model.PowerForW(slowdown->temp_c, {inlet_c}),
                           .full_power_w = limit_w > 0 ? limit_w : highest_w};
-  outlook.extrapolated =
-      outlook.power_w > highest_w || gpu[Metric::kTempC].max < slowdown->temp_c - telemetry::kThinMarginC;
+  outlook.extrapolated = outlook.power_w > highest_w || gpu[Metric::kTempC].max < slowdown->temp_c - kThinMarginC;
   outlook.inlet_rise_c = model.InletForC(slowdown->temp_c, outlook.full_power_w) - inlet_c;
   if (fit.inlet_c) outlook.inlet_c = inlet_c + outlook.inlet_rise_c;
   return outlook;

@@ -24,7 +24,7 @@ std::string_view Name(FitStatus status);
 
 // Where the GPU would settle at its slowdown temperature, with its whole node loaded alike and cooled as in the log.
 struct ThrottleOutlook {
-  telemetry::SlowdownPoint slowdown;
+  SlowdownPoint slowdown;
   double power_w = 0;
   bool extrapolated = true;  // the log never came near that temperature
   double full_power_w = 0;   // the power limit, or else the highest power in the log

@@ -1,7 +1,9 @@
 #include "thermal/load_profile.h"
+#include "telemetry/round_reader.h"
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace gputriage::thermal {
 namespace {
@@ -13,28 +15,57 @@ constexpr double kSettlingLagS = 40;
 constexpr double kSettledWithin = 0.2;
 constexpr double kLoadedShareOfFull = 0.4;
 constexpr double kLoadedShareOfLimit = 0.3;
-constexpr double kIdleUtilPct = 10;
 
-// The inlet temperature at each of the GPUs' spans, or nothing unless it was measured throughout.
-std::vector<double> InletBySpan(const telemetry::HostDigest& host) {
-  if (host.node.Empty() || host.node.clock != host.gpus.clock) return {};
-  const telemetry::DeviceDigest& node = host.node.devices.front();
-  const telemetry::Series& inlet = node[Metric::kTempC];
-  const TimeNs slack_ns = std::max(600 * kNsPerSecond, (host.gpus.rounds.last_time - host.gpus.rounds.first_time) / 10);
-  if (inlet.Empty() || inlet.first_time > host.gpus.rounds.first_time + slack_ns ||
-      inlet.last_time < host.gpus.rounds.last_time - slack_ns)
-    return {};
-  std::vector<double> inlet_c;
-  double latest_c = inlet.first_value;
-  std::size_t next = 0;
-  for (const telemetry::Span& span : host.gpus.spans) {
-    for (; next < node.buckets.size() && host.node.spans[next].first_time <= span.last_time; ++next) {
-      if (!std::isnan(node.buckets[next].temp_c)) latest_c = node.buckets[next].temp_c;
-    }
-    inlet_c.push_back(latest_c);
+// The inlet temperature at ever later times, if it was measured throughout.
+class InletReader {
+ public:
+  explicit InletReader(const telemetry::HostDigest& host) : log_(host.node.log, host.node.devices.size()) {
+    if (host.node.Empty() || host.node.clock != host.gpus.clock) return;
+    const telemetry::Series& inlet = host.node.devices.front()[Metric::kTempC];
+    const Interval whole = host.gpus.Whole();
+    const TimeNs slack_ns = std::max(600 * kNsPerSecond, (whole.until - whole.from) / 10);
+    is_measured_ =
+        !inlet.Empty() && inlet.first_time <= whole.from + slack_ns && inlet.last_time >= whole.until - slack_ns;
+    has_next_ = is_measured_ && log_.Next();
+    latest_c_ = is_measured_ ? inlet.first_value : 0;
   }
-  return inlet_c;
+
+  bool IsMeasured() const { return is_measured_; }
+
+  double At(TimeNs time) {
+    for (; has_next_ && log_.Time() <= time; has_next_ = log_.Next()) {
+      if (log_[0].Has(Metric::kTempC)) latest_c_ = log_[0].Get(Metric::kTempC);
+    }
+    return latest_c_;
+  }
+
+ private:
+  telemetry::SampleLogReader log_;
+  bool is_measured_ = false;
+  bool has_next_ = false;
+  double latest_c_ = 0;
+};
+
+// The backward Euler step: stable for any interval, and cheap. A log without a clock is taken as 1 Hz.
+double Lagged(double state_w, double power_w, double step_s, double lag_s) {
+  return step_s > 4 * lag_s || std::isnan(state_w) ? power_w
+                                                   : state_w + (power_w - state_w) * step_s / (step_s + lag_s);
 }
+
+// An OperatingPoint as sums, which spares a division for each sample.
+struct PointSums {
+  OperatingPoint sums;
+
+  void Add(const OperatingPoint& point) {
+    sums = {sums.weight_s + point.weight_s, sums.readings + 1, sums.temp_c + point.weight_s * point.temp_c,
+            sums.power_w + point.weight_s * point.power_w, sums.inlet_c + point.weight_s * point.inlet_c};
+  }
+  OperatingPoint Mean() const {
+    if (sums.readings == 0) return {};
+    return {sums.weight_s, sums.readings, sums.temp_c / sums.weight_s, sums.power_w / sums.weight_s,
+            sums.inlet_c / sums.weight_s};
+  }
+};
 
 // Least squares of temperature on power.
 class LineFit {
@@ -61,43 +92,61 @@ class LineFit {
   double weight_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0;
 };
 
-std::size_t BlockOf(const Track& track, std::size_t span) { return span * kBlockCount / track.spans.size(); }
+class GpuProfiler {
+ public:
+  GpuProfiler(const telemetry::DeviceDigest& device, double full_power_w)
+      : full_power_w_(full_power_w),
+        loaded_w_(std::max(kLoadedShareOfFull * full_power_w,
+                           kLoadedShareOfLimit * device[Metric::kPowerLimitW].Max().value_or(0))) {}
 
-GpuProfile ProfileGpu(const Track& track, const telemetry::DeviceDigest& device, const std::vector<double>& inlet_c,
-                      double full_power_w) {
-  const double loaded_w =
-      std::max(kLoadedShareOfFull * full_power_w, kLoadedShareOfLimit * device[Metric::kPowerLimitW].Max().value_or(0));
-  const std::vector<float> felt_w = LaggedPower(track, device, kUsualLagS);
-  const std::vector<float> settled_w = LaggedPower(track, device, kSettlingLagS);
-  GpuProfile all;
-  GpuProfile loaded{.loaded = true};
-  LineFit line;
-  for (std::size_t i = 0; i < track.spans.size(); ++i) {
-    const telemetry::Bucket& bucket = device.buckets[i];
-    if (std::isnan(bucket.temp_c) || !(felt_w[i] > 0)) continue;
-    const OperatingPoint point{std::max(1e-3F, track.spans[i].duration_s), 1, bucket.temp_c, felt_w[i],
-                               inlet_c.empty() ? 0 : inlet_c[i]};
-    all.blocks[BlockOf(track, i)].Add(point);
-    // Where spans are longer than the lag, only the span before can show that the load has just changed.
-    const auto near = [&](float other_w) { return !(std::abs(other_w - felt_w[i]) > kSettledWithin * felt_w[i]); };
-    if (!near(settled_w[i]) || (i > 0 && !near(felt_w[i - 1]))) continue;
-    line.Add(point);
-    if (felt_w[i] >= loaded_w && !(bucket.util_pct < kIdleUtilPct && felt_w[i] < 0.6 * full_power_w))
-      loaded.blocks[BlockOf(track, i)].Add(point);
+  // `moment` has the weight and the inlet temperature.
+  void Add(TimeNs time, const telemetry::Reading& reading, OperatingPoint moment, std::size_t block, bool is_last_day) {
+    const double power_w = reading[Metric::kPowerW];
+    if (std::isnan(power_w)) return;
+    const double step_s = ToSeconds(time - std::exchange(previous_, time));
+    const double before_w = std::exchange(felt_w_, Lagged(felt_w_, power_w, step_s, kUsualLagS));
+    settled_w_ = Lagged(settled_w_, power_w, step_s, kSettlingLagS);
+    moment.temp_c = reading[Metric::kTempC];
+    moment.power_w = felt_w_;
+    if (std::isnan(moment.temp_c) || !(felt_w_ > 0)) return;
+    all_[block].Add(moment);
+    // Where readings are further apart than the lag, only the one before can show that the load has just changed.
+    const auto is_far = [&](double other_w) { return std::abs(other_w - felt_w_) > kSettledWithin * felt_w_; };
+    if (is_far(settled_w_) || is_far(before_w)) return;
+    line_.Add(moment);
+    if (felt_w_ < loaded_w_ || (reading.IsIdle() && felt_w_ < 0.6 * full_power_w_)) return;
+    loaded_[block].Add(moment);
+    if (is_last_day) last_day_.Add(moment);
   }
-  for (GpuProfile* profile : {&all, &loaded}) {
-    for (const OperatingPoint& block : profile->blocks) profile->whole.Add(block);
-    profile->unloaded_temp_c = line.Intercept();
+
+  GpuProfile Finish() const {
+    GpuProfile profile{
+        .loaded = std::ranges::any_of(loaded_, [](const PointSums& block) { return block.sums.readings > 0; }),
+        .last_day = last_day_.Mean(),
+        .unloaded_temp_c = line_.Intercept()};
+    for (std::size_t block = 0; block < kBlockCount; ++block)
+      profile.whole.Add(profile.blocks[block] = (profile.loaded ? loaded_ : all_)[block].Mean());
+    return profile;
   }
-  return loaded.whole.spans > 0 ? loaded : all;
-}
+
+ private:
+  double full_power_w_;
+  double loaded_w_;
+  TimeNs previous_ = 0;
+  double felt_w_ = NAN;
+  double settled_w_ = NAN;
+  LineFit line_;
+  std::array<PointSums, kBlockCount> all_;
+  std::array<PointSums, kBlockCount> loaded_;
+  PointSums last_day_;
+};
 
 }  // namespace
 
 void OperatingPoint::Add(const OperatingPoint& other) {
   if (other.weight_s <= 0) return;
   weight_s += other.weight_s;
-  spans += other.spans;
+  readings += other.readings;
   const double share = other.weight_s / weight_s;
   temp_c += share * (other.temp_c - temp_c);
   power_w += share * (other.power_w - power_w);
@@ -111,10 +160,7 @@ std::vector<float> LaggedPower(const Track& track, const telemetry::DeviceDigest
   for (std::size_t i = 0; i < track.spans.size(); ++i) {
     const double power_w = device.buckets[i].power_w;
     if (std::isnan(power_w)) continue;
-    // The backward Euler step: stable for any interval, and cheap. A log without a clock is taken as 1 Hz.
-    const double step_s = ToSeconds(track.spans[i].last_time - previous);
-    state_w =
-        std::isnan(state_w) || step_s > 4 * lag_s ? power_w : state_w + (power_w - state_w) * step_s / (step_s + lag_s);
+    state_w = Lagged(state_w, power_w, ToSeconds(track.spans[i].last_time - previous), lag_s);
     previous = track.spans[i].last_time;
     lagged_w[i] = static_cast<float>(state_w);
   }
@@ -123,14 +169,26 @@ std::vector<float> LaggedPower(const Track& track, const telemetry::DeviceDigest
 
 HostProfile ProfileHost(const telemetry::HostDigest& host, double full_power_w) {
   const Track& track = host.gpus;
-  const std::vector<double> inlet_c = InletBySpan(host);
-  HostProfile profile{.host = &host, .has_inlet = !inlet_c.empty()};
-  for (const telemetry::DeviceDigest& device : track.devices)
-    profile.gpus.push_back(ProfileGpu(track, device, inlet_c, full_power_w));
-  for (std::size_t block = 0; block < kBlockCount && track.clock != Clock::kNone && !track.spans.empty(); ++block) {
-    const telemetry::Span& middle = track.spans[(2 * block + 1) * track.spans.size() / (2 * kBlockCount)];
-    profile.block_day[block] = ToSeconds(middle.first_time - track.rounds.first_time) / kSecondsPerDay;
+  InletReader inlet(host);
+  HostProfile profile{.host = &host, .has_inlet = inlet.IsMeasured()};
+  std::vector<GpuProfiler> gpus;
+  for (const telemetry::DeviceDigest& device : track.devices) gpus.emplace_back(device, full_power_w);
+  const std::uint64_t rounds = track.log_resolution_s > 0 ? track.spans.size() : track.rounds.count;
+  const bool is_long = track.clock != Clock::kNone && track.Whole().DurationS() >= 4 * kSecondsPerDay;
+  std::uint64_t round = 0;
+  std::size_t begun_blocks = 0;
+  for (telemetry::RoundReader log(track); log.Next(); ++round) {
+    const TimeNs time = log.When().from;
+    const std::size_t block = std::min<std::size_t>(kBlockCount - 1, round * kBlockCount / rounds);
+    for (; begun_blocks <= block; ++begun_blocks) profile.block_times[begun_blocks] = {time, time};
+    profile.block_times[block].until = time;
+    const OperatingPoint moment{.weight_s = std::max(1e-3, log.DurationS()), .inlet_c = inlet.At(time)};
+    const bool is_last_day = is_long && track.rounds.last_time - time < kNsPerDay;
+    for (std::size_t i = 0; i < gpus.size(); ++i) {
+      if (log[i].is_fresh) gpus[i].Add(time, log[i], moment, block, is_last_day);
+    }
   }
+  for (const GpuProfiler& gpu : gpus) profile.gpus.push_back(gpu.Finish());
   return profile;
 }
 

@@ -22,16 +22,19 @@ struct NodePoint {
   double resistance_c_per_w = 0;
   std::optional<double> inlet_c;
   bool lasting = true;
+  std::optional<double> last_day_change_c;  // against its whole log, at equal power
 };
 
 std::optional<NodePoint> PointOf(NodeState& node) {
   std::vector<double> levels;
   OperatingPoint mean;
+  OperatingPoint last_day;
   NodePoint point{.node = &node};
   for (std::size_t i = 0; i < node.profile.gpus.size(); ++i) {
     if (!node.IsComparable(i)) continue;
     levels.push_back(*node.log_resistance[i] - node.slot_effect[i]);
     mean.Add(node.profile.gpus[i].whole);
+    last_day.Add(node.profile.gpus[i].last_day);
     point.lasting &= node.IsLasting(i);
   }
   // With most of it idle, the few loaded GPUs may all be in one row.
@@ -40,6 +43,9 @@ std::optional<NodePoint> PointOf(NodeState& node) {
   point.power_w = mean.power_w;
   point.resistance_c_per_w = std::exp(stats::Median(levels));
   point.temp_c = mean.inlet_c + node.base_offset_c + point.resistance_c_per_w * mean.power_w;
+  if (last_day.weight_s >= kLeastLastDayS * static_cast<double>(levels.size()))
+    point.last_day_change_c =
+        last_day.temp_c - mean.temp_c - point.resistance_c_per_w * (last_day.power_w - mean.power_w);
   if (node.profile.has_inlet) point.inlet_c = mean.inlet_c;
   return point;
 }
@@ -63,6 +69,7 @@ void Judge(const NodePoint& point, std::span<const NodePoint> nearby) {
   const double few_peers = 1 + 4 / static_cast<double>(temps_c.size());
   const bool hot = *result.excess_c >=
                    std::max(kLeastExcessC, kDeviationsForFault * stats::RobustDeviation(temps_c, usual_c) * few_peers);
+  result.has_cooled = hot && point.last_day_change_c && *result.excess_c + *point.last_day_change_c < kLeastExcessC / 2;
   result.cooling =
       point.lasting ? (hot ? Rating::kHot : Rating::kNormal) : (hot ? Rating::kSuspect : Rating::kUntested);
 }

@@ -24,7 +24,7 @@ std::string Headline(const BurnTest& test, const BurnVerdict& verdict) {
                        test.completed ? "not every GPU was measured" : "the burn did not run its course");
   }
   std::set<std::string> causes;
-  for (const Finding& finding : verdict.findings) causes.insert(report::Spaced(finding.cause));
+  for (const Finding& finding : verdict.findings) causes.insert(report::Spaced(finding.stated_cause));
   return fmt::format("Failed after {}: {}.", load, Join({causes.begin(), causes.end()}, ", "));
 }
 

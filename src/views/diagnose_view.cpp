@@ -11,6 +11,8 @@
 #include "views/cooling_sections.h"
 #include "views/fault_sections.h"
 #include "views/fleet_sections.h"
+#include "views/job_sections.h"
+#include "views/ledger_view.h"
 #include "views/linked_sections.h"
 #include "views/loss_summary.h"
 #include "views/straggler_data.h"
@@ -23,31 +25,29 @@ namespace {
 
 using diagnose::Diagnosis;
 
-std::size_t CountOf(const Diagnosis& diagnosis, Severity severity) {
-  return static_cast<std::size_t>(std::ranges::count(diagnosis.findings, severity, &Finding::severity));
-}
-
-std::string Verdict(const Diagnosis& diagnosis, const std::string& scope) {
-  const std::size_t critical = CountOf(diagnosis, Severity::kCritical);
-  const std::size_t problems = critical + CountOf(diagnosis, Severity::kWarning);
-  const std::size_t hints = CountOf(diagnosis, Severity::kInfo);
-  if (problems == 0) {
-    if (std::ranges::all_of(diagnosis.checks,
-                            [](const Check& check) { return check.status == CheckStatus::kNotChecked; })) {
-      return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
-    }
-    return fmt::format("Nothing wrong found in {}.{}", scope,
-                       hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
+std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool is_complete) {
+  const auto count = [&](auto matches) {
+    return static_cast<std::size_t>(std::ranges::count_if(diagnosis.findings, matches));
+  };
+  const std::size_t problems = count(&Finding::NeedsAction);
+  const std::size_t critical = count([](const Finding& finding) { return finding.severity == Severity::kCritical; });
+  const std::size_t hints = count([](const Finding& finding) { return finding.severity == Severity::kInfo; });
+  const std::size_t over = diagnosis.findings.size() - problems - hints;
+  const std::string history =
+      over > 0 ? fmt::format(" {} {} over.", Count(over, "earlier problem"), over == 1 ? "is" : "are") : "";
+  if (problems > 0) {
+    return fmt::format("{} found in {}.{}{}", Count(problems, "problem"), scope,
+                       critical > 0 ? fmt::format(" {} {} critical.", critical, critical == 1 ? "is" : "are") : "",
+                       history);
   }
-  std::string text = fmt::format("{} found in {}", Count(problems, "problem"), scope);
-  double lost_h = 0;
-  for (const Finding& finding : diagnosis.findings) {
-    if (finding.severity != Severity::kInfo) lost_h += finding.gpu_hours_lost.value_or(0);
-  }
-  if (lost_h >= 0.05)
-    text += fmt::format(", at an estimated cost of {} GPU-hours", WithThousands(lost_h, lost_h < 100 ? 1 : 0));
-  if (critical > 0) text += fmt::format(". {} {} critical", critical, critical == 1 ? "is" : "are");
-  return text + ".";
+  if (std::ranges::all_of(diagnosis.checks,
+                          [](const Check& check) { return check.status == CheckStatus::kNotChecked; }))
+    return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
+  const std::string_view verdict = !is_complete ? "Cannot tell whether all is well. No active problem shows in"
+                                   : over > 0   ? "No active problem in"
+                                                : "Nothing wrong found in";
+  return fmt::format("{} {}.{}{}", verdict, scope, history,
+                     hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
 }
 
 std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunSummary& summary) {
@@ -82,8 +82,9 @@ report::Object FindingRow(const Finding& finding) {
   report::Object row = report::Describe(finding);
   for (report::Member& member : row) {
     if (member.key == "job_ids") member.value = Join(finding.job_ids, " ");
-    if (member.key == "evidence") member.value = Join(finding.evidence, " ");
+    if (member.key == "evidence") member.value = Join(report::WordsOf(finding).evidence, " ");
   }
+  std::erase_if(row, [](const report::Member& member) { return member.key == "merged_ids"; });
   return row;
 }
 
@@ -94,8 +95,10 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::View view;
   view.command = "diagnose";
   view.title = "GPU diagnosis";
-  view.answer = {Verdict(diagnosis, WholeScope(evidence, summary)), evidence.fleet.empty() ? "" : PowerAndHeat(summary),
-                 Limits(diagnosis)};
+  view.answer = {Headline(diagnosis, WholeScope(evidence, summary), evidence.is_complete),
+                 LedgerSentence(diagnosis.books, evidence.prices)};
+  std::ranges::move(LossSentences(diagnosis), std::back_inserter(view.answer));
+  view.answer.insert(view.answer.end(), {evidence.fleet.empty() ? "" : PowerAndHeat(summary), Limits(diagnosis)});
   std::erase(view.answer, "");
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;
@@ -111,9 +114,10 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::Array traced_jobs;
   for (const stragglers::JobAnalysis& job : evidence.traced_jobs) traced_jobs.emplace_back(JobFigures(job));
   view.data.push_back({"traced_jobs", std::move(traced_jobs)});
-  const JobUsages usage = diagnose::MeasureJobs(evidence.fleet, evidence.records.jobs);
-  AddJobs(evidence, usage, view);
-  AddLossSummary(evidence, diagnosis, view);
+  AddJobs(evidence, diagnosis.books, view);
+  view.data.push_back({"ledger", LedgerFigures(diagnosis.books, evidence.prices)});
+  view.data.push_back({"loss", LossFigures(diagnosis)});
+  AddFirstActions(diagnosis.findings, view);
   if (!with_page) return view;
   if (!evidence.fleet.empty())
     std::ranges::move(FleetSections(evidence.fleet, summary, diagnosis.findings), std::back_inserter(view.sections));
@@ -122,7 +126,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   if (auto incidents = IncidentSection(evidence.records, evidence.faults))
     view.sections.push_back(std::move(*incidents));
   for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
-  LinkSections(evidence, diagnosis.findings, usage, view.sections);
+  LinkSections(evidence, diagnosis, view.sections);
   return view;
 }
 

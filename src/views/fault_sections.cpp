@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "diagnose/fault_findings.h"
 #include "faults/analysis/group_comparison.h"
 #include "views/fault_data.h"
 
@@ -231,7 +230,7 @@ std::optional<Section> IncidentSection(const FaultRecords& records, const FaultS
   for (const std::size_t i : LeadingIncidents(study, kIncidentsOnPage)) {
     const faults::Incident& incident = study.incidents[i];
     const LoggedDevice& device = records.log.devices[incident.cause.device];
-    const std::string chain = diagnose::DescribeChain(incident);
+    const std::string chain = report::DescribeChain(incident.Labels());
     table.rows.push_back(
         {TextOrNull(incident.cause.clock == LogClock::kUtc ? FormatIsoTime(incident.first).substr(0, 19) : ""),
          device.host, device.identity.pci, incident.cause.code.Facts().name, chain, Name(incident.origin),

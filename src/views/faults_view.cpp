@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "diagnose/fault_findings.h"
+#include "diagnose/faults/fault_findings.h"
 #include "views/fault_data.h"
 #include "views/fault_sections.h"
 
@@ -131,7 +131,6 @@ report::View FaultsView(const FaultRecords& records, const FaultStudy& study) {
                                RateSentence(study), MemorySentence(study.memory)}};
   std::erase(view.answer, "");
   view.checks = diagnose::CheckFaults(records, study, view.findings);
-  RankFindings(view.findings);
   view.sections = FaultSections(records, study);
   view.data = FaultData(records, study);
   std::vector<report::Object> rows;

@@ -107,7 +107,7 @@ std::vector<report::ChartMark> MarksOf(const FindingsByHost& findings, const std
   if (found == findings.end()) return marks;
   for (const Finding* finding : found->second) {
     if (finding->first_seen && marks.size() < kMostMarks)
-      marks.push_back({ToSeconds(*finding->first_seen), finding->message});
+      marks.push_back({ToSeconds(*finding->first_seen), report::WordsOf(*finding).message});
   }
   return marks;
 }

@@ -6,26 +6,24 @@
 #include <utility>
 
 #include "base/text.h"
-#include "diagnose/wording.h"
+#include "report/wording.h"
 
 namespace gputriage::views {
 namespace {
 
-using diagnose::JobUsage;
+using report::Amount;
 using report::Value;
 
 constexpr std::size_t kJobsInJson = 1000;
 constexpr std::size_t kJobsInTable = 50;
 constexpr std::size_t kJobsOnTerminal = 5;
 
-std::string Amount(double value) { return WithThousands(value, value < 100 ? 1 : 0); }
-
-Value BasisOf(const JobUsage& usage) {
+Value BasisOf(const ledger::RunUsage& usage) {
   if (!usage.Seen()) return {};
-  return usage.apportioned ? "apportioned" : "measured";
+  return usage.holding == ledger::Holding::kInferred ? "inferred" : "measured";
 }
 
-report::Object Figures(const JobUsage& usage) {
+report::Object Figures(const ledger::RunUsage& usage) {
   return {{"gpu_hours", usage.gpu_hours},
           {"coverage", usage.Coverage()},
           {"gpu_energy_kwh", usage.time.EnergyKwh()},
@@ -34,11 +32,11 @@ report::Object Figures(const JobUsage& usage) {
           {"basis", BasisOf(usage)}};
 }
 
-JobUsage Total(const JobUsages& usage) {
-  JobUsage total;
-  for (const JobUsage& job : usage) {
+ledger::RunUsage Total(const ledger::Books& books) {
+  ledger::RunUsage total;
+  for (const ledger::RunUsage& job : books.runs) {
     total.time.Add(job.time);
-    total.apportioned = total.apportioned || job.apportioned;
+    total.holding = std::max(total.holding, job.holding);
     if (job.gpu_hours) total.gpu_hours = total.gpu_hours.value_or(0) + *job.gpu_hours;
   }
   return total;
@@ -46,7 +44,7 @@ JobUsage Total(const JobUsages& usage) {
 
 }  // namespace
 
-std::string UsageWords(const diagnose::GpuTime& time) {
+std::string UsageWords(const ledger::GpuTime& time) {
   constexpr double kWhole = 0.99;
   std::vector<std::string> known;
   std::vector<std::string> lacking;
@@ -57,10 +55,10 @@ std::string UsageWords(const diagnose::GpuTime& time) {
     }
     known.push_back(Amount(*value) + words);
     if (known_s < kWhole * time.seen_s)
-      known.back() += fmt::format(" (known for {} of it)", diagnose::Percent(known_s / time.seen_s));
+      known.back() += fmt::format(" (known for {} of it)", report::Percent(known_s / time.seen_s));
   };
   add(time.EnergyKwh(), time.energy_known_s, " kWh of GPU energy", "power");
-  add(time.IdleHours(), time.idle_known_s, " GPU-hours idle", "utilisation");
+  add(time.IdleHours(), time.util_known_s, " GPU-hours idle", "utilisation");
   add(time.ThrottledHours(), time.throttled_known_s, " GPU-hours throttled", "throttle reasons");
   std::vector<std::string> sentences;
   if (!known.empty()) sentences.push_back(fmt::format("In that time: {}.", ListSome(known)));
@@ -68,15 +66,15 @@ std::string UsageWords(const diagnose::GpuTime& time) {
   return Join(sentences, " ");
 }
 
-report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& usage,
-                         const std::vector<std::size_t>& runs) {
+report::Table UsageTable(const diagnose::Evidence& evidence, const ledger::Books& books,
+                         const std::vector<std::uint32_t>& runs) {
   report::Table table{
       .columns =
           {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
       .terminal_rows = kJobsOnTerminal};
   for (const std::size_t run : runs) {
     const Allocation& job = evidence.records.jobs.jobs[run];
-    const JobUsage& used = usage[run];
+    const ledger::RunUsage& used = books.runs[run];
     const std::optional<double> coverage = used.Coverage();
     table.rows.push_back({job.id, job.state, job.gpus, used.time.IdleHours(), used.time.ThrottledHours(),
                           used.time.EnergyKwh(), coverage ? Value(100 * *coverage) : Value(), BasisOf(used)});
@@ -84,8 +82,8 @@ report::Table UsageTable(const diagnose::Evidence& evidence, const JobUsages& us
   return table;
 }
 
-report::Array UsageObjects(const diagnose::Evidence& evidence, const JobUsages& usage,
-                           const std::vector<std::size_t>& runs) {
+report::Array UsageObjects(const diagnose::Evidence& evidence, const ledger::Books& books,
+                           const std::vector<std::uint32_t>& runs) {
   report::Array objects;
   for (const std::size_t run : runs) {
     const Allocation& job = evidence.records.jobs.jobs[run];
@@ -95,21 +93,33 @@ report::Array UsageObjects(const diagnose::Evidence& evidence, const JobUsages& 
                              {"end", report::TimeOrNull(job.end)},
                              {"node_count", job.nodes.empty() ? Value() : Value(job.nodes.size())},
                              {"gpu_count", job.gpus}};
-    for (report::Member& figure : Figures(usage[run])) object.push_back(std::move(figure));
-    object.push_back({"resolution_s", usage[run].Seen() ? Value(usage[run].resolution_s) : Value()});
+    for (report::Member& figure : Figures(books.runs[run])) object.push_back(std::move(figure));
+    object.push_back({"resolution_s", books.runs[run].Seen() ? Value(books.runs[run].resolution_s) : Value()});
     objects.emplace_back(std::move(object));
   }
   return objects;
 }
 
-void AddJobs(const diagnose::Evidence& evidence, const JobUsages& usage, report::View& view) {
-  std::vector<std::size_t> worst = diagnose::WorstJobs(usage);
+std::vector<std::uint32_t> WorstJobs(const ledger::Books& books) {
+  std::vector<std::uint32_t> runs;
+  for (std::uint32_t run = 0; run < books.runs.size(); ++run) {
+    if (books.runs[run].Seen() || books.runs[run].unknown_s > 0) runs.push_back(run);
+  }
+  std::ranges::stable_sort(runs, std::greater(), [&](std::uint32_t run) {
+    const ledger::GpuTime& time = books.runs[run].time;
+    return std::pair(time.idle_s + time.throttled_s, time.energy_j);
+  });
+  return runs;
+}
+
+void AddJobs(const diagnose::Evidence& evidence, const ledger::Books& books, report::View& view) {
+  std::vector<std::uint32_t> worst = WorstJobs(books);
   const std::size_t seen = worst.size();
-  const JobUsage total = Total(usage);
+  const ledger::RunUsage total = Total(books);
   report::Object totals = Figures(total);
-  totals.insert(totals.begin(), {{"count", usage.size()}, {"with_telemetry", seen}});
+  totals.insert(totals.begin(), {{"count", books.runs.size()}, {"with_telemetry", seen}});
   worst.resize(std::min(seen, kJobsInJson));
-  view.data.push_back({"jobs", UsageObjects(evidence, usage, worst)});
+  view.data.push_back({"jobs", UsageObjects(evidence, books, worst)});
   view.data.push_back({"job_totals", std::move(totals)});
   if (seen == 0) return;
 
@@ -117,9 +127,11 @@ void AddJobs(const diagnose::Evidence& evidence, const JobUsages& usage, report:
   report::Section section{.id = "jobs", .title = "Worst jobs"};
   section.blocks.emplace_back(report::Paragraph{fmt::format(
       "Telemetry covers {} of {}, and {} of all their GPU-hours. {}{}", WithThousands(static_cast<double>(seen)),
-      Count(usage.size(), "job"), diagnose::Percent(total.Coverage().value_or(0)), UsageWords(total.time),
-      total.apportioned ? " A job that held part of a node is apportioned a share of its busiest GPUs." : "")});
-  section.blocks.emplace_back(UsageTable(evidence, usage, worst));
+      Count(books.runs.size(), "job"), report::Percent(total.Coverage().value_or(0)), UsageWords(total.time),
+      total.holding == ledger::Holding::kInferred
+          ? " On a shared node, each job's GPUs are inferred from when their load and memory changed."
+          : "")});
+  section.blocks.emplace_back(UsageTable(evidence, books, worst));
   view.sections.push_back(std::move(section));
 }
 

@@ -6,15 +6,14 @@
 #include <utility>
 
 #include "base/text.h"
-#include "diagnose/fault_findings.h"
-#include "diagnose/fleet_index.h"
-#include "diagnose/period.h"
-#include "diagnose/wording.h"
+#include "views/job_sections.h"
+#include "views/ledger_view.h"
 #include "views/straggler_sections.h"
 
 namespace gputriage::views {
 namespace {
 
+using diagnose::Diagnosis;
 using diagnose::Evidence;
 using diagnose::JobStory;
 using diagnose::Suspect;
@@ -24,42 +23,48 @@ constexpr std::size_t kRunsTold = 3;
 constexpr std::size_t kFaultsTold = 3;
 constexpr std::size_t kMostSuspects = 50;
 
-std::vector<std::string> NodesOf(const Evidence& evidence, const std::vector<std::size_t>& runs) {
-  const diagnose::FleetIndex index(evidence.fleet);
+std::vector<std::string> NodesOf(const Evidence& evidence, const Diagnosis& diagnosis,
+                                 const std::vector<std::uint32_t>& runs) {
   const JobTable& table = evidence.records.jobs;
   std::vector<std::string> nodes;
   for (const std::size_t run : runs) {
-    for (const std::uint32_t node : table.jobs[run].nodes) nodes.push_back(index.Spelling(table.hosts[node]));
+    for (const std::uint32_t node : table.jobs[run].nodes)
+      nodes.push_back(diagnosis.cluster.machines[diagnosis.cluster.MachineOfNode(node)].name);
   }
   std::ranges::sort(nodes, NaturalLess);
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   return nodes;
 }
 
-std::string RunSentence(const Evidence& evidence, std::size_t run) {
+std::string RunSentence(const Evidence& evidence, const Diagnosis& diagnosis, std::uint32_t run) {
   const Allocation& job = evidence.records.jobs.jobs[run];
   std::string text = fmt::format("Job {}: {}", job.id, job.state);
   if (job.gpus) text += ", " + Count(static_cast<std::size_t>(*job.gpus), "GPU");
-  if (!job.nodes.empty()) text += " on " + ListSome(NodesOf(evidence, {run}), 4);
-  if (const auto period = diagnose::PeriodOf(job))
+  if (!job.nodes.empty()) text += " on " + ListSome(NodesOf(evidence, diagnosis, {run}), 4);
+  if (const auto period = ledger::RunOf(job))
     text += fmt::format(", for {} from {}", FormatDuration(period->DurationS()), FormatIsoTime(period->from));
   return text + ".";
 }
 
-std::string UsageSentence(const diagnose::JobUsage& usage) {
+std::string UsageSentence(const ledger::RunUsage& usage) {
   if (!usage.gpu_hours) return "Its record shows no GPUs or no times, so no telemetry can be matched to it.";
+  if (usage.unknown_s > 0 && !usage.Seen())
+    return "It shared its node, and nothing shows which GPUs were its own, so its energy and its idle time are "
+           "unknown.";
   if (!usage.Seen()) return "No telemetry covers it, so its energy and its idle and throttled time are unknown.";
   return fmt::format(
-      "Telemetry covers {} of its {} GPU-hours. {}{}", diagnose::Percent(usage.Coverage().value_or(0)),
+      "Telemetry covers {} of its {} GPU-hours. {}{}", report::Percent(usage.Coverage().value_or(0)),
       WithThousands(*usage.gpu_hours, 1), UsageWords(usage.time),
-      usage.apportioned ? " These are apportioned: it held only part of a node, whose GPUs cannot be told apart." : "");
+      usage.holding == ledger::Holding::kInferred
+          ? " It held only part of a node, so its GPUs are inferred from when their load and memory changed."
+          : "");
 }
 
 std::string FaultSentence(const Evidence& evidence, const diagnose::JobFault& fault) {
   const faults::Incident& incident = evidence.faults.incidents[fault.incident];
   const LoggedDevice& device = evidence.records.log.devices[incident.cause.device];
   return fmt::format("{} {} on {} {} at {}.", fault.killed ? "A run of it was killed by" : "While it ran there was",
-                     diagnose::DescribeChain(incident), device.host, device.identity.Label(),
+                     report::DescribeChain(incident.Labels()), device.host, device.identity.Label(),
                      FormatIsoTime(incident.first));
 }
 
@@ -77,7 +82,7 @@ std::string SuspectSentence(const JobStory& story) {
       ListSome(places));
 }
 
-std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& usage, const JobStory& story) {
+std::vector<std::string> Sentences(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   std::vector<std::string> sentences;
   if (story.runs.empty()) sentences.push_back(fmt::format("Job {} is known only from its trace.", story.id));
   const std::size_t told = std::min(story.runs.size(), kRunsTold);
@@ -86,8 +91,8 @@ std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& us
                                     told < story.runs.size() ? fmt::format(" These are the last {}.", told) : ""));
   }
   for (std::size_t i = story.runs.size() - told; i < story.runs.size(); ++i) {
-    sentences.push_back(RunSentence(evidence, story.runs[i]));
-    sentences.push_back(UsageSentence(usage[story.runs[i]]));
+    sentences.push_back(RunSentence(evidence, diagnosis, story.runs[i]));
+    sentences.push_back(UsageSentence(diagnosis.books.runs[story.runs[i]]));
   }
   for (std::size_t i = 0; i < std::min(story.faults.size(), kFaultsTold); ++i)
     sentences.push_back(FaultSentence(evidence, story.faults[i]));
@@ -95,7 +100,7 @@ std::vector<std::string> Sentences(const Evidence& evidence, const JobUsages& us
     sentences.push_back(fmt::format("Its nodes had {}.", Count(story.faults.size() - kFaultsTold, "more incident")));
   if (story.trace != nullptr) sentences.push_back("By its trace: " + Join(JobVerdict(*story.trace), " "));
   const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
-  if (!has_verdict && !story.runs.empty() && usage[story.runs.back()].Seen())
+  if (!has_verdict && !story.runs.empty() && diagnosis.books.runs[story.runs.back()].Seen())
     sentences.push_back(SuspectSentence(story));
   return sentences;
 }
@@ -112,7 +117,7 @@ report::Table SuspectTable(const JobStory& story) {
   return table;
 }
 
-report::Object StoryObject(const Evidence& evidence, const JobStory& story) {
+report::Object StoryObject(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   report::Array suspects;
   for (const Suspect& suspect : story.suspects) {
     if (suspects.size() == kMostSuspects) break;
@@ -131,46 +136,48 @@ report::Object StoryObject(const Evidence& evidence, const JobStory& story) {
     incidents.emplace_back(report::Object{{"host", device.host},
                                           {"pci", report::TextOrNull(device.identity.pci)},
                                           {"first_seen", FormatIsoTime(incident.first)},
-                                          {"message", diagnose::DescribeChain(incident)},
+                                          {"message", report::DescribeChain(incident.Labels())},
                                           {"killed", fault.killed}});
   }
   return {{"id", story.id},
-          {"hosts", NodesOf(evidence, story.runs)},
+          {"hosts", NodesOf(evidence, diagnosis, story.runs)},
           {"trace", story.trace != nullptr ? Value(story.trace->name) : Value()},
           {"incidents", std::move(incidents)},
           {"suspects", std::move(suspects)}};
 }
 
-report::Table NodeTable(const Evidence& evidence, const JobStory& story) {
+report::Table NodeTable(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   report::Table table{.columns = {{"Its nodes"}}};
-  for (std::string& node : NodesOf(evidence, story.runs)) table.rows.push_back({std::move(node)});
+  for (std::string& node : NodesOf(evidence, diagnosis, story.runs)) table.rows.push_back({std::move(node)});
   return table;
 }
 
 }  // namespace
 
-std::vector<report::Block> JobStoryBlocks(const Evidence& evidence, const JobUsages& usage, const JobStory& story) {
+std::vector<report::Block> JobStoryBlocks(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   std::vector<report::Block> blocks;
-  blocks.emplace_back(report::Paragraph{Join(Sentences(evidence, usage, story), "\n")});
+  blocks.emplace_back(report::Paragraph{Join(Sentences(evidence, diagnosis, story), "\n")});
   if (!story.suspects.empty()) blocks.emplace_back(SuspectTable(story));
-  if (!story.runs.empty()) blocks.emplace_back(NodeTable(evidence, story));
+  if (!story.runs.empty()) blocks.emplace_back(NodeTable(evidence, diagnosis, story));
   return blocks;
 }
 
-void TellJobStory(const Evidence& evidence, const JobStory& story, report::View& view) {
-  const JobUsages usage = diagnose::MeasureJobs(evidence.fleet, evidence.records.jobs);
+void TellJobStory(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story, report::View& view) {
   view.title = "Job " + story.id;
-  view.answer = Sentences(evidence, usage, story);
+  view.answer = Sentences(evidence, diagnosis, story);
+  if (!story.runs.empty()) view.answer.push_back(LedgerSentence(diagnosis.books, evidence.prices));
+  std::erase(view.answer, "");
+  view.do_first.clear();
   for (report::Member& member : view.data) {
-    if (member.key == "jobs") member.value = UsageObjects(evidence, usage, story.runs);
+    if (member.key == "jobs") member.value = UsageObjects(evidence, diagnosis.books, story.runs);
   }
-  view.data.push_back({"job", StoryObject(evidence, story)});
+  view.data.push_back({"job", StoryObject(evidence, diagnosis, story)});
   for (report::Section& section : view.sections) section.page_only = true;
   std::erase_if(view.sections, [](const report::Section& section) { return section.id == "jobs"; });
   if (!story.runs.empty())
     view.sections.insert(
         view.sections.begin(),
-        {.id = "nodes", .title = "Where it ran", .blocks = {NodeTable(evidence, story)}, .page_only = true});
+        {.id = "nodes", .title = "Where it ran", .blocks = {NodeTable(evidence, diagnosis, story)}, .page_only = true});
   if (!story.suspects.empty())
     view.sections.insert(
         view.sections.begin(),

@@ -2,15 +2,17 @@
 
 #include <vector>
 
-#include "views/job_sections.h"
+#include "diagnose/jobs/story.h"
+#include "report/view.h"
 
 namespace gputriage::views {
 
-// The page's section on one job.
-std::vector<report::Block> JobStoryBlocks(const diagnose::Evidence& evidence, const JobUsages& usage,
+// What a page's section says of one job.
+std::vector<report::Block> JobStoryBlocks(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis,
                                           const diagnose::JobStory& story);
 
-// Turns the view of a diagnosis into the answer about one job.
-void TellJobStory(const diagnose::Evidence& evidence, const diagnose::JobStory& story, report::View& view);
+// Turns a diagnosis's view into one job's: its answer, its runs in `jobs`, and `job`.
+void TellJobStory(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis,
+                  const diagnose::JobStory& story, report::View& view);
 
 }  // namespace gputriage::views

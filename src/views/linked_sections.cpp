@@ -7,15 +7,15 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "diagnose/fault_findings.h"
-#include "diagnose/fleet_index.h"
 #include "report/wording.h"
+#include "views/job_sections.h"
 #include "views/job_story_view.h"
 #include "views/telemetry_charts.h"
 
 namespace gputriage::views {
 namespace {
 
+using diagnose::Diagnosis;
 using diagnose::Evidence;
 using report::Section;
 
@@ -33,18 +33,22 @@ using Findings = std::vector<const Finding*>;
 struct HostEvents {
   Findings findings;
   std::vector<const faults::Incident*> incidents;  // while it was logged
-  std::vector<std::size_t> runs;                   // worst first
+  std::vector<std::uint32_t> runs;                 // worst first
 };
 
-std::vector<HostEvents> EventsByHost(const Evidence& evidence, const std::vector<Finding>& findings,
-                                     const std::vector<std::size_t>& worst_runs) {
-  const diagnose::FleetIndex index(evidence.fleet);
+std::optional<std::size_t> FleetPosition(const Diagnosis& diagnosis, std::string_view host) {
+  const std::optional<std::uint32_t> number = diagnosis.cluster.Find(host);
+  return number && diagnosis.cluster.machines[*number].digest != nullptr ? number : std::nullopt;
+}
+
+std::vector<HostEvents> EventsByHost(const Evidence& evidence, const Diagnosis& diagnosis,
+                                     const std::vector<std::uint32_t>& worst_runs) {
   std::vector<HostEvents> hosts(evidence.fleet.size());
-  for (const Finding& finding : findings) {
-    if (const auto host = index.Position(finding.host)) hosts[*host].findings.push_back(&finding);
+  for (const Finding& finding : diagnosis.findings) {
+    if (const auto host = FleetPosition(diagnosis, finding.host)) hosts[*host].findings.push_back(&finding);
   }
   for (const faults::Incident& incident : evidence.faults.incidents) {
-    const auto host = index.Position(evidence.records.log.devices[incident.cause.device].host);
+    const auto host = FleetPosition(diagnosis, evidence.records.log.devices[incident.cause.device].host);
     if (!host || incident.cause.clock != LogClock::kUtc) continue;
     const telemetry::Series& rounds = evidence.fleet[*host].gpus.rounds;
     if (incident.first >= rounds.first_time && incident.first <= rounds.last_time)
@@ -53,8 +57,8 @@ std::vector<HostEvents> EventsByHost(const Evidence& evidence, const std::vector
   const JobTable& table = evidence.records.jobs;
   std::vector<std::optional<std::size_t>> places;
   places.reserve(table.hosts.size());
-  for (const std::string& name : table.hosts) places.push_back(index.Position(name));
-  for (const std::size_t run : worst_runs) {
+  for (const std::string& name : table.hosts) places.push_back(FleetPosition(diagnosis, name));
+  for (const std::uint32_t run : worst_runs) {
     for (const std::uint32_t node : table.jobs[run].nodes) {
       const std::optional<std::size_t> host = places[node];
       if (host && hosts[*host].runs.size() < kJobsOfNode) hosts[*host].runs.push_back(run);
@@ -73,7 +77,7 @@ std::vector<report::ChartMark> FaultMarks(const Evidence& evidence, const HostEv
     };
     if (gpu != nullptr && !gpu->pci.empty() && std::ranges::none_of(incident->devices, was_hit)) continue;
     if (marks.size() == kMostMarks) break;
-    marks.push_back({ToSeconds(incident->first), diagnose::DescribeChain(*incident) + " on " + faulty.Label()});
+    marks.push_back({ToSeconds(incident->first), report::DescribeChain(incident->Labels()) + " on " + faulty.Label()});
   }
   return marks;
 }
@@ -90,13 +94,15 @@ void Mark(report::LineChart& chart, std::vector<report::ChartMark> marks) {
 report::Table FindingTable(const Findings& findings) {
   report::Table table{.columns = {{"Where"}, {"Severity"}, {"Finding"}, {"Job"}}};
   for (const Finding* finding : findings) {
-    table.rows.push_back({report::TextOrNull(report::PlaceOf(*finding)), Name(finding->severity), finding->message,
+    table.rows.push_back({report::TextOrNull(report::PlaceOf(*finding)),
+                          finding->resolution ? Name(finding->Status()) : Name(finding->severity),
+                          report::WordsOf(*finding).message,
                           finding->job_ids.empty() ? report::Value() : report::Value(finding->job_ids.front())});
   }
   return table;
 }
 
-void ExtendNodes(const Evidence& evidence, const JobUsages& usage, const std::vector<HostEvents>& hosts,
+void ExtendNodes(const Evidence& evidence, const ledger::Books& books, const std::vector<HostEvents>& hosts,
                  std::vector<Section>& sections) {
   std::map<std::string, const HostEvents*> by_id;
   for (std::size_t i = 0; i < hosts.size(); ++i) by_id["host:" + evidence.fleet[i].host] = &hosts[i];
@@ -111,7 +117,7 @@ void ExtendNodes(const Evidence& evidence, const JobUsages& usage, const std::ve
     }
     if (!events.findings.empty()) section.blocks.emplace_back(FindingTable(events.findings));
     if (rank++ < kNodesWithJobs && !events.runs.empty())
-      section.blocks.emplace_back(UsageTable(evidence, usage, events.runs));
+      section.blocks.emplace_back(UsageTable(evidence, books, events.runs));
   }
 }
 
@@ -124,19 +130,18 @@ void AddGpuCharts(const Evidence& evidence, const telemetry::HostDigest& host, c
   for (report::LineChart& chart : ChartsAgainstNode(host.gpus, *gpu)) {
     for (const Finding* finding : findings) {
       if (finding->first_seen && chart.x_is_time)
-        chart.marks.push_back({ToSeconds(*finding->first_seen), finding->message});
+        chart.marks.push_back({ToSeconds(*finding->first_seen), report::WordsOf(*finding).message});
     }
     Mark(chart, FaultMarks(evidence, events, &gpu->identity));
     section.blocks.emplace_back(std::move(chart));
   }
 }
 
-std::vector<Section> GpuSections(const Evidence& evidence, const std::vector<Finding>& findings,
+std::vector<Section> GpuSections(const Evidence& evidence, const Diagnosis& diagnosis,
                                  const std::vector<HostEvents>& hosts) {
-  const diagnose::FleetIndex index(evidence.fleet);
   std::vector<Section> sections;
   std::map<std::string, Findings> by_place;
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : diagnosis.findings) {
     const std::string place = report::PlaceOf(finding);
     if (place == finding.host) continue;
     if (!by_place.contains(place) && sections.size() < kMostGpus)
@@ -147,22 +152,22 @@ std::vector<Section> GpuSections(const Evidence& evidence, const std::vector<Fin
     const Findings& own = by_place.at(section.title);
     report::Table table = FindingTable(own);
     table.columns.front().title = "Node";
-    for (report::Array& row : table.rows) row.front() = index.Spelling(own.front()->host);
+    for (report::Array& row : table.rows) row.front() = own.front()->host;
     section.blocks.emplace_back(std::move(table));
-    if (const auto host = index.Position(own.front()->host))
+    if (const auto host = FleetPosition(diagnosis, own.front()->host))
       AddGpuCharts(evidence, evidence.fleet[*host], hosts[*host], own, section);
   }
   return sections;
 }
 
-std::vector<std::string> JobsToTell(const Evidence& evidence, const std::vector<Finding>& findings,
-                                    const std::vector<std::size_t>& worst_runs) {
+std::vector<std::string> JobsToTell(const Evidence& evidence, const Diagnosis& diagnosis,
+                                    const std::vector<std::uint32_t>& worst_runs) {
   std::vector<std::string> ids;
   std::set<std::string> seen;
   const auto add = [&](const std::string& id) {
     if (seen.insert(id).second) ids.push_back(id);
   };
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : diagnosis.findings) {
     for (const std::string& id : finding.job_ids) {
       if (ids.size() < kMostNamedJobs) add(id);
     }
@@ -172,17 +177,18 @@ std::vector<std::string> JobsToTell(const Evidence& evidence, const std::vector<
   return ids;
 }
 
-std::vector<Section> JobSections(const Evidence& evidence, const std::vector<Finding>& findings, const JobUsages& usage,
+std::vector<Section> JobSections(const Evidence& evidence, const Diagnosis& diagnosis,
                                  const std::vector<std::string>& ids) {
   std::vector<Section> sections(ids.size());
   ParallelFor(ids.size(), [&](std::size_t i) {
-    const diagnose::JobStory story = diagnose::FollowJob(evidence, ids[i]);
+    diagnose::JobStory story = diagnose::FindJob(evidence, ids[i]);
+    AddSuspects(evidence, diagnosis.cluster, story);
     Section& section = sections[i];
     section = {.id = "job:" + ids[i], .title = "Job " + ids[i], .page_only = true, .group = "Job"};
     if (ids[i] != story.id) section.title = "Job " + story.id + ", as traced in " + ids[i];
-    section.blocks = JobStoryBlocks(evidence, usage, story);
+    section.blocks = JobStoryBlocks(evidence, diagnosis, story);
     Findings own;
-    for (const Finding& finding : findings) {
+    for (const Finding& finding : diagnosis.findings) {
       if (diagnose::Concerns(finding, evidence, story)) own.push_back(&finding);
     }
     if (!own.empty()) section.blocks.insert(section.blocks.begin() + 1, FindingTable(own));
@@ -194,17 +200,16 @@ std::vector<Section> JobSections(const Evidence& evidence, const std::vector<Fin
 
 }  // namespace
 
-void LinkSections(const Evidence& evidence, const std::vector<Finding>& findings, const JobUsages& usage,
-                  std::vector<Section>& sections) {
-  const std::vector<std::size_t> worst_runs = diagnose::WorstJobs(usage);
-  const std::vector<HostEvents> hosts = EventsByHost(evidence, findings, worst_runs);
-  ExtendNodes(evidence, usage, hosts, sections);
+void LinkSections(const Evidence& evidence, const Diagnosis& diagnosis, std::vector<Section>& sections) {
+  const std::vector<std::uint32_t> worst_runs = WorstJobs(diagnosis.books);
+  const std::vector<HostEvents> hosts = EventsByHost(evidence, diagnosis, worst_runs);
+  ExtendNodes(evidence, diagnosis.books, hosts, sections);
   // The whole fleet comes first, then nodes, GPUs, jobs and traces.
   std::stable_partition(sections.begin(), sections.end(), [](const Section& section) { return section.group.empty(); });
   const auto traces =
       std::ranges::find_if(sections, [](const Section& section) { return section.id.starts_with("trace:"); });
-  std::vector<Section> added = GpuSections(evidence, findings, hosts);
-  std::ranges::move(JobSections(evidence, findings, usage, JobsToTell(evidence, findings, worst_runs)),
+  std::vector<Section> added = GpuSections(evidence, diagnosis, hosts);
+  std::ranges::move(JobSections(evidence, diagnosis, JobsToTell(evidence, diagnosis, worst_runs)),
                     std::back_inserter(added));
   sections.insert(traces, std::make_move_iterator(added.begin()), std::make_move_iterator(added.end()));
 }

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "diagnose/diagnose.h"
 #include "report/view.h"
 
 namespace gputriage::views {
 
-// Adds the total loss by cause and the first few actions to the answer, after its first sentence, and `loss` to the
-// JSON.
-void AddLossSummary(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis, report::View& view);
+// What the findings cost inside the ledger's period, by cause, and apart from that what they cost outside it.
+std::vector<std::string> LossSentences(const diagnose::Diagnosis& diagnosis);
 
-// Turns the view's scontrol lines into kubectl's.
-void UseKubectl(report::View& view);
+// `loss` in the JSON.
+report::Object LossFigures(const diagnose::Diagnosis& diagnosis);
+
+// The active findings for which waiting will cost the most, each with a command that no earlier one has. Adds
+// `do_first` to the view and to its JSON.
+void AddFirstActions(const std::vector<Finding>& findings, report::View& view);
 
 }  // namespace gputriage::views

@@ -76,8 +76,7 @@ std::string Headline(const report::View& view, const std::vector<NodeAssessment>
       return gpu.cooling == Rating::kNormal || gpu.cooling == Rating::kHot;
     }));
   }
-  const auto problems = static_cast<std::size_t>(
-      std::ranges::count_if(view.findings, [](const Finding& finding) { return finding.severity != Severity::kInfo; }));
+  const auto problems = static_cast<std::size_t>(std::ranges::count_if(view.findings, &Finding::NeedsAction));
   if (problems > 0)
     return fmt::format("{} among {} on {}.", Count(problems, "cooling problem"), Count(total, "GPU"),
                        Count(nodes.size(), "host"));

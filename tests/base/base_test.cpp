@@ -3,10 +3,10 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "model/finding.h"
-#include "model/gpu_identity.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "model/finding.h"
+#include "model/gpu_identity.h"
 
 namespace gputriage {
 namespace {
@@ -68,14 +68,16 @@ TEST(GpuIdentity, ComparesByTheStrongestSharedPart) {
 
 TEST(Finding, RanksBySeverityThenCost) {
   std::vector<Finding> findings{
-      {.kind = "note", .gpu_hours_lost = 99},
-      {.kind = "cheap", .severity = Severity::kWarning, .gpu_hours_lost = 1},
-      {.kind = "dear", .severity = Severity::kWarning, .gpu_hours_lost = 5},
-      {.kind = "hot_gpu", .severity = Severity::kCritical, .host = "GPU07.example.org", .gpu = {.index = 5}}};
+      {.subject = "note", .gpu_hours_lost = 99},
+      {.severity = Severity::kWarning, .subject = "over", .resolution = Resolution::kRanWell, .gpu_hours_lost = 50},
+      {.severity = Severity::kWarning, .subject = "cheap", .gpu_hours_lost = 1},
+      {.severity = Severity::kWarning, .subject = "dear", .gpu_hours_lost = 5},
+      {.kind = Kind::kHotGpu, .severity = Severity::kCritical, .host = "GPU07.example.org", .gpu = {.index = 5}}};
   RankFindings(findings);
   std::vector<std::string> ids(findings.size());
   std::ranges::transform(findings, ids.begin(), &Finding::Id);
-  EXPECT_THAT(ids, ElementsAre("hot_gpu/gpu07/5", "dear", "cheap", "note"));
+  EXPECT_THAT(ids,
+              ElementsAre("slowdown/gpu07.example.org/5", "fault/dear", "fault/cheap", "fault/over", "fault/note"));
 }
 
 TEST(Parallel, RunsEveryItemAndPassesOnTheFirstFailure) {

@@ -73,13 +73,13 @@ TEST(StoredVersion1, AProfileStillOpensAndMeansTheSame) {
   EXPECT_EQ(profile.highest_mhz, 1200);
 }
 
-TEST(StoredVersion2, IsRefusedWithARemedy) {
+TEST(ALaterVersion, IsRefusedWithARemedy) {
   const ScratchDir dir;
   const auto newer = [&](const std::string& name, const std::string& version, const std::string& next) {
     std::string bytes = ReadFile(Stored(name));
     return dir.Write(name, bytes.replace(bytes.find(version), version.size(), next));
   };
-  ExpectRefused({"summary", newer("recording.shard", "digests\n\x01", "digests\n\x02")}, "Upgrade gputriage");
+  ExpectRefused({"summary", newer("recording.shard", "digests\n\x01", "digests\n\x03")}, "Upgrade gputriage");
   ExpectRefused({"summary", newer("recording/samples.csv", ",1\n", ",2\n")}, "Upgrade gputriage");
   ExpectRefused({"summary", newer("recording/run.json", "recording\": 1", "recording\": 2")}, "newer gputriage");
   const auto refused = testing::ThrowsMessage<InputError>(HasSubstr("Update gputriage"));

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
@@ -27,7 +28,11 @@ json Diagnose(const LogShape& shape, const Plant& plant) {
 std::vector<std::string> Found(const json& result) {
   std::vector<std::string> found;
   for (const json& finding : result.at("findings")) {
-    found.push_back(finding.at("severity").get<std::string>() + " " + finding.at("id").get<std::string>());
+    std::string label =
+        fmt::format("{} {}", finding.at("severity").get<std::string>(), finding.at("kind").get<std::string>());
+    if (finding.at("host").is_string()) label += "/" + finding.at("host").get<std::string>();
+    if (finding.at("gpu").is_number()) label += "/" + finding.at("gpu").dump();
+    found.push_back(label);
   }
   return found;
 }
@@ -149,7 +154,7 @@ TEST(ClockDeficit, FromALowerLimitIsExplained) {
   });
   ASSERT_THAT(Found(result), ElementsAre("info clock_deficit/node0/2"));
   EXPECT_EQ(Worst(result).at("cause"), "power_cap");
-  EXPECT_THAT(Worst(result).at("evidence").dump(), HasSubstr("400 W and theirs is 700 W"));
+  EXPECT_THAT(Worst(result).at("evidence").dump(), HasSubstr("400 W and the usual one is 700 W"));
 }
 
 TEST(ClockDeficit, IsNotAHeavierJobAtTheCap) {
@@ -205,7 +210,7 @@ TEST(FrozenSensor, PowerThatStaysWhileTheGpuHeats) {
         r.power_w = 46.19;
         r.temp_c = 35 + 30.0 * r.time_s / 700;
       });
-  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/0/power"));
+  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/0"));
 }
 
 TEST(FrozenSensor, TemperatureThatStaysWhileTheLoadChanges) {
@@ -213,7 +218,7 @@ TEST(FrozenSensor, TemperatureThatStaysWhileTheLoadChanges) {
     if (r.time_s / 600 % 2 == 0) r.Idle();
     if (r.gpu == 7) r.temp_c = 44;
   });
-  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/7/temperature"));
+  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/7"));
 }
 
 TEST(FrozenSensor, AStalledCollectorIsOneFinding) {
@@ -222,7 +227,7 @@ TEST(FrozenSensor, AStalledCollectorIsOneFinding) {
     r.power_w = 601.37;
     r.temp_c = 60;
   });
-  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0/power"));
+  EXPECT_THAT(Found(result), ElementsAre("warning frozen_sensor/node0"));
 }
 
 TEST(FrozenSensor, IsNotAnIdleGpuOrOneThatWarmsAtItsCap) {
@@ -251,7 +256,7 @@ TEST(MissingGpu, IsNotASmallerTypeOfNode) {
 TEST(MissingGpu, VanishesMidLogWithOrWithoutItsRows) {
   for (bool Reading::*const flag : {&Reading::logged, &Reading::answers}) {
     const json result = Diagnose({}, [&](Reading& r) { r.*flag = r.gpu != 6 || r.time_s < 900; });
-    ASSERT_THAT(Found(result), ElementsAre("warning missing_gpu/node0/6/vanished"));
+    ASSERT_THAT(Found(result), ElementsAre("warning missing_gpu/node0/6"));
     EXPECT_NEAR(HoursLost(result), 0.75, 0.01);
   }
   EXPECT_THAT(Found(Diagnose({}, [](Reading& r) { r.logged = r.gpu < 3 || r.time_s < 3600; })), IsEmpty());
@@ -261,7 +266,7 @@ TEST(LogGap, SharedByManyHostsIsOneFinding) {
   const json result = Diagnose({.hosts = 5}, [](Reading& r) {
     r.logged = (r.time_s <= 600 || r.time_s >= 1200) && (r.host != 3 || r.time_s <= 2000 || r.time_s >= 2200);
   });
-  ASSERT_THAT(Found(result), ElementsAre("warning log_gap/2026-03-01T00:10:00Z", "info log_gap/node3"));
+  ASSERT_THAT(Found(result), ElementsAre("warning log_gap", "info log_gap/node3"));
   EXPECT_THAT(Worst(result).at("message"), HasSubstr("5 hosts"));
   EXPECT_EQ(Worst(result).at("last_seen"), "2026-03-01T00:20:00Z");
 }

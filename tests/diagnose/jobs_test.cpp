@@ -64,7 +64,7 @@ TEST_F(JobsTest, DoesNotChargeAJobWithGpusThatNobodyHeld) {
   const json story = Story("12");
   EXPECT_NEAR(Figure(story, "gpu_energy_kwh"), 2 * 0.5, 0.01);
   EXPECT_EQ(Figure(story, "idle_gpu_hours"), 0);
-  EXPECT_EQ(story.at("jobs").at(0).at("basis"), "apportioned");
+  EXPECT_EQ(story.at("jobs").at(0).at("basis"), "inferred");
   EXPECT_TRUE(story.at("job").at("suspects").empty());
 }
 

@@ -2,6 +2,7 @@
 
 #include "diagnose/diagnose.h"
 #include "diagnose/jobs/story.h"
+#include "report/findings/words.h"
 #include "sources/operations/operation_files.h"
 #include "stragglers/rank_map.h"
 #include "support/scratch_dir.h"
@@ -36,7 +37,7 @@ telemetry::HostDigest Host(const std::string& name, int throttled) {
 
 // Job 77 ran on n1 and n2 for those two hours. Its undated trace names no host, and blames the worker of ranks 12
 // to 15.
-Evidence SlowJob() {
+Evidence TracedJob() {
   Evidence evidence{.fleet = {Host("n1", -1), Host("n2.example.org", 6)}};
   evidence.traced_jobs = {{.name = "job-77",
                            .verdict = stragglers::Verdict::kStraggling,
@@ -57,31 +58,32 @@ Evidence SlowJob() {
 }
 
 TEST(Join, TheNodeListAndTelemetryNarrowAWorkerDownToOneFinding) {
-  const Diagnosis diagnosis = Diagnose(SlowJob());
+  const Evidence evidence = TracedJob();
+  const Diagnosis diagnosis = Diagnose(evidence);
   ASSERT_EQ(diagnosis.findings.size(), 1);
   const Finding& finding = diagnosis.findings[0];
-  EXPECT_EQ(finding.kind, "slow_worker");
-  EXPECT_EQ(finding.cause, "heat");
+  EXPECT_EQ(finding.kind, Kind::kSlowWorker);
+  EXPECT_EQ(finding.cause, Cause::kHeat);
   EXPECT_EQ(finding.host, "n2.example.org");
   EXPECT_EQ(finding.gpu.index, 6);
-  EXPECT_THAT(finding.message, HasSubstr("consistent with"));
-  EXPECT_THAT(finding.evidence, testing::Contains(HasSubstr("node list")));
+  EXPECT_THAT(report::WordsOf(finding).message, HasSubstr("consistent with"));
+  EXPECT_THAT(report::WordsOf(finding).evidence, testing::Contains(HasSubstr("node list")));
   EXPECT_NEAR(finding.gpu_hours_lost.value_or(0), 16 * 2 * 0.2, 1e-6) << "the GPU's own lost clock is inside this";
   EXPECT_NEAR(finding.kwh_lost.value_or(0), 16 * 2 * 0.2 * 0.5, 1e-6);
-  EXPECT_NEAR(diagnosis.traced_losses.at(0).traced_gpu_hours.value_or(0), 16 * 0.01 * 0.2, 1e-9);
+  EXPECT_NEAR(std::get<SlowJob>(finding.symptom).traced_gpu_hours.value_or(0), 16 * 0.01 * 0.2, 1e-9);
 }
 
 TEST(Join, ARankTableWinsAndAnInnocentHostIsNotBlamedForHeat) {
-  Evidence evidence = SlowJob();
+  Evidence evidence = TracedJob();
   const test::ScratchDir dir;
   io::Input input("ranks.csv", dir.Write("ranks.csv", "Rank;Host;GPU\r\n12;n1;4\r\n"));
   PlaceWorkers(sources::ReadRankMap(input), evidence.traced_jobs[0]);
   const Diagnosis diagnosis = Diagnose(evidence);
-  const auto slow = std::ranges::find(diagnosis.findings, "slow_worker", &Finding::kind);
+  const auto slow = std::ranges::find(diagnosis.findings, Kind::kSlowWorker, &Finding::kind);
   ASSERT_NE(slow, diagnosis.findings.end());
   EXPECT_EQ(slow->host, "n1");
-  EXPECT_EQ(slow->cause, "unknown");
-  EXPECT_THAT(slow->evidence, testing::Contains(HasSubstr("table of ranks")));
+  EXPECT_EQ(slow->cause, Cause::kUnknown);
+  EXPECT_THAT(report::WordsOf(*slow).evidence, testing::Contains(HasSubstr("table of ranks")));
   double total_h = 0;
   for (const Finding& finding : diagnosis.findings) total_h += finding.gpu_hours_lost.value_or(0);
   EXPECT_NEAR(total_h, 16 * 2 * 0.2, 1e-6);
@@ -91,15 +93,15 @@ TEST(Join, ARankTableWinsAndAnInnocentHostIsNotBlamedForHeat) {
 void ExpectTraceOfJob77(const Evidence& evidence, bool expected) {
   const std::string& name = evidence.traced_jobs[0].name;
   const Diagnosis diagnosis = Diagnose(evidence);
-  const auto slow = std::ranges::find(diagnosis.findings, "slow_worker", &Finding::kind);
+  const auto slow = std::ranges::find(diagnosis.findings, Kind::kSlowWorker, &Finding::kind);
   ASSERT_NE(slow, diagnosis.findings.end());
   EXPECT_EQ(slow->job_ids.at(0), expected ? "77" : name);
-  EXPECT_EQ(FollowJob(evidence, "77").trace != nullptr, expected) << name;
-  EXPECT_EQ(FollowJob(evidence, name).id, expected ? "77" : name);
+  EXPECT_EQ(FindJob(evidence, "77").trace != nullptr, expected) << name;
+  EXPECT_EQ(FindJob(evidence, name).id, expected ? "77" : name);
 }
 
 TEST(Join, AJobsIdMustBeAWordOfTheTracesName) {
-  Evidence evidence = SlowJob();
+  Evidence evidence = TracedJob();
   for (const auto& [name, expected] :
        {std::pair("job77", true), std::pair("slurm-77.traces", true), std::pair("77_20260301", true),
         std::pair("77_2026-03-01", true), std::pair("gpt77", false), std::pair("llama-77b", false),
@@ -110,7 +112,7 @@ TEST(Join, AJobsIdMustBeAWordOfTheTracesName) {
 }
 
 TEST(Join, ADatedTraceMayBeATimeZoneFromItsJobButNotAMonth) {
-  Evidence evidence = SlowJob();
+  Evidence evidence = TracedJob();
   evidence.traced_jobs[0].start = kStart + 9 * kNsPerHour;
   ExpectTraceOfJob77(evidence, true);
   evidence.traced_jobs[0].start = kStart + 30 * kNsPerDay;
@@ -118,7 +120,7 @@ TEST(Join, ADatedTraceMayBeATimeZoneFromItsJobButNotAMonth) {
 }
 
 TEST(Join, ATraceWithoutAnIdIsOfTheJobThatHeldItsHost) {
-  Evidence evidence = SlowJob();
+  Evidence evidence = TracedJob();
   evidence.traced_jobs[0].name = "traces";
   evidence.traced_jobs[0].start = kStart + kNsPerHour;
   evidence.traced_jobs[0].workers[0].host = "n2";

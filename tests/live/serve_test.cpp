@@ -20,7 +20,6 @@
 namespace gputriage::live {
 namespace {
 
-
 constexpr TimeNs kStart = 1'800'000'000 * kNsPerSecond;
 
 TimeNs At(int second) { return kStart + second * kNsPerSecond; }
@@ -177,17 +176,21 @@ TEST(ErrorWindow, ALogOfEverNewCodesIsBounded) {
 TEST(DriverFindings, ALostGpuHasOneFindingOfHardwareThatIsCurrent) {
   const GpuIdentity gpu{.index = 3};
   const NodeState state{.host = "n1", .gpus = {gpu}, .readings = {{.lost = true}}, .sample_age_s = 1};
-  const auto after = [&](const std::string& kind, const std::string& cause) {
-    std::vector<Finding> findings{
-        {.kind = kind, .severity = Severity::kCritical, .gpu = gpu, .last_seen = At(0), .cause = cause}};
+  const auto after = [&](Kind kind, Cause cause, const Symptom& symptom) {
+    std::vector<Finding> findings{{.kind = kind,
+                                   .severity = Severity::kCritical,
+                                   .cause = cause,
+                                   .gpu = gpu,
+                                   .last_seen = At(0),
+                                   .symptom = symptom}};
     AddDriverFindings(state, false, At(100), findings);
-    EXPECT_EQ(findings.back().cause, "hardware");
+    EXPECT_EQ(findings.back().cause, Cause::kHardware);
     EXPECT_EQ(findings.back().last_seen, At(99));
     return findings.size();
   };
-  EXPECT_EQ(after("gpu_fault", "hardware"), 1U);
-  EXPECT_EQ(after("missing_gpu", ""), 1U);
-  EXPECT_EQ(after("thermal_throttle", "heat"), 2U);
+  EXPECT_EQ(after(Kind::kGpuFault, Cause::kHardware, DeviceFault()), 1U);
+  EXPECT_EQ(after(Kind::kMissingGpu, Cause::kNone, Absence()), 1U);
+  EXPECT_EQ(after(Kind::kThermalThrottle, Cause::kHeat, Throttling()), 2U);
 }
 
 class SlowClient : public testing::Test {

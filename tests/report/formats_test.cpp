@@ -15,15 +15,15 @@ using testing::Not;
 constexpr TimeNs kNoon = 1'772'366'400 * kNsPerSecond;  // date -u -d 2026-03-01T12:00 +%s
 
 Finding Throttled() {
-  return {.kind = "thermal_throttle",
+  return {.kind = Kind::kThermalThrottle,
           .severity = Severity::kCritical,
           .host = "gpu07",
           .gpu = {.index = 3},
           .first_seen = kNoon,
           .last_seen = kNoon + 5400 * kNsPerSecond,
-          .message = "Throttled by heat.",
-          .evidence = {"It reached 91 °C."},
-          .action = "Drain it.\n$ scontrol update nodename=gpu07 state=drain reason='too  hot'",
+          .symptom = LoadTestFailure{"Throttled by heat.", {"It reached 91 °C."}},
+          .remedy = Remedy::kResetGpu,
+          .node = "gpu07",
           .gpu_hours_lost = 12.54};
 }
 
@@ -48,12 +48,13 @@ TEST(Json, HasTheCommonKeysAndThenTheCommandsOwn) {
     "warnings": ["careful"], "assumptions": ["UTC"],
     "checks": [{"name": "clocks", "status": "not_checked", "detail": null, "collect": "nvidia-smi"}],
     "findings": [{
-      "id": "thermal_throttle/gpu07/3", "kind": "thermal_throttle", "severity": "critical", "host": "gpu07", "gpu": 3,
+      "id": "slowdown/gpu07/3", "kind": "thermal_throttle", "severity": "critical", "host": "gpu07", "gpu": 3,
       "gpu_uuid": null, "pci": null, "job_ids": [], "first_seen": "2026-03-01T12:00:00Z",
       "last_seen": "2026-03-01T13:30:00Z", "cause": null, "message": "Throttled by heat.",
       "evidence": ["It reached 91 °C."],
-      "action": "Drain it.\n$ scontrol update nodename=gpu07 state=drain reason='too  hot'",
-      "gpu_hours_lost": 12.54, "kwh_lost": null, "basis": "measured"}],
+      "action": "Drain the node, then reset the GPU or reboot.\n$ scontrol update NodeName=gpu07 State=DRAIN Reason='faulty GPU'",
+      "gpu_hours_lost": 12.54, "kwh_lost": null, "basis": "measured", "state": "active", "owner": null,
+      "gpu_serial": null, "cost": null, "merged_ids": []}],
     "z": 1, "a": 2.5})"));
 }
 
@@ -80,12 +81,13 @@ TEST(Text, PutsTheAnswerFirstAndNeverBreaksACommand) {
   EXPECT_EQ(RenderText(view, {.width = 48}), R"(One GPU of the eight in this node runs far too
 hot.
 
- 1. [critical] gpu07 GPU 3: Throttled by heat.
+ 1. [critical] Throttled by heat.
     - It reached 91 °C.
     When:   2026-03-01 12:00:00 to 13:30:00 UTC
     Cost:   12.5 GPU-hours (measured)
-    Action: Drain it.
-            $ scontrol update nodename=gpu07 state=drain reason='too  hot'
+    Action: Drain the node, then reset the GPU
+            or reboot.
+            $ scontrol update NodeName=gpu07 State=DRAIN Reason='faulty GPU'
 
 Assumed
   - Times are UTC.
@@ -143,12 +145,12 @@ TEST(Text, LeavesOutWhatIsForThePage) {
 
 TEST(Text, HasEscapeCodesOnlyOfItsOwn) {
   const std::string raw = "a\033[2Jb";
-  const View view{
-      .answer = {raw},
-      .findings = {{.host = raw, .job_ids = {raw}, .message = raw, .evidence = {raw}, .action = "$ " + raw}},
-      .checks = {{raw, CheckStatus::kNotChecked, raw, raw}},
-      .sections = {{.title = raw, .blocks = {Paragraph{raw}, Table{{{raw}}, {{raw}}}}}},
-      .provenance = {.assumptions = {raw}}};
+  const View view{.answer = {raw},
+                  .do_first = {{raw, true}},
+                  .findings = {{.host = raw, .job_ids = {raw}, .symptom = LoadTestFailure{raw, {raw}, raw}}},
+                  .checks = {{raw, CheckStatus::kNotChecked, raw, raw}},
+                  .sections = {{.title = raw, .blocks = {Paragraph{raw}, Table{{{raw}}, {{raw}}}}}},
+                  .provenance = {.assumptions = {raw}}};
   EXPECT_THAT(RenderText(view, {}), Not(HasSubstr("\033")));
   EXPECT_THAT(RenderText(view, {.colour = true}), testing::AllOf(HasSubstr("\033[1m"), Not(HasSubstr("\033[2J"))));
 }

@@ -161,7 +161,7 @@ TEST(Page, StaysSmallWhenEveryPartIsHugeAndSaysWhatIsMissing) {
   const std::string text(1000, '<');  // the character that takes most room
   const std::vector many(200, text);
   View view{.title = text, .answer = many, .provenance = {std::vector(200, InputRecord{text}), many, many}};
-  view.findings.assign(500, {.host = text, .message = text, .evidence = {text}, .action = "$ " + text});
+  view.findings.assign(500, {.host = text, .symptom = LoadTestFailure{text, {text}, text}});
   view.checks.assign(200, {text, CheckStatus::kNotChecked, text, text});
   view.sections.assign(3000, {.title = "host", .blocks = {Paragraph{text}}, .group = "Host"});
   view.sections.push_back({.title = "table", .blocks = {Table{{{"a"}}, std::vector(5000, Array{text})}}});
@@ -172,17 +172,18 @@ TEST(Page, StaysSmallWhenEveryPartIsHugeAndSaysWhatIsMissing) {
   EXPECT_THAT(data.at("sections").back().at("blocks").at(0).at("note").get<std::string>(), HasSubstr("of 5,000 rows"));
 }
 
-TEST(Page, TheAnswerSetsApartOnlyCommandsThatAFindingAdvises) {
-  const View view = {.answer = {"1. Drain it.\n$ drain n1", "Host a\n$ reboot"},
-                     .findings = {{.action = "Drain it.\n$ drain n1"}}};
-  EXPECT_EQ(DataOf(view).at("answer"),
-            R"([{"text": "1. Drain it."}, {"command": "drain n1"}, {"text": "Host a $ reboot"}])"_json);
+TEST(Page, NoNameInASentenceCanPassForACommand) {
+  const View view = {.answer = {"Host a\n$ reboot"}, .do_first = {{"1. Drain it."}, {"drain n1", true}}};
+  const nlohmann::json answer = DataOf(view).at("answer");
+  EXPECT_TRUE(answer.at(0).contains("text"));
+  EXPECT_EQ(answer.size(), 4);
+  EXPECT_EQ(answer.back(), R"({"command": "drain n1"})"_json);
 }
 
 TEST(Page, NeverCutsACommandShort) {
   const nlohmann::json data =
-      DataOf({.findings = {{.action = "$ " + std::string(10'000, 'a') + "\n$ " + std::string(100'000, 'b')}}});
-  const nlohmann::json& action = data.at("findings").at(0).at("action");
+      DataOf({.checks = {{.collect = std::string(10'000, 'a') + "\n" + std::string(100'000, 'b')}}});
+  const nlohmann::json& action = data.at("checks").at(0).at("collect");
   EXPECT_EQ(action.at(0).at("command"), std::string(10'000, 'a'));
   EXPECT_THAT(action.at(1).at("text").get<std::string>(), HasSubstr("too long"));
 }

@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "sources/formats.h"
 #include "support/locations.h"
 #include "support/scratch_dir.h"
-#include "sources/formats.h"
 
 namespace gputriage::sources {
 namespace {
@@ -19,7 +19,8 @@ struct Log final : SampleSink {
   explicit Log(const std::string& path) : input("log", path) {
     EXPECT_TRUE(kGpuBurn.detect(test::ReadFile(path), {}));
     kGpuBurn.read(input, *this);
-    for (const Finding& finding : Facts().findings) failures.push_back(finding.cause + ":" + finding.gpu.Label());
+    for (const Finding& finding : Facts().findings)
+      failures.push_back(finding.stated_cause + ":" + finding.gpu.Label());
   }
   DeviceId Gpu(std::string_view /*host*/, const GpuIdentity& gpu) override { return gpu.index.value_or(0); }
   DeviceId Node(std::string_view /*host*/) override { throw std::logic_error("gpu-burn has no node readings"); }

@@ -76,14 +76,34 @@ TEST(Digest, AGpuThatMissedTheFirstRoundJoinsTheRightOne) {
   EXPECT_EQ(track.devices[1].buckets[3].power_w, 3);
 }
 
+std::vector<std::string> Blocks(const HostDigest& digest) {
+  std::vector<std::string> blocks;
+  EncodeDigest(digest, [&](std::string_view bytes) { blocks.emplace_back(bytes); });
+  return blocks;
+}
+
+HostDigest Decode(const std::vector<std::string>& blocks) {
+  std::size_t next = 0;
+  return DecodeDigest([&] { return blocks.at(next++); });
+}
+
 TEST(DigestCodec, RoundTripsAndRefusesDamage) {
-  const std::string bytes = EncodeDigest({.host = "gpu07", .gpus = Build(0, 10000)});
-  const HostDigest decoded = DecodeDigest(bytes);
+  const std::vector<std::string> blocks = Blocks({.host = "gpu07", .gpus = Build(0, 10000)});
+  const HostDigest decoded = Decode(blocks);
   EXPECT_EQ(decoded.host, "gpu07");
   ExpectWholeLog(decoded.gpus);
-  for (std::size_t size = 0; size < bytes.size(); size += 97)
-    EXPECT_THROW(DecodeDigest(bytes.substr(0, size)), InputError);
-  EXPECT_THROW(DecodeDigest("\x02" + bytes.substr(1)), InputError);
+  std::uint64_t rounds = 0;
+  for (SampleLogReader log(decoded.gpus.log, decoded.gpus.devices.size()); log.Next();) ++rounds;
+  EXPECT_EQ(rounds, decoded.gpus.rounds.count);
+  const auto with = [&](std::size_t block, const std::string& bytes) {
+    std::vector<std::string> changed = blocks;
+    changed.at(block) = bytes;
+    return changed;
+  };
+  for (std::size_t size = 0; size < blocks[0].size(); size += 97)
+    EXPECT_THROW(Decode(with(0, blocks[0].substr(0, size))), InputError);
+  EXPECT_THROW(Decode(with(0, "\x03" + blocks[0].substr(1))), InputError);
+  EXPECT_THROW(Decode(with(1, blocks[1].substr(0, blocks[1].size() - 1))), InputError);
 }
 
 TEST(DigestCodec, RefusesWhatNoReaderCouldHaveBuilt) {
@@ -97,7 +117,7 @@ TEST(DigestCodec, RefusesWhatNoReaderCouldHaveBuilt) {
   for (const auto& forge : forgeries) {
     HostDigest digest{.host = "gpu07", .gpus = Build(0, 100)};
     forge(digest.gpus);
-    EXPECT_THROW(DecodeDigest(EncodeDigest(digest)), InputError);
+    EXPECT_THROW(Decode(Blocks(digest)), InputError);
   }
 }
 

@@ -10,8 +10,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "diagnose/jobs/run_match.h"
-#include "diagnose/jobs/usage.h"
-#include "diagnose/period.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -24,7 +22,7 @@ void FindRunsAndTrace(const Evidence& evidence, JobStory& story) {
   if (story.trace != nullptr && std::ranges::find(jobs, story.id, &Allocation::id) == jobs.end()) {
     if (const Allocation* run = FindRun(*story.trace, evidence.records.jobs)) story.id = run->id;
   }
-  for (std::size_t run = 0; run < jobs.size(); ++run) {
+  for (std::uint32_t run = 0; run < jobs.size(); ++run) {
     if (jobs[run].id != story.id) continue;
     story.runs.push_back(run);
     for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) {
@@ -34,7 +32,7 @@ void FindRunsAndTrace(const Evidence& evidence, JobStory& story) {
   std::ranges::stable_sort(story.runs, std::less(), [&](std::size_t run) { return jobs[run].start; });
 }
 
-std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::size_t>& runs) {
+std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::uint32_t>& runs) {
   std::set<std::size_t> killers;
   for (const faults::KilledJob& killed : evidence.faults.killed_jobs) {
     if (std::ranges::find(runs, killed.job) != runs.end()) killers.insert(killed.incident);
@@ -44,9 +42,8 @@ std::vector<JobFault> FaultsOf(const Evidence& evidence, const std::vector<std::
     const faults::Incident& incident = evidence.faults.incidents[i];
     const auto meets = [&](std::size_t run) {
       const Allocation& job = evidence.records.jobs.jobs[run];
-      const std::optional<Period> period = PeriodOf(job);
-      return period && incident.cause.clock == LogClock::kUtc &&
-             period->Touches({incident.first, incident.last}) &&
+      const std::optional<Interval> period = ledger::RunOf(job);
+      return period && incident.cause.clock == LogClock::kUtc && period->Touches({incident.first, incident.last}) &&
              RanOn(job, evidence.records.jobs, evidence.records.log.devices[incident.cause.device].host);
     };
     if (killers.contains(i) || std::ranges::any_of(runs, meets)) found.push_back({i, killers.contains(i)});
@@ -69,18 +66,21 @@ std::string NearestId(const std::string& id, const std::vector<std::string>& ids
 
 }  // namespace
 
-JobStory FollowJob(const Evidence& evidence, const std::string& id) {
+JobStory FindJob(const Evidence& evidence, const std::string& id) {
   JobStory story{.id = id};
   FindRunsAndTrace(evidence, story);
   story.faults = FaultsOf(evidence, story.runs);
-  const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
-  if (!has_verdict && !story.runs.empty())
-    story.suspects = RankSuspects(evidence.fleet, evidence.records.jobs, evidence.records.jobs.jobs[story.runs.back()]);
   return story;
 }
 
+void AddSuspects(const Evidence& evidence, const ledger::Cluster& cluster, JobStory& story) {
+  const bool has_verdict = story.trace != nullptr && story.trace->verdict != stragglers::Verdict::kInconclusive;
+  if (!has_verdict && !story.runs.empty())
+    story.suspects = RankSuspects(cluster, evidence.records.jobs.jobs[story.runs.back()]);
+}
+
 JobStory RequireJob(const Evidence& evidence, const std::string& id) {
-  JobStory story = FollowJob(evidence, id);
+  JobStory story = FindJob(evidence, id);
   if (!story.runs.empty() || story.trace != nullptr) return story;
   std::vector<std::string> ids;
   for (const Allocation& job : evidence.records.jobs.jobs) ids.push_back(job.id);
@@ -96,11 +96,17 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
   const auto is_this_job = [&](const std::string& id) {
     return id == story.id || (story.trace != nullptr && id == story.trace->name);
   };
-  if (std::ranges::any_of(finding.job_ids, is_this_job)) return true;
+  const auto concerns = [&](const Finding& part) { return Concerns(part, evidence, story); };
+  if (std::ranges::any_of(finding.job_ids, is_this_job) ||
+      (finding.host.empty() && std::ranges::any_of(finding.parts, concerns)))
+    return true;
   return std::ranges::any_of(story.runs, [&](std::size_t run) {
     const Allocation& job = evidence.records.jobs.jobs[run];
-    const std::optional<Period> period = PeriodOf(job);
+    const std::optional<Interval> period = ledger::RunOf(job);
     if (!period || !RanOn(job, evidence.records.jobs, finding.host)) return false;
+    const auto meets = [&](const Claim& claim) { return !claim.when.Within(*period).Empty(); };
+    if (finding.kind <= Kind::kClockDeficit && finding.first_seen && !finding.claims.empty())
+      return std::ranges::any_of(finding.claims, meets);
     if (finding.first_seen)
       return period->Touches({*finding.first_seen, finding.last_seen.value_or(*finding.first_seen)});
     // A finding without dates stands for its host's whole log.
@@ -112,8 +118,7 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
 
 void NarrowToJob(const Evidence& evidence, const JobStory& story, Diagnosis& diagnosis) {
   std::erase_if(diagnosis.findings, [&](const Finding& finding) { return !Concerns(finding, evidence, story); });
-  const std::vector<JobUsage> usage = MeasureJobs(evidence.fleet, evidence.records.jobs);
-  const bool seen = std::ranges::any_of(story.runs, [&](std::size_t run) { return usage[run].Seen(); });
+  const bool seen = std::ranges::any_of(story.runs, [&](std::size_t run) { return diagnosis.books.runs[run].Seen(); });
   diagnosis.conclusive = diagnosis.conclusive && (seen || story.trace != nullptr);
 }
 

@@ -16,17 +16,19 @@ struct JobFault {
 // What the evidence holds about one job. It points into the evidence.
 struct JobStory {
   std::string id;
-  std::vector<std::size_t> runs;  // in the job table, by start; empty for a job known only from its trace
+  std::vector<std::uint32_t> runs;  // in the job table, by start; empty for a job known only from its trace
   const stragglers::JobAnalysis* trace = nullptr;
   std::vector<JobFault> faults;
   std::vector<Suspect> suspects;  // of its last run, and only where no trace gives a verdict
 };
 
 // By sacct's id or a trace's name. It has neither runs nor a trace where there is no such job.
-JobStory FollowJob(const Evidence& evidence, const std::string& id);
+JobStory FindJob(const Evidence& evidence, const std::string& id);
 
 // The same, but throws UsageError, with the nearest id, where there is no such job.
 JobStory RequireJob(const Evidence& evidence, const std::string& id);
+
+void AddSuspects(const Evidence& evidence, const ledger::Cluster& cluster, JobStory& story);
 
 // It names the job, or is about one of its nodes while it ran.
 bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& story);

@@ -4,15 +4,12 @@
 #include <cmath>
 #include <map>
 
-#include "diagnose/fleet_index.h"
-#include "diagnose/gpu_facts.h"
-#include "diagnose/jobs/usage.h"
-#include "diagnose/period.h"
+#include "stats/descriptive.h"
+#include "telemetry/round_reader.h"
 
 namespace gputriage::diagnose {
 namespace {
 
-constexpr double kLeastS = 60;
 constexpr double kLeastDeficit = 0.05;
 constexpr double kLeastThrottledShare = 0.01;
 constexpr double kLeastExtraIdleShare = 0.25;
@@ -24,71 +21,75 @@ struct Candidate {
   std::optional<double> busy_clock_mhz;
 };
 
-Candidate Observe(const telemetry::DeviceDigest& gpu, const std::vector<Period>& spans, const Period& period) {
-  const std::optional<double> limit_w = gpu[Metric::kPowerLimitW].Mean();
-  GpuTime time;
-  double busy_s = 0;
-  double clock_sum = 0;
-  ForEachOverlap(spans, period, [&](std::size_t span, double shared_s) {
-    const telemetry::Bucket& bucket = gpu.buckets[span];
-    time.Add(bucket, shared_s);
-    if (std::isnan(bucket.sm_clock_mhz) || !IsBusy(bucket, limit_w)) return;
-    busy_s += shared_s;
-    clock_sum += bucket.sm_clock_mhz * shared_s;
-  });
-  Candidate candidate;
-  candidate.suspect.gpu = gpu.identity;
-  if (busy_s >= kLeastS && clock_sum > 0) candidate.busy_clock_mhz = clock_sum / busy_s;
-  if (time.throttled_known_s >= kLeastS) candidate.suspect.throttled_share = time.throttled_s / time.throttled_known_s;
-  if (time.idle_known_s >= kLeastS) candidate.suspect.idle_share = time.idle_s / time.idle_known_s;
-  return candidate;
-}
+class TimeMean {
+ public:
+  void Add(double value, double duration_s) {
+    if (std::isnan(value)) return;
+    sum_ += value * duration_s;
+    duration_s_ += duration_s;
+  }
+  std::optional<double> Get() const {
+    return duration_s_ >= kLeastJudgedS ? std::optional(sum_ / duration_s_) : std::nullopt;
+  }
 
-std::vector<Candidate> Candidates(const telemetry::Fleet& fleet, const JobTable& table,
-                                  const Allocation& job) {
-  std::vector<Candidate> candidates;
-  const std::optional<Period> period = PeriodOf(job);
-  if (!period || job.gpus.value_or(0) <= 0) return candidates;
-  const FleetIndex index(fleet);
-  for (const std::uint32_t node : job.nodes) {
-    const std::optional<std::size_t> host = index.Position(table.hosts[node]);
-    if (!host) continue;
-    const telemetry::Track& track = fleet[*host].gpus;
-    const std::vector<Period> spans = SpanPeriods(track);
-    for (const telemetry::DeviceDigest& gpu : track.devices) {
-      Suspect& suspect = candidates.emplace_back(Observe(gpu, spans, *period)).suspect;
-      suspect.host = fleet[*host].host;
-      suspect.shared_node = static_cast<std::size_t>(job.gpus.value_or(0)) < track.devices.size() * job.nodes.size();
+ private:
+  double sum_ = 0;
+  double duration_s_ = 0;
+};
+
+void AddCandidates(const ledger::Machine& machine, const Allocation& job, const Interval& when,
+                   std::vector<Candidate>& candidates) {
+  struct Means {
+    TimeMean clock_mhz, throttled, idle;
+  };
+  std::vector<Means> gpus(machine.Track().devices.size());
+  for (telemetry::RoundReader round(machine.Track(), when.from); round.Next() && round.When().from < when.until;) {
+    const double shared_s = round.When().Within(when).DurationS();
+    for (std::size_t i = 0; i < gpus.size() && shared_s > 0; ++i) {
+      const telemetry::Reading& reading = round[i];
+      if (reading.IsBusy()) gpus[i].clock_mhz.Add(reading[Metric::kSmClockMhz], shared_s);
+      gpus[i].throttled.Add(std::fmax(reading.ThermalShare(), reading.HardwareShare()) * (reading.IsIdle() ? 0 : 1),
+                            shared_s);
+      if (reading[Metric::kUtilPct] >= 0) gpus[i].idle.Add(reading.IsIdle() ? 1 : 0, shared_s);
     }
   }
-  return candidates;
+  const bool is_shared = static_cast<std::size_t>(job.gpus.value_or(0)) < machine.slots.Count() * job.nodes.size();
+  for (std::size_t i = 0; i < gpus.size(); ++i) {
+    candidates.push_back({{machine.name, machine.Track().devices[i].identity, std::nullopt, gpus[i].throttled.Get(),
+                           gpus[i].idle.Get(), is_shared},
+                          gpus[i].clock_mhz.Get()});
+  }
 }
 
 }  // namespace
 
-std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const JobTable& table,
-                                  const Allocation& job) {
-  std::vector<Candidate> candidates = Candidates(fleet, table, job);
+std::vector<Suspect> RankSuspects(const ledger::Cluster& cluster, const Allocation& job) {
+  std::vector<Candidate> candidates;
+  const std::optional<Interval> when = ledger::RunOf(job);
+  for (const std::uint32_t node : job.nodes) {
+    const ledger::Machine& machine = cluster.machines[cluster.MachineOfNode(node)];
+    if (when && job.gpus > 0 && !machine.stays.empty() && machine.HasDatedTelemetry())
+      AddCandidates(machine, job, *when, candidates);
+  }
   std::map<std::string, std::vector<double>> clocks_by_model;
   std::vector<double> idle_shares;
   for (const auto& [suspect, clock_mhz] : candidates) {
     if (clock_mhz) clocks_by_model[suspect.gpu.model].push_back(*clock_mhz);
     if (suspect.idle_share) idle_shares.push_back(*suspect.idle_share);
   }
-  for (auto& [model, clocks] : clocks_by_model) std::ranges::sort(clocks);
-  std::ranges::sort(idle_shares);
+  std::map<std::string, double> usual_mhz;
+  for (const auto& [model, clocks] : clocks_by_model) usual_mhz[model] = stats::Median(clocks);
+  const double usual_idle = stats::Median(idle_shares);
 
   std::vector<Suspect> suspects;
   for (auto& [suspect, clock_mhz] : candidates) {
     const std::vector<double>& clocks = clocks_by_model[suspect.gpu.model];
     if (clock_mhz && clocks.size() > 1)
-      suspect.clock_deficit = std::max(0.0, 1 - *clock_mhz / clocks[clocks.size() / 2]);
+      suspect.clock_deficit = std::max(0.0, 1 - *clock_mhz / usual_mhz[suspect.gpu.model]);
     const double deficit = suspect.clock_deficit.value_or(0);
     const double throttled = suspect.throttled_share.value_or(0);
     // On a shared node, an idle GPU is most likely one that nobody held.
-    const double extra_idle = suspect.idle_share && !suspect.shared_node
-                                  ? *suspect.idle_share - idle_shares[(idle_shares.size() - 1) / 2]
-                                  : 0;
+    const double extra_idle = suspect.idle_share && !suspect.shared_node ? *suspect.idle_share - usual_idle : 0;
     if (deficit >= kLeastDeficit) suspect.score += deficit;
     if (throttled >= kLeastThrottledShare) suspect.score += kThrottlingWeight * throttled;
     if (extra_idle >= kLeastExtraIdleShare) suspect.score += extra_idle;

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/records.h"
-#include "telemetry/digest.h"
+#include "ledger/cluster.h"
 
 namespace gputriage::diagnose {
 
@@ -21,6 +20,6 @@ struct Suspect {
 };
 
 // Likeliest first.
-std::vector<Suspect> RankSuspects(const telemetry::Fleet& fleet, const JobTable& table, const Allocation& job);
+std::vector<Suspect> RankSuspects(const ledger::Cluster& cluster, const Allocation& job);
 
 }  // namespace gputriage::diagnose

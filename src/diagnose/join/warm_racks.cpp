@@ -1,15 +1,11 @@
 #include "diagnose/join/warm_racks.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 #include <set>
 
-#include "diagnose/gpu_facts.h"
-#include "diagnose/period.h"
 #include "stats/descriptive.h"
 
 namespace gputriage::diagnose {
@@ -18,7 +14,6 @@ namespace {
 constexpr std::size_t kWindows = 6;
 constexpr int kLeastWarmWindows = 2;
 constexpr double kLeastLoadedS = 300;  // in a window
-constexpr double kSteadyWithin = 0.2;
 constexpr double kLeastExcessC = 5;
 constexpr double kDeviationsForFault = 3;
 constexpr std::size_t kLeastInside = 2;
@@ -31,21 +26,20 @@ struct Node {
   std::string rack;
   ByWindow level_c;  // its typical GPU against the same slot of the other nodes
   std::vector<double> excesses_c;
-  std::optional<Period> warm;
+  std::optional<Interval> warm;
 };
 
 // The temperature under a steady load, less what the power accounts for.
-ByWindow BaseOf(const telemetry::Track& track, const telemetry::DeviceDigest& gpu, double c_per_w, const Period& log) {
+ByWindow BaseOf(const thermal::HostProfile& host, std::size_t gpu, double c_per_w, const Interval& log) {
   std::array<double, kWindows> sums{};
   std::array<double, kWindows> weights_s{};
-  for (std::size_t i = 1; i < track.spans.size(); ++i) {
-    const telemetry::Bucket& bucket = gpu.buckets[i];
-    const bool steady = std::abs(bucket.power_w - gpu.buckets[i - 1].power_w) < kSteadyWithin * bucket.power_w;
-    if (!steady || std::isnan(bucket.temp_c) || !IsBusy(bucket, std::nullopt)) continue;
-    const double part = ToSeconds(track.spans[i].first_time - log.from) / (ToSeconds(log.until - log.from) + 1);
+  for (std::size_t block = 0; block < thermal::kBlockCount && host.gpus[gpu].loaded; ++block) {
+    const thermal::OperatingPoint& point = host.gpus[gpu].blocks[block];
+    const double part = ToSeconds(host.block_times[block].from / 2 + host.block_times[block].until / 2 - log.from) /
+                        (log.DurationS() + 1);
     const std::size_t window = std::min(kWindows - 1, static_cast<std::size_t>(std::max(0.0, part) * kWindows));
-    sums.at(window) += track.spans[i].duration_s * (bucket.temp_c - c_per_w * bucket.power_w);
-    weights_s.at(window) += track.spans[i].duration_s;
+    sums.at(window) += point.weight_s * (point.temp_c - c_per_w * point.power_w);
+    weights_s.at(window) += point.weight_s;
   }
   ByWindow base_c;
   for (std::size_t window = 0; window < kWindows; ++window) {
@@ -54,14 +48,14 @@ ByWindow BaseOf(const telemetry::Track& track, const telemetry::DeviceDigest& gp
   return base_c;
 }
 
-void SetLevels(std::vector<Node>& nodes, double c_per_w, const Period& log) {
+void SetLevels(std::vector<Node>& nodes, double c_per_w, const Interval& log) {
   std::vector<std::array<std::vector<double>, kWindows>> offsets_c(nodes.size());
   const std::size_t slots = nodes.front().assessment->gpus.size();
   for (std::size_t slot = 0; slot < slots; ++slot) {
     std::vector<ByWindow> bases_c;
     std::vector<double> all_c;
     for (const Node& node : nodes) {
-      bases_c.push_back(BaseOf(node.assessment->host->gpus, *node.assessment->gpus[slot].device, c_per_w, log));
+      bases_c.push_back(BaseOf(node.assessment->profile, slot, c_per_w, log));
       for (const std::optional<double>& base_c : bases_c.back()) {
         if (base_c) all_c.push_back(*base_c);
       }
@@ -80,7 +74,7 @@ void SetLevels(std::vector<Node>& nodes, double c_per_w, const Period& log) {
 }
 
 // Notes the excess of the rack's nodes, if most of them are over the other racks' by more than those scatter.
-void CompareRack(std::vector<Node>& nodes, const std::string& rack, std::size_t window, const Period& period) {
+void CompareRack(std::vector<Node>& nodes, const std::string& rack, std::size_t window, const Interval& period) {
   std::vector<double> inside_c;
   std::vector<double> outside_c;
   for (const Node& node : nodes) {
@@ -94,12 +88,12 @@ void CompareRack(std::vector<Node>& nodes, const std::string& rack, std::size_t 
     const std::optional<double> level_c = node.level_c.at(window);
     if (node.rack != rack || !level_c || *level_c - usual_c < kLeastExcessC) continue;
     node.excesses_c.push_back(*level_c - usual_c);
-    node.warm = Period{node.warm.value_or(period).from, period.until};
+    node.warm = Interval{node.warm.value_or(period).from, period.until};
   }
 }
 
 void CompareRacks(std::vector<Node>& nodes) {
-  Period log{std::numeric_limits<TimeNs>::max(), 0};
+  Interval log{std::numeric_limits<TimeNs>::max(), 0};
   std::vector<double> resistances;
   std::map<std::string, std::size_t> sizes;
   for (const Node& node : nodes) {
@@ -122,7 +116,7 @@ void CompareRacks(std::vector<Node>& nodes) {
 }
 
 struct Warmth {
-  Period period;
+  Interval period;
   double excess_c = 0;
 };
 
@@ -136,31 +130,31 @@ std::optional<Warmth> WarmthOf(const Node& node, bool beside_hot_node) {
   return Warmth{*node.warm, stats::Median(node.excesses_c)};
 }
 
-void Report(const Node& node, const Warmth& warmth, std::vector<Finding>& findings) {
-  const std::string& host = node.assessment->host->host;
-  std::erase_if(findings, [&](const Finding& finding) { return finding.kind == "hot_node" && finding.host == host; });
-  findings.push_back(
-      {.kind = "hot_node",
-       .severity = Severity::kWarning,
-       .host = host,
-       .first_seen = warmth.period.from,
-       .last_seen = warmth.period.until,
-       .cause = "heat",
-       .message = fmt::format("All of {} ran {:.0f} °C hotter than other racks' nodes at the same power.", host,
-                              warmth.excess_c),
-       .action = "Check the air or coolant that reaches it: a neighbour in its rack is warm too."});
+Finding WarmNodeFinding(const Node& node, const Warmth& warmth) {
+  Finding finding{.kind = Kind::kHotNode,
+                  .severity = Severity::kWarning,
+                  .cause = Cause::kHeat,
+                  .host = node.assessment->host->host,
+                  .symptom = HotNode{.excess_c = warmth.excess_c, .is_sure = true, .against_other_racks = true},
+                  .remedy = Remedy::kCheckNodeCooling};
+  finding.SetSeen(warmth.period);
+  const Interval since{warmth.period.until, node.assessment->host->gpus.rounds.last_time};
+  if (node.assessment->has_cooled || (node.level_c.back() && since.DurationS() >= kSecondsPerDay))
+    finding.Resolve(Resolution::kRanWell);
+  return finding;
 }
 
 }  // namespace
 
-void AddNodesOfWarmRacks(const std::vector<thermal::NodeAssessment>& nodes,
-                         const std::map<std::string, std::string>& rack_of, std::vector<Finding>& findings) {
+void AddNodesOfWarmRacks(const ledger::Cluster& cluster, const std::vector<thermal::NodeAssessment>& nodes,
+                         std::vector<Finding>& findings) {
   std::map<std::pair<std::string, std::size_t>, std::vector<Node>> alike;
-  for (const thermal::NodeAssessment& node : nodes) {
-    const auto rack = rack_of.find(ShortHostName(node.host->host));
-    if (rack == rack_of.end() || node.gpus.empty() || node.host->gpus.clock != telemetry::Clock::kUtc) continue;
-    alike[{node.gpus.front().device->identity.model, node.gpus.size()}].push_back({&node, rack->second});
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const ledger::Machine& machine = cluster.machines[i];
+    if (!machine.rack.empty() && machine.HasDatedTelemetry())
+      alike[{nodes[i].gpus.front().device->identity.model, nodes[i].gpus.size()}].push_back({&nodes[i], machine.rack});
   }
+  std::map<std::string, Finding> warm;
   for (auto& [kind, peers] : alike) {
     CompareRacks(peers);
     std::set<std::string> racks_with_hot_node;
@@ -168,9 +162,18 @@ void AddNodesOfWarmRacks(const std::vector<thermal::NodeAssessment>& nodes,
       if (node.assessment->cooling == thermal::Rating::kHot) racks_with_hot_node.insert(node.rack);
     }
     for (const Node& node : peers) {
-      if (const auto warmth = WarmthOf(node, racks_with_hot_node.contains(node.rack))) Report(node, *warmth, findings);
+      if (const auto warmth = WarmthOf(node, racks_with_hot_node.contains(node.rack)))
+        warm.emplace(node.assessment->host->host, WarmNodeFinding(node, *warmth));
     }
   }
+  for (Finding& finding : findings) {
+    const auto found = finding.kind == Kind::kHotNode ? warm.find(finding.host) : warm.end();
+    if (found == warm.end()) continue;
+    finding.symptom = found->second.symptom;
+    finding.severity = Severity::kWarning;
+    warm.erase(found);
+  }
+  for (auto& [host, finding] : warm) findings.push_back(std::move(finding));
 }
 
 }  // namespace gputriage::diagnose

@@ -112,6 +112,13 @@ bool Incident::Has(std::uint32_t xid) const {
   return std::ranges::find(chain, Code{Code::Family::kXid, xid}) != chain.end();
 }
 
+std::vector<std::string> Incident::Labels() const {
+  std::vector<std::string> labels;
+  labels.reserve(chain.size());
+  for (const Code& code : chain) labels.push_back(code.Label());
+  return labels;
+}
+
 std::vector<Incident> FindIncidents(const std::vector<GpuError>& errors, const KernelLog& log) {
   std::map<std::string_view, const HostLog*> logs;
   for (const HostLog& host : log.hosts) logs[host.host] = &host;

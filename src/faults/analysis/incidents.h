@@ -22,6 +22,7 @@ struct Incident {
   bool restarted_since = false;   // the host rebooted or loaded its driver again
 
   bool Has(std::uint32_t xid) const;
+  std::vector<std::string> Labels() const;  // of the chain
   // The GPU is unusable until someone acts.
   bool Blocks() const { return action >= Action::kResetGpu; }
 };

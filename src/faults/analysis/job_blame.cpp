@@ -76,13 +76,12 @@ class HostBlame {
   std::vector<std::size_t> running_;
 };
 
-std::optional<double> GpuHoursLost(const Allocation& job, const FaultOptions& options) {
-  if (!job.gpus) return std::nullopt;
-  double lost_s = job.elapsed_s.value_or(ToSeconds(job.end.value_or(*FailureTime(job)) - *job.start));
+void SetLoss(const Allocation& job, const FaultOptions& options, KilledJob& killed) {
+  killed.lost_s = job.elapsed_s.value_or(ToSeconds(job.end.value_or(*FailureTime(job)) - *job.start));
   // On average a failure falls halfway between two checkpoints.
-  if (options.checkpoint_interval_s && lost_s > *options.checkpoint_interval_s)
-    lost_s = *options.checkpoint_interval_s / 2;
-  return *job.gpus * lost_s / kSecondsPerHour;
+  killed.by_checkpoint_interval = options.checkpoint_interval_s && killed.lost_s > *options.checkpoint_interval_s;
+  if (killed.by_checkpoint_interval) killed.lost_s = *options.checkpoint_interval_s / 2;
+  if (job.gpus) killed.gpu_hours_lost = *job.gpus * killed.lost_s / kSecondsPerHour;
 }
 
 }  // namespace
@@ -125,7 +124,7 @@ std::vector<KilledJob> BlameJobs(const std::vector<Incident>& incidents, const F
   }
   std::vector<KilledJob> ordered;
   for (auto& [job, entry] : killed) {
-    entry.gpu_hours_lost = GpuHoursLost(table.jobs[job], options);
+    SetLoss(table.jobs[job], options, entry);
     ordered.push_back(entry);
   }
   return ordered;

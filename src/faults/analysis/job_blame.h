@@ -20,6 +20,8 @@ struct KilledJob {
   std::size_t incident = 0;
   double delay_s = 0;   // from the incident's start to the job's failure
   bool direct = false;  // otherwise it hung first, and is blamed because no other job can have held the GPU
+  double lost_s = 0;    // its whole run, or half the interval between checkpoints
+  bool by_checkpoint_interval = false;
   std::optional<double> gpu_hours_lost;
 };
 

@@ -235,7 +235,7 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     const TimeNs now = ErrorClock();
     analysis.time = now;
     if (telemetry::Track gpus = gpu_window_ ? gpu_window_->Digest(now) : telemetry::Track(); !gpus.Empty())
-      analysis.evidence.fleet.push_back({host_, std::move(gpus), node_window_.Digest(now)});
+      analysis.evidence.fleet.push_back({.host = host_, .gpus = std::move(gpus), .node = node_window_.Digest(now)});
     const TimeNs watched_since = boot_time_ + (log_ && log_->IsKernelBuffer() ? 0 : started_uptime_);
     KernelLog log = errors_.Log(watched_since, now, latest_.gpus);
     // Without a log, silence is not a check that passed.

@@ -79,7 +79,10 @@ void AddProblems(const std::string& host, const NodeAnalysis& analysis, io::Metr
   std::map<io::MetricLabels, double> open;
   for (const Finding& finding : analysis.diagnosis.findings) {
     const std::string severity(Name(finding.severity));
-    ++open[{{"host", host}, {"kind", finding.kind}, {"severity", severity}, {"gpu", IndexText(finding.gpu)}}];
+    ++open[{{"host", host},
+            {"kind", std::string(Name(finding.kind))},
+            {"severity", severity},
+            {"gpu", IndexText(finding.gpu)}}];
   }
   text.Family("gputriage_findings", MetricType::kGauge, "Findings in the window.");
   for (const auto& [labels, count] : open) text.Add(labels, count);

@@ -35,9 +35,8 @@ Array Sentences(const std::vector<std::string>& sentences, std::size_t bytes = k
 }
 
 Array EncodeAnswer(const View& view) {
-  std::vector<Step> steps;
-  for (const std::string& sentence : view.answer)
-    std::ranges::move(ProseSteps(sentence, view.findings), std::back_inserter(steps));
+  std::vector<Step> steps = AnswerSteps(view);
+  if (!view.answer.empty()) steps.insert(steps.begin(), {view.answer.front()});
   return EncodeSteps(steps);
 }
 
@@ -50,16 +49,17 @@ Array JobLabels(const std::vector<std::string>& ids) {
 }
 
 Object EncodeFinding(const Finding& finding) {
-  return {{"severity", Name(finding.severity)},
-          {"kind", Label(Spaced(finding.kind))},
+  const FindingWords words = WordsOf(finding);
+  return {{"severity", finding.resolution ? Name(finding.Status()) : Name(finding.severity)},
+          {"kind", Label(Spaced(Name(finding.kind)))},
           {"place", Label(PlaceOf(finding))},
           {"host", Label(finding.host)},
-          {"message", Prose(finding.message)},
-          {"evidence", Sentences(finding.evidence, kListBytes / 4)},
+          {"message", Prose(words.message)},
+          {"evidence", Sentences(words.evidence, kListBytes / 4)},
           {"period", PeriodOf(finding)},
           {"jobs", JobLabels(finding.job_ids)},
           {"cost", CostOf(finding)},
-          {"action", EncodeSteps(ActionSteps(finding.action))}};
+          {"action", EncodeSteps(ActionOf(finding))}};
 }
 
 Object EncodeCheck(const Check& check) {
@@ -83,7 +83,9 @@ Array EncodeList(const std::vector<Item>& items, Object (*encode)(const Item&), 
 Object CountBySeverity(const std::vector<Finding>& findings) {
   Object counts;
   for (const Severity severity : {Severity::kCritical, Severity::kWarning, Severity::kInfo}) {
-    const auto matches = [severity](const Finding& finding) { return finding.severity == severity; };
+    const auto matches = [severity](const Finding& finding) {
+      return finding.severity == severity && !finding.resolution;
+    };
     counts.push_back({std::string(Name(severity)), std::count_if(findings.begin(), findings.end(), matches)});
   }
   return counts;

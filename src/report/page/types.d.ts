@@ -6,7 +6,7 @@ type Severity = 'critical' | 'warning' | 'info';
 interface Step { text?: string; command?: string }
 
 interface Finding {
-  severity: Severity;
+  severity: Severity | 'resolved';
   kind: string;
   place: string;
   host: string;

@@ -31,22 +31,22 @@ GpuIdentity ReadGpu(JsonValue object) {
 }
 
 Finding ReadFinding(JsonValue object, const std::string& host) {
-  Finding finding{.kind = Text(object.Member("kind")),
+  LoadTestFailure failure{.message = Text(object.Member("message")), .action = Text(object.Member("action"))};
+  object.Member("evidence").ForEachItem([&](JsonValue line) { failure.evidence.push_back(Text(line)); });
+  Finding finding{.kind = Kind::kBurnFailed,
+                  .stated_cause = Text(object.Member("cause")),
                   .host = std::string(object.Member("host").String().value_or(host)),
                   .gpu = ReadGpu(object),
                   .subject = Text(object.Member("subject")),
                   .first_seen = Time(object.Member("first_seen")),
                   .last_seen = Time(object.Member("last_seen")),
-                  .cause = Text(object.Member("cause")),
-                  .message = Text(object.Member("message")),
-                  .action = Text(object.Member("action")),
+                  .symptom = std::move(failure),
                   .gpu_hours_lost = object.Member("gpu_hours_lost").Number(),
                   .kwh_lost = object.Member("kwh_lost").Number()};
   for (const Severity severity : {Severity::kWarning, Severity::kCritical}) {
     if (object.Member("severity").String() == Name(severity)) finding.severity = severity;
   }
   if (object.Member("basis").String() == Name(Basis::kExtrapolated)) finding.basis = Basis::kExtrapolated;
-  object.Member("evidence").ForEachItem([&](JsonValue line) { finding.evidence.push_back(Text(line)); });
   return finding;
 }
 

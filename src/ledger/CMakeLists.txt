@@ -1,0 +1,1 @@
+gputriage_module(ledger USES telemetry)

@@ -1,0 +1,235 @@
+#include "ledger/books.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "base/parallel.h"
+#include "ledger/stretches.h"
+
+namespace gputriage::ledger {
+namespace {
+
+constexpr TimeNs kFarNs = std::numeric_limits<TimeNs>::max() / 2;
+
+// What one finding's claims won.
+struct Winnings {
+  double inside_s = 0;
+  double outside_s = 0;
+  double joules = 0;
+  double money = 0;
+  double metered_s = 0;
+  double drawing_s = 0;  // of a GPU that was not dead
+};
+
+struct MachineBooks {
+  Tally total;
+  GpuTime time;
+  std::map<std::uint32_t, RunUsage> runs;
+  std::map<std::size_t, Winnings> winnings;
+  std::optional<Interval> outside_losses;
+};
+
+class MachineBooker {
+ public:
+  MachineBooker(const Interval& period, std::optional<Interval> recorded, const Prices& prices, double pace_s)
+      : period_(period), recorded_(recorded), prices_(prices), pace_s_(pace_s) {}
+
+  void Add(const Stretch& stretch) {
+    Tally tally;
+    for (std::size_t doing = 0; doing < kDoingCount; ++doing) {
+      if (stretch.seconds[doing] > 0) Divide(stretch, static_cast<Doing>(doing), tally);
+    }
+    if (period_.Contains(stretch.when.from)) {
+      books_.total.Add(tally);
+      books_.time.Add(stretch.time);
+    }
+    if (!stretch.tenancy) return;
+    RunUsage& run = books_.runs[stretch.tenancy->run];
+    if (stretch.tenancy->holding == Holding::kUnknown && stretch.time.seen_s > 0) {
+      run.unknown_s += stretch.when.DurationS();
+      return;
+    }
+    if (stretch.time.seen_s > 0) {
+      run.holding = std::max(run.holding, stretch.tenancy->holding);
+      run.resolution_s = pace_s_;
+    }
+    run.tally.Add(tally);
+    run.time.Add(stretch.time);
+  }
+
+  MachineBooks Finish() && { return std::move(books_); }
+
+ private:
+  // The first line that fits.
+  LedgerLine LineOf(const Stretch& stretch, Doing doing) const {
+    using enum LedgerLine;
+    if (const Claimant* down = stretch.On(kDown); down != nullptr && down->claim->slot) return kDown;
+    // Where no record says who held a GPU, it counts as held while it works or has memory in use.
+    if (!stretch.tenancy && doing != Doing::kWork && doing != Doing::kParked) {
+      if (stretch.is_out_of_service) return kDown;
+      return doing == Doing::kEmpty || (recorded_ && recorded_->Contains(stretch.when.from)) ? kUnallocated
+                                                                                             : kUnobserved;
+    }
+    if (stretch.On(kHung) != nullptr) return kHung;
+    if (doing <= Doing::kParked) return kIdle;
+    if (stretch.On(kLost) != nullptr) return kLost;
+    if (stretch.On(kSlowed) != nullptr && (doing == Doing::kWork || stretch.On(kSlowed)->claim->is_traced))
+      return kSlowed;
+    return doing == Doing::kWork ? kWorking : kUnobserved;
+  }
+
+  void Divide(const Stretch& stretch, Doing doing, Tally& tally) {
+    const double seconds = stretch.seconds[static_cast<std::size_t>(doing)];
+    const double joules = stretch.joules[static_cast<std::size_t>(doing)];
+    const auto post = [&](LedgerLine line, double share) {
+      tally.seconds[static_cast<std::size_t>(line)] += share * seconds;
+      tally.joules[static_cast<std::size_t>(line)] += share * joules;
+      tally.money[static_cast<std::size_t>(line)] += share * prices_.Of(seconds, joules);
+    };
+    const LedgerLine line = LineOf(stretch, doing);
+    const Claimant* claimant = stretch.On(line);
+    const double share = line == LedgerLine::kSlowed ? std::clamp(claimant->claim->share, 0.0, 1.0) : 1;
+    post(line, share);
+    post(doing == Doing::kWork ? LedgerLine::kWorking : LedgerLine::kUnobserved, 1 - share);
+    if (claimant == nullptr) return;
+    Winnings& won = books_.winnings[claimant->finding];
+    const bool is_inside = period_.Contains(stretch.when.from);
+    (is_inside ? won.inside_s : won.outside_s) += share * seconds;
+    won.money += share * prices_.Of(seconds, joules);
+    if (!is_inside) books_.outside_losses = books_.outside_losses.value_or(stretch.when).Spanning(stretch.when);
+    if (line == LedgerLine::kDown && claimant->claim->slot) return;
+    won.joules += share * joules;
+    won.drawing_s += share * seconds;
+    won.metered_s += share * seconds * stretch.time.energy_known_s / stretch.when.DurationS();
+  }
+
+  Interval period_;
+  std::optional<Interval> recorded_;  // when the job records would show any job of this machine
+  Prices prices_;
+  double pace_s_;
+  MachineBooks books_;
+};
+
+std::optional<Interval> PeriodOf(const Cluster& cluster, const JobTable& jobs, const BookingOptions& options) {
+  std::optional<Interval> span = cluster.telemetry_span ? cluster.telemetry_span : cluster.jobs_span;
+  if (!options.only_runs.empty()) span.reset();
+  for (const std::uint32_t run : options.only_runs) {
+    if (const auto when = RunOf(jobs.jobs[run])) span = span.value_or(*when).Spanning(*when);
+  }
+  if (!span) return std::nullopt;
+  const Interval asked{options.window.since.value_or(span->from), options.window.until.value_or(span->until)};
+  const Interval period = options.only_runs.empty() ? asked : asked.Within(*span);
+  return Interval{period.from, std::max(period.from, period.until)};
+}
+
+std::vector<std::vector<Claimant>> ClaimantsByMachine(const Cluster& cluster, const JobTable& jobs,
+                                                      const std::vector<Finding>& findings) {
+  std::vector<std::vector<Claimant>> claimants(cluster.machines.size());
+  for (std::size_t finding = 0; finding < findings.size(); ++finding) {
+    for (const Claim& claim : findings[finding].claims) {
+      if (claim.machine) claimants[*claim.machine].push_back({&claim, finding});
+      if (claim.machine || !claim.run) continue;
+      for (const std::uint32_t node : jobs.jobs[*claim.run].nodes)
+        claimants[cluster.MachineOfNode(node)].push_back({&claim, finding});
+    }
+  }
+  return claimants;
+}
+
+MachineBooks BookMachine(const Cluster& cluster, const Machine& machine, std::optional<Interval> period,
+                         const BookingOptions& options, std::span<const Claimant> claimants) {
+  Interval whole{options.window.since.value_or(-kFarNs), options.window.until.value_or(kFarNs)};
+  // A log without dates has its own time, which no record shares.
+  const bool is_undated = machine.slots.Count() > 0 && !machine.HasDatedTelemetry();
+  if (is_undated)
+    period = whole = machine.Track().clock == telemetry::Clock::kNone ? Interval() : machine.Track().Whole();
+  if (machine.slot_count == 0 || !period) return {};
+  const std::optional<Interval> recorded = machine.slurm_name.empty() || is_undated ? std::nullopt : cluster.jobs_span;
+  std::vector<TimeNs> cuts = {period->from, period->until};
+  if (recorded) cuts.insert(cuts.end(), {recorded->from, recorded->until});
+  MachineBooker booker(*period, recorded, options.prices, machine.digest != nullptr ? PaceS(machine.Track()) : 0);
+  for (const std::vector<Stretch>& stretches : MeasureStretches(machine, whole, cuts, claimants)) {
+    for (const Stretch& stretch : stretches) {
+      const bool is_wanted = options.only_runs.empty() ||
+                             (stretch.tenancy && std::ranges::count(options.only_runs, stretch.tenancy->run) > 0);
+      if (is_wanted) booker.Add(stretch);
+    }
+  }
+  return std::move(booker).Finish();
+}
+
+void SetCost(Finding& finding, const Winnings& won) {
+  constexpr double kLeastMeteredShare = 0.9;
+  finding.gpu_hours_outside_period += won.outside_s / kSecondsPerHour;
+  finding.gpu_hours_lost = finding.gpu_hours_lost.value_or(0) + (won.inside_s + won.outside_s) / kSecondsPerHour;
+  if (won.drawing_s > 0 && won.metered_s >= kLeastMeteredShare * won.drawing_s)
+    finding.kwh_lost = won.joules / kJoulesPerKwh;
+}
+
+}  // namespace
+
+std::optional<double> RunUsage::Coverage() const {
+  if (!gpu_hours || *gpu_hours <= 0) return std::nullopt;
+  return std::min(1.0, time.seen_s / kSecondsPerHour / *gpu_hours);
+}
+
+Books Book(const Cluster& cluster, const JobTable& jobs, const BookingOptions& options,
+           std::vector<Finding>& findings) {
+  Books books{.period = PeriodOf(cluster, jobs, options), .runs = std::vector<RunUsage>(jobs.jobs.size())};
+  const std::vector<std::vector<Claimant>> claimants = ClaimantsByMachine(cluster, jobs, findings);
+  std::vector<Winnings> winnings(findings.size());
+  std::vector<MachineBooks> open(4 * ThreadCount());
+  std::vector<std::size_t> numbers(open.size());
+  std::size_t next = 0;
+  const auto add = [&](std::size_t place) {
+    const MachineBooks& own = open[place];
+    books.total.Add(own.total);
+    books.time.Add(own.time);
+    if (own.outside_losses)
+      books.outside_losses = books.outside_losses.value_or(*own.outside_losses).Spanning(*own.outside_losses);
+    for (const auto& [number, part] : own.runs) {
+      RunUsage& run = books.runs[number];
+      run.tally.Add(part.tally);
+      run.time.Add(part.time);
+      run.holding = std::max(run.holding, part.holding);
+      run.unknown_s += part.unknown_s;
+      run.resolution_s = std::max(run.resolution_s, part.resolution_s);
+    }
+    for (const auto& [finding, part] : own.winnings) {
+      for (const auto amount : {&Winnings::inside_s, &Winnings::outside_s, &Winnings::joules, &Winnings::money,
+                                &Winnings::metered_s, &Winnings::drawing_s})
+        winnings[finding].*amount += part.*amount;
+    }
+  };
+  OrderedPipeline(
+      open.size(), [&](std::size_t place) { return (numbers[place] = next++) < cluster.machines.size(); },
+      [&](std::size_t place) {
+        open[place] =
+            BookMachine(cluster, cluster.machines[numbers[place]], books.period, options, claimants[numbers[place]]);
+      },
+      add);
+
+  for (const Machine& machine : cluster.machines) {
+    books.slots += machine.slot_count;
+    books.is_exact = books.is_exact && (machine.digest == nullptr || machine.Track().log_resolution_s == 0);
+  }
+  const Interval window{options.window.since.value_or(-kFarNs), options.window.until.value_or(kFarNs)};
+  for (std::size_t run = 0; run < jobs.jobs.size(); ++run) {
+    const Allocation& job = jobs.jobs[run];
+    if (const auto when = RunOf(job); when && job.gpus > 0)
+      books.runs[run].gpu_hours = *job.gpus * when->Within(window).Hours();
+  }
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    // What a finding knew without claims, such as a trace's own loss, has no place in the ledger.
+    const double unbooked_h = findings[i].gpu_hours_outside_period = findings[i].gpu_hours_lost.value_or(0);
+    if (winnings[i].inside_s + winnings[i].outside_s > 0) SetCost(findings[i], winnings[i]);
+    if (findings[i].gpu_hours_lost && !options.prices.Empty())
+      findings[i].cost = winnings[i].money + options.prices.Of(unbooked_h * kSecondsPerHour, 0);
+  }
+  return books;
+}
+
+}  // namespace gputriage::ledger

@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/text.h"
+#include "report/findings/words.h"
+
+namespace gputriage::report {
+namespace {
+
+// Each makes a command to paste, or nothing.
+using MakeCommand = std::string (*)(const Finding& finding, std::string_view argument);
+
+std::string Run(const Finding& /*finding*/, std::string_view command) { return std::string(command); }
+
+std::string Query(const Finding& finding, std::string_view sections) {
+  const std::string id = finding.gpu.index ? std::to_string(*finding.gpu.index) : finding.gpu.uuid;
+  return fmt::format("nvidia-smi -q -d {}{}", sections, id.empty() ? "" : " -i " + ShellQuote(Printable(id)));
+}
+
+// Slurm expands brackets, lists, paths and ALL, so a command could reach other nodes than the one meant.
+bool IsOneNode(std::string_view node) {
+  const auto is_plain = [](char c) { return IsLetter(c) || IsDigit(c) || c == '-' || c == '_' || c == '.'; };
+  return !node.empty() && std::ranges::all_of(node, is_plain) && !EqualsIgnoreCase(node, "all");
+}
+
+std::string Drain(const Finding& finding, std::string_view reason) {
+  if (!IsOneNode(finding.node)) return "";
+  if (finding.scheduler == Scheduler::kKubernetes) return "kubectl cordon -- " + finding.node;
+  if (const auto* fault = std::get_if<DeviceFault>(&finding.symptom); fault != nullptr && reason.empty())
+    reason = fault->code;
+  return fmt::format("scontrol update NodeName={} State=DRAIN Reason={}", finding.node,
+                     ShellQuote(Printable(reason.empty() ? "faulty GPU" : reason)));
+}
+
+struct RemedyWords {
+  Remedy remedy;
+  std::string_view advice;
+  MakeCommand command = nullptr;
+  std::string_view argument;
+};
+
+constexpr auto kRemedies = std::to_array<RemedyWords>({
+    {Remedy::kNothingNow, "Nothing is needed now."},
+    {Remedy::kWatchThrottling, "This is too little to act on. See whether it recurs under load.", Query,
+     "TEMPERATURE,PERFORMANCE"},
+    {Remedy::kWatchHardwareFlag, "A change of clock can raise this flag for a moment. See whether it recurs.", Query,
+     "POWER,PERFORMANCE"},
+    {Remedy::kWatchMargin, "This is too little to act on. See whether it lasts, and read the GPU's own thresholds.",
+     Query, "TEMPERATURE"},
+    {Remedy::kWatchExcess, "Nothing yet. See whether the excess grows."},
+    {Remedy::kWatchFault, "NVIDIA advises no action. Watch whether it comes back."},
+    {Remedy::kLogLonger, "Log this node for longer, with its model, power limit and throttle reasons.", Run,
+     kCollectCommand},
+    {Remedy::kLogUnderLoad,
+     "A GPU whose job has just ended looks the same. Log some minutes under steady load before acting."},
+    {Remedy::kMendGpuCooling,
+     "Drain the node and check this GPU's cooling: airflow or coolant flow, heat sink and thermal paste.", Drain,
+     "thermal throttling"},
+    {Remedy::kMendNodeCooling, "Drain the node and check what its GPUs share: inlet temperature, fans or coolant flow.",
+     Drain, "thermal throttling"},
+    {Remedy::kCheckGpuCooling, "Check this GPU's cooling before a warmer day or a heavier job throttles it.", Query,
+     "TEMPERATURE"},
+    {Remedy::kCheckNodeCooling,
+     "Check what the node's GPUs share: the fans, the inlet temperature or the coolant flow."},
+    {Remedy::kCheckHeatSink,
+     "The rest of the node does not share this, so check this GPU's thermal paste, heat sink or cold plate at the next "
+     "stop."},
+    {Remedy::kPlanCleaning, "Plan to clean its heat sink or renew its thermal paste before it throttles."},
+    {Remedy::kCheckInlet,
+     "Its inlet is warm: look for recirculating exhaust, a missing blanking panel or a warm supply."},
+    {Remedy::kCheckFans, "Its inlet does not explain this: check its fans, filters or coolant flow."},
+    {Remedy::kCheckRackCooling,
+     "Check the cooling that they share: the CRAH or CDU, the aisle's containment, or the rack's manifold. Draining "
+     "nodes will not fix it."},
+    {Remedy::kMendPower, "Drain the node and check its power supplies, the GPUs' power cables and the BMC's event log.",
+     Drain, "GPU hardware slowdown"},
+    {Remedy::kRaisePowerLimit, "If the lower limit is not intended, raise it with nvidia-smi -pl.", Query, "POWER"},
+    {Remedy::kResetClocks, "If a clock setting is not intended, reset it with nvidia-smi -rgc and -rac.", Query,
+     "CLOCK"},
+    {Remedy::kFindClockCause,
+     "Look on the node for a locked clock or a lower power limit. If there is neither, run one job on this GPU and on "
+     "a peer; if it is still slower, drain the node.",
+     Query, "CLOCK,POWER,PERFORMANCE"},
+    {Remedy::kCheckSensor,
+     "Do not trust this sensor's figures of this time. Read it on the node: if it moves there, restart the collector; "
+     "if not, reset the GPU once it is free.",
+     Query, "POWER,TEMPERATURE"},
+    {Remedy::kRestartCollector,
+     "Do not trust this node's figures of this time. Restart its collector, which is the likely cause."},
+    {Remedy::kFindGpu,
+     "See on the node whether the driver lists every GPU, and whether one fell off the bus (Xid 79). If one is gone, "
+     "drain the node and power-cycle it; if not, check the collector.",
+     Run, "nvidia-smi -L; sudo dmesg -T | grep -i xid"},
+    {Remedy::kPowerCycle, "Drain the node and power-cycle it. If the GPU stays away, reseat or replace it.", Drain,
+     "GPU off the bus"},
+    {Remedy::kReplaceGpu,
+     "A row could not be remapped, so the memory cannot heal itself. Drain the node and have the GPU replaced.", Drain,
+     "failed row remap"},
+    {Remedy::kTestOrReplace, "Drain the node and have this part tested or replaced.", Drain, "repeated GPU faults"},
+    {Remedy::kTestBeforeLongJobs,
+     "Have this part tested before it takes more long jobs, since it keeps failing. Give --fleet-gpus or an inventory "
+     "to learn whether that can be chance."},
+    {Remedy::kCheckThatItWorks,
+     "Check that the GPU works now, and replace it if this comes back. The logs show neither that it is still down nor "
+     "that it was mended.",
+     Run, "nvidia-smi -L"},
+    {Remedy::kInspectHardware, "Drain the node and check the GPU's power cables and seating.", Drain},
+    {Remedy::kRebootNode,
+     "Drain and reboot the node. If it happens again, check the GPU's seating, power and cooling, then replace it.",
+     Drain},
+    {Remedy::kResetGpu, "Drain the node, then reset the GPU or reboot.", Drain},
+    {Remedy::kResetToRemap, "Drain the node, and reset the GPU once its jobs end, so that the bad memory is set aside.",
+     Drain},
+    {Remedy::kDiagnoseLinks, "Drain the node, reset the GPU, and run NVIDIA's diagnostics on it and its links.", Drain},
+    {Remedy::kContactVendor, "NVIDIA asks for a report to its support.", Run, "sudo nvidia-bug-report.sh"},
+    {Remedy::kAwaitReset, "No hurry: the remapping takes effect at the GPU's next reset."},
+    {Remedy::kLookUpCode, "NVIDIA's catalogue of October 2025 gives no action. Look the code up in the current one."},
+    {Remedy::kRestartJob, "Restart the job. The GPU needs nothing unless this comes back."},
+    {Remedy::kCheckLogger, "Nothing is known of this time. See whether the node restarted or only its logger stopped.",
+     Run, "last -x reboot shutdown"},
+    {Remedy::kCheckSharedLogging,
+     "Nothing is known of this time. Check what these hosts share: the collector, the network or the power feed."},
+    {Remedy::kCheckDriver, "See whether nvidia-smi hangs too. If so, drain and reboot the node.", Run,
+     "timeout 20 nvidia-smi -L"},
+});
+
+std::string StatedAdvice(const Finding& finding) {
+  if (const auto* failure = std::get_if<LoadTestFailure>(&finding.symptom)) return failure->action;
+  const auto* slow = std::get_if<SlowJob>(&finding.symptom);
+  if (slow == nullptr) return "";
+  if (slow->fix.empty()) return "Look at the worker map and the slowdown by operation: gputriage stragglers --html.";
+  return slow->predicted_speedup
+             ? fmt::format("{} Predicted: {:.2f} times as fast.", slow->fix, *slow->predicted_speedup)
+             : slow->fix;
+}
+
+}  // namespace
+
+std::vector<Step> ActionOf(const Finding& finding) {
+  const auto* words = std::ranges::find(kRemedies, finding.remedy, &RemedyWords::remedy);
+  std::vector<Step> steps = {{words == kRemedies.end() ? StatedAdvice(finding) : std::string(words->advice)}};
+  if (words != kRemedies.end() && words->command != nullptr)
+    steps.push_back({words->command(finding, words->argument), true, words->command == Drain});
+  std::erase_if(steps, [](const Step& step) { return step.text.empty(); });
+  return steps;
+}
+
+}  // namespace gputriage::report
