@@ -60,7 +60,7 @@ void NoteDisagreement(const clocks::Disagreement& disagreement, Provenance& prov
       "The clocks of {} and {} disagree: {}. No figure that needs both is given. Check the machines' clocks, and give "
       "each file its time zone with --timezone GLOB=ZONE.",
       first, second, ExplainDisagreement(disagreement)));
-  provenance.unexamined.push_back(fmt::format("{} beside {}, because their clocks disagree", first, second));
+  provenance.unexamined.push_back(fmt::format("{} against {} (their clocks disagree)", first, second));
 }
 
 }  // namespace gputriage::views
