@@ -97,9 +97,11 @@ ClockDeficit ClaimSlowdowns(const GpuFacts& gpu, std::span<const Slowdown> slowd
       .episodes = slowdowns.size(), .slowdown = gpu.survey.slowdown, .has_reasons = !gpu.Device().thermal.Empty()};
   double weight_s = 0;
   double on_node_s = 0;
+  double well_s = 0;
   for (const Slowdown& slow : slowdowns) weight_s += slow.weight_s;
   for (const Slowdown& slow : slowdowns) {
     on_node_s += slow.on_node_s;
+    well_s += slow.well_after_s;
     deficit.duration_s += slow.duration_s;
     deficit.clock_mhz += slow.own_sum.clock_mhz / weight_s;
     deficit.power_w += slow.own_sum.power_w / weight_s;
@@ -122,7 +124,9 @@ ClockDeficit ClaimSlowdowns(const GpuFacts& gpu, std::span<const Slowdown> slowd
     deficit.peer_limit_w = latest.usual_limit_w;
   }
   finding.basis = Basis::kExtrapolated;
-  finding.gpus_at_stake = 1 - deficit.clock_mhz / deficit.peer_clock_mhz;
+  // One that comes and goes is expected to go on doing so.
+  const bool is_slow_now = slowdowns.back().well_after_s < kLastingDeficitS;
+  finding.gpus_at_stake = (1 - deficit.clock_mhz / deficit.peer_clock_mhz) * (is_slow_now ? 1 : weight_s / (weight_s + well_s));
   return deficit;
 }
 

@@ -49,9 +49,8 @@ void AddWaiting(const JobTable& jobs, const ledger::Cluster& cluster, const ledg
   }
   if (added.empty()) return;
   finding.others_wait = true;
-  if (!finding.resolution)
-    finding.gpus_at_stake =
-        std::max(finding.gpus_at_stake, added.back().share * jobs.jobs[*added.back().run].gpus.value_or(1));
+  const double share = std::min(finding.gpus_at_stake, added.back().share);
+  finding.gpus_at_stake = std::max(finding.gpus_at_stake, share * jobs.jobs[*added.back().run].gpus.value_or(1));
   finding.claims.insert(finding.claims.end(), added.begin(), added.end());
 }
 
