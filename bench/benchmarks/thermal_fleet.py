@@ -20,11 +20,11 @@ def run(context: Context) -> Iterator[Result]:
         duckdb.command(queries.STEEPEST_GPU, log, context.threads), context.gputriage("thermal", log, "--json")
     )
     answer, (steepest,) = json.loads(ours.output), json.loads(peer.output)
-    planted = f"hot_gpu/{fleet_day.HOT_HOST}/{fleet_day.HOT_GPU}"
+    planted = f"slowdown/{fleet_day.HOT_HOST}/{fleet_day.HOT_GPU}"
     found = [finding["id"] for finding in answer["findings"]]
     if found != [planted]:
         raise BenchmarkError(f"the planted GPU should be the only finding, not {found[:5]}")
-    if f"hot_gpu/{steepest['host']}/{steepest['gpu']}" != planted:
+    if f"slowdown/{steepest['host']}/{steepest['gpu']}" != planted:
         raise BenchmarkError(f"the peer should find the planted GPU, not {steepest}")
     require_agreement("the row count", answer["inputs"][0]["records"], steepest["all_rows"])
     yield Result("input", f"{len(answer['gpus']):,} GPUs, {steepest['all_rows']:,} rows")

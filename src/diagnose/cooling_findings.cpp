@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -81,13 +82,15 @@ class HeatMerger {
       const bool may_be_heat = findings[i].cause == Cause::kHeat ||
                                (findings[i].kind == Kind::kClockDeficit && findings[i].cause == Cause::kUnknown);
       if (may_be_heat) by_id_.emplace(findings[i].Id(), i);
+      taken_ids_.insert(findings[i].Id());
     }
   }
 
   void Add(Finding finding, bool far_from_slowdown = false) {
     const auto found = by_id_.find(finding.Id());
+    if (finding.severity == Severity::kInfo && taken_ids_.contains(finding.Id()))
+      return;  // a hint adds nothing to that
     if (found == by_id_.end()) return findings_.push_back(std::move(finding));
-    if (finding.severity == Severity::kInfo) return;  // a hint adds nothing to that
     Finding& other = findings_[found->second];
     // Heat lowers a clock only near the slowdown point, and a GPU that draws little looks warm for its power.
     if (far_from_slowdown && other.kind == Kind::kClockDeficit && other.NeedsAction()) return;
@@ -102,6 +105,7 @@ class HeatMerger {
  private:
   std::vector<Finding>& findings_;
   std::map<std::string, std::size_t> by_id_;
+  std::set<std::string> taken_ids_;
 };
 
 Check CoolingCheck(Kind kind, const std::vector<Rating>& ratings, std::string_view noun, std::string_view needs) {

@@ -92,8 +92,18 @@ class SlotMatcher {
       chosen_[stay].push_back(slot);
     }
     for (std::size_t stay = 0; stay < stays_.size(); ++stay) {
-      for (std::size_t gpu = chosen_[stay].size(); gpu < stays_[stay].gpus; ++gpu)
-        TakeAnother(stays_[stay], is_twin[stay]);
+      const std::size_t lacking = stays_[stay].gpus - chosen_[stay].size();
+      const std::vector<std::size_t> unexplained =
+          lacking > 0 ? UnexplainedWork(stays_[stay].when) : std::vector<std::size_t>();
+      const bool is_guess = is_twin[stay] || unexplained.size() > lacking;
+      for (std::size_t gpu = 0; gpu < lacking; ++gpu) {
+        if (gpu < unexplained.size()) {
+          calendar_.Take(unexplained[gpu],
+                         {stays_[stay].when, stays_[stay].run, is_guess ? Holding::kUnknown : Holding::kInferred});
+        } else {
+          TakeAnother(stays_[stay], is_guess);
+        }
+      }
     }
   }
 
@@ -157,8 +167,20 @@ class SlotMatcher {
     return most.second - least.second <= kAlikeWithin * when.DurationS() + ToSeconds(slack_ns_);
   }
 
+  // The free slots that worked for most of the time. A job is not called idle beside work that nobody else can have
+  // done.
+  std::vector<std::size_t> UnexplainedWork(const Interval& when) const {
+    std::vector<std::size_t> slots;
+    for (std::size_t slot = 0; slot < activity_.slots.size(); ++slot) {
+      if (calendar_.IsFree(slot, when) &&
+          2 * SharedS(activity_.slots[slot].at_work, when) > SharedS(activity_.observed, when) + ToSeconds(slack_ns_))
+        slots.push_back(slot);
+    }
+    return slots;
+  }
+
   // A GPU that its job never used is any that lay unused. Where none did, the match is a guess.
-  void TakeAnother(const Stay& stay, bool is_twin) {
+  void TakeAnother(const Stay& stay, bool is_guess) {
     constexpr double kMostUsedShare = 0.1;
     std::vector<std::tuple<bool, double, std::size_t>> slots;
     for (std::size_t slot = 0; slot < activity_.slots.size(); ++slot)
@@ -172,7 +194,7 @@ class SlotMatcher {
         for (const Interval& free : calendar_.FreeParts(slot, part))
           free_used_s += SharedS(activity_.slots[slot].uses, free);
         const bool is_unused = free_used_s <= kMostUsedShare * stay.when.DurationS() + ToSeconds(slack_ns_);
-        const Holding holding = !is_twin && (is_unused || is_only_choice) ? Holding::kInferred : Holding::kUnknown;
+        const Holding holding = !is_guess && (is_unused || is_only_choice) ? Holding::kInferred : Holding::kUnknown;
         std::ranges::copy(calendar_.Take(slot, {part, stay.run, holding}), std::back_inserter(wanted));
       }
     }

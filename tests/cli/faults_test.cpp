@@ -76,7 +76,7 @@ TEST(FaultsCommand, AGpuThatKeptFailingIsNotDismissedWithoutAnInventory) {
   const ScratchDir dir;
   dir.Write("n1.log",
             XidOn("03-02") + XidOn("03-09") + XidOn("03-16") + "2026-04-01T00:05:00+0000 n1 kernel: eth0: link up\n");
-  EXPECT_THAT(RunJson({"diagnose", dir.Path()})["findings"][0]["action"], HasSubstr("it has failed 3 times"));
+  EXPECT_THAT(RunJson({"diagnose", dir.Path()})["findings"][0]["action"], HasSubstr("since it keeps failing"));
 }
 
 TEST(FaultsCommand, AFaultKeepsItsIdWhenTelemetryGivesTheIndex) {
@@ -85,7 +85,7 @@ TEST(FaultsCommand, AFaultKeepsItsIdWhenTelemetryGivesTheIndex) {
   dir.Write("n1.csv", "timestamp,index,pci.bus_id,power.draw\n2026-03-02T09:59:00Z,3,00000000:07:00.0,300\n");
   const auto finding = RunJson({"diagnose", dir.Path()})["findings"][0];
   EXPECT_EQ(finding["gpu"], 3);
-  EXPECT_EQ(finding["id"], "gpu_fault/n1/0000:07:00");
+  EXPECT_EQ(finding["id"], "fault/n1/0000:07:00");
 }
 
 TEST(FaultsCommand, TimeThatNoRecordReachesGivesNoFigure) {

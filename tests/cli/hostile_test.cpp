@@ -141,10 +141,13 @@ TEST_F(Hostile, AFullDiskKeepsTheEarlierFileAndLeavesNoOther) {
                                        "burn --duration 100ms --html"};
   for (const auto& [command, input] : analyses) commands.push_back(fmt::format("{} {} --html", command, input));
   for (const std::string& command : commands) {
-    const std::string earlier = dir.Write("out/result", "earlier");
+    const std::string earlier = dir.Write("out/result", "");
+    Shell("$G " + command + " out/result");
+    const std::string before = ReadFile(earlier);
+    ASSERT_NE(before, "") << command;
     const std::string said = Shell("(ulimit -f 0; $G " + command + " out/result 2>&1; echo status $?) | cat").out;
     EXPECT_THAT(said, testing::ContainsRegex("Cannot write .*File too large.*status 3")) << command;
-    EXPECT_EQ(ReadFile(earlier), "earlier");
+    EXPECT_EQ(ReadFile(earlier), before);
     std::filesystem::remove(earlier);
     EXPECT_TRUE(LeftNothing()) << command;
   }

@@ -45,7 +45,7 @@ TEST(Json, HasTheCommonKeysAndThenTheCommandsOwn) {
       {"path": "a.csv", "format": "csv", "records": 10, "skipped": 2, "skipped_by_reason": {"torn line": 2},
        "left_out": null},
       {"path": "b", "format": null, "records": 0, "skipped": 0, "skipped_by_reason": {}, "left_out": "empty"}],
-    "warnings": ["careful"], "assumptions": ["UTC"],
+    "warnings": ["careful"], "assumptions": ["UTC"], "unexamined": [],
     "checks": [{"name": "clocks", "status": "not_checked", "detail": null, "collect": "nvidia-smi"}],
     "findings": [{
       "id": "slowdown/gpu07/3", "kind": "thermal_throttle", "severity": "critical", "host": "gpu07", "gpu": 3,

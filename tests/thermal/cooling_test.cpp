@@ -69,7 +69,9 @@ json Assess(const FleetShape& shape, const std::function<void(Moment&)>& plant) 
 std::vector<std::string> Warned(const json& result) {
   std::vector<std::string> ids;
   for (const json& finding : result.at("findings")) {
-    if (finding.at("severity") != "info") ids.push_back(finding.at("id"));
+    const std::string gpu = finding.at("gpu").is_number() ? "/" + finding.at("gpu").dump() : "";
+    if (finding.at("severity") != "info")
+      ids.push_back(finding.at("kind").get<std::string>() + "/" + finding.value("host", "") + gpu);
   }
   return ids;
 }

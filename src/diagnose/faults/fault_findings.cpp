@@ -121,6 +121,9 @@ FaultCase OpenCase(const FaultRecords& records, const FaultStudy& study, const l
   ListIncidents(records, study, fault);
   if (worst.cause.clock == LogClock::kUtc) fault.last_error = latest.last;
   if (machine != nullptr && fault.last_error) FollowInRecords(records, *machine, fault);
+  // A log that was filtered for errors shows how long a host went on only through the other hosts.
+  if (fault.last_error && fault.logged_s <= 0 && study.observation.last_line)
+    fault.logged_s = ToSeconds(*study.observation.last_line - *fault.last_error);
   return fault;
 }
 
