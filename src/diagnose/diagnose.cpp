@@ -91,7 +91,8 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   JoinRacks(cluster, diagnosis.cooling, findings);
   std::ranges::copy(evidence.facts.findings, std::back_inserter(findings));
 
-  diagnosis.books = Book(cluster, evidence.records.jobs, {evidence.window, evidence.prices, only_runs}, findings);
+  diagnosis.books = Book(cluster, evidence.records.jobs,
+                         {evidence.window, evidence.prices, only_runs, evidence.wants_postings}, findings);
   RankFindings(findings);
   SortFindings(findings, [](const Finding& finding) {
     return std::tuple(finding.NeedsAction(), finding.severity != Severity::kInfo, finding.cost.value_or(0),

@@ -27,6 +27,7 @@ struct Evidence {
   bool is_complete = true;  // false: some of it could not be examined
   TimeWindow window;
   ledger::Prices prices;
+  bool wants_postings = false;
   std::optional<Scheduler> scheduler;  // unset: each node's own
 
   bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }

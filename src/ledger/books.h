@@ -14,6 +14,7 @@ struct BookingOptions {
   TimeWindow window;
   Prices prices;
   std::vector<std::uint32_t> only_runs;  // empty: all time, held or not
+  bool keeps_postings = false;
 };
 
 // What one run held, inside --since and --until.
@@ -29,6 +30,15 @@ struct RunUsage {
   std::optional<double> Coverage() const;
 };
 
+// The part of the ledger that has one machine, model, holder and day.
+struct Posting {
+  std::uint32_t machine = 0;
+  std::string_view model;            // empty where it is unknown
+  std::optional<std::uint32_t> run;  // unset: nobody held it, or it cannot be told who
+  std::optional<TimeNs> day;         // its start, in UTC; unset for a log without dates
+  Tally tally;
+};
+
 // Every GPU-second of one period, booked once.
 struct Books {
   std::optional<Interval> period;  // unset where nothing is dated
@@ -37,6 +47,7 @@ struct Books {
   GpuTime time;
   std::size_t slots = 0;
   std::vector<RunUsage> runs;              // one for each of the job table's
+  std::vector<Posting> postings;           // they add up to the total
   std::optional<Interval> outside_losses;  // the span of the losses that the period does not cover
 
   bool Empty() const { return total.TotalS() == 0; }

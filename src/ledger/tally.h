@@ -3,6 +3,10 @@
 #include <array>
 #include <numeric>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "model/claim.h"
 
@@ -11,8 +15,11 @@ namespace gputriage::ledger {
 struct Prices {
   std::optional<double> per_gpu_hour;
   std::optional<double> per_kwh;
+  std::vector<std::pair<std::string, double>> per_gpu_hour_by_model;  // by a part of the model's name, such as "H100"
 
-  bool Empty() const { return !per_gpu_hour && !per_kwh; }
+  bool Empty() const { return !per_gpu_hour && !per_kwh && per_gpu_hour_by_model.empty(); }
+  // With `per_gpu_hour` that of this model.
+  Prices For(std::string_view model) const;
   // What is not priced counts as nothing.
   double Of(double seconds, double joules) const {
     return seconds / kSecondsPerHour * per_gpu_hour.value_or(0) + joules / kJoulesPerKwh * per_kwh.value_or(0);

@@ -8,7 +8,7 @@
 namespace gputriage::ledger {
 
 // How it is known which GPUs a run held, the surest first.
-enum class Holding : std::uint8_t { kWholeNode, kInferred, kUnknown };
+enum class Holding : std::uint8_t { kWholeNode, kLabel, kRecord, kInferred, kUnknown };
 
 struct Tenancy {
   Interval when;

@@ -34,6 +34,11 @@ constexpr auto kKindNames = std::to_array<KindNames>({
     {"log_gap", "gap"},
     {"burn_failed", "burn_failed"},
     {"driver_not_answering", "driver"},
+    {"hung_job", "waste"},
+    {"idle_job", "waste"},
+    {"unused_gpus", "waste"},
+    {"starved_job", "waste"},
+    {"forgotten_drain", "drain"},
 });
 
 template <typename Enum, std::size_t Size>
@@ -79,7 +84,7 @@ std::string Finding::Id() const {
   const std::string index = gpu.index ? std::to_string(*gpu.index) : "";
   std::vector<std::string> place = {ToLower(host), gpu.pci.empty() ? index : gpu.pci};
   if (!gpu.uuid.empty() || !gpu.serial.empty()) place = {gpu.uuid.empty() ? gpu.serial : gpu.uuid};
-  if (std::holds_alternative<SlowJob>(symptom)) place.clear();
+  if (std::holds_alternative<SlowJob>(symptom) || std::holds_alternative<Waste>(symptom)) place.clear();
   // Recordings store this id.
   if (kind == Kind::kBurnFailed)
     place = {ShortHostName(host), gpu.index ? index : gpu.pci.empty() ? gpu.uuid : gpu.pci};
@@ -97,7 +102,9 @@ std::string_view Name(Kind kind) { return kKindNames.at(static_cast<std::size_t>
 std::string_view Name(CheckStatus status) { return NameIn(std::array{"passed", "found", "not_checked"}, status); }
 
 std::string_view Name(Cause cause) {
-  return NameIn(std::array{"", "unknown", "heat", "power_cap", "clock", "hardware", "host", "workload"}, cause);
+  return NameIn(std::array{"", "unknown", "heat", "power_cap", "clock", "hardware", "host", "workload", "network",
+                           "software", "program", "scheduler"},
+                cause);
 }
 
 std::string_view Name(LedgerLine line) {

@@ -16,7 +16,6 @@ namespace gputriage {
 enum class Severity { kInfo, kWarning, kCritical };
 enum class Basis { kMeasured, kExtrapolated, kUpperBound };  // surest first
 enum class State { kActive, kResolved };
-enum class Scheduler { kSlurm, kKubernetes };
 
 enum class Kind {
   kThermalThrottle,
@@ -37,9 +36,27 @@ enum class Kind {
   kLogGap,
   kBurnFailed,
   kDriverNotAnswering,
+  kHungJob,
+  kIdleJob,
+  kUnusedGpus,
+  kStarvedJob,
+  kForgottenDrain,
 };
 
-enum class Cause { kNone, kUnknown, kHeat, kPowerCap, kClock, kHardware, kHost, kWorkload };
+enum class Cause {
+  kNone,
+  kUnknown,
+  kHeat,
+  kPowerCap,
+  kClock,
+  kHardware,
+  kHost,
+  kWorkload,
+  kNetwork,
+  kSoftware,
+  kProgram,
+  kScheduler
+};
 
 // What shows that a problem is over.
 enum class Resolution {
@@ -50,7 +67,9 @@ enum class Resolution {
   kRestarted,
   kReadingMoved,
   kLogResumed,
-  kJobEnded
+  kJobEnded,
+  kWorkResumed,
+  kBackInService
 };
 
 // views/findings/remedies.cpp has the advice and the commands of each.
@@ -97,6 +116,8 @@ enum class Remedy {
   kCheckLogger,
   kCheckSharedLogging,
   kCheckDriver,
+  kCancelJob,
+  kResumeNode,
 };
 
 // One problem. It holds no sentence of ours: those are made from it last.

@@ -89,9 +89,21 @@ struct KernelLog {
   std::vector<Fingerprint> fingerprints;  // one for each message until logs are merged, then empty
 };
 
-// One run of a Slurm job: a requeued job has one for each. Steps are folded in.
+enum class Scheduler : std::uint8_t { kSlurm, kKubernetes };
+
+// A GPU that a record or a label says was a job's.
+struct HeldGpu {
+  std::uint32_t node = 0;  // in JobTable::hosts
+  GpuIdentity gpu;
+  std::optional<Interval> when;  // unset: for the whole run
+  std::optional<double>
+      share;  // of the card, for a MIG slice or a shard; unset: all of it, or equal parts among its holders
+  bool by_label = false;
+};
+
+// One run of a Slurm job, or a pod. A requeued job has one for each run, and steps are folded in.
 struct Allocation {
-  std::string id;  // as sacct's JobID gives it
+  std::string id;  // as sacct's JobID gives it, or a pod's namespace/name
   std::string name;
   std::string state;  // the first word, in full: CANCELLED, OUT_OF_MEMORY
   std::optional<TimeNs> start;
@@ -102,6 +114,17 @@ struct Allocation {
   std::optional<std::uint32_t> failed_node;
   bool nonzero_exit = false;
   std::optional<TimeNs> step_died;  // when a step failed or was killed, whatever the job's own state
+  std::string raw_id;               // JobIDRaw, where it differs from `id`: prologs and labels use it
+  std::string user;
+  std::string account;
+  std::string partition;
+  std::string name_space;  // of a pod
+  Scheduler scheduler = Scheduler::kSlurm;
+  std::vector<HeldGpu> held_gpus;       // empty where nothing says which they were
+  double card_share = 1;                // that each of its `gpus` is, for MIG slices and shards
+  std::optional<double> mean_util_pct;  // as its record states it
+
+  const std::string& Owner() const { return user.empty() ? name_space : user; }
 };
 
 struct JobTable {
@@ -109,13 +132,18 @@ struct JobTable {
   std::vector<Allocation> jobs;  // each run once
 };
 
-// A stretch in which a node was out: from sacctmgr, or a fault history.
+// A stretch in which a node was out: from sacctmgr, a cordon or a fault history.
 struct Outage {
+  // As the scheduler itself marks it. A reason may still show that an unplanned one was planned.
+  enum class Kind : std::uint8_t { kUnplanned, kPlanned, kPowerSaving, kNotYetInService };
+
   std::string host;
   TimeNs start = 0;
   std::optional<TimeNs> end;  // unset while it lasts
   std::string reason;
   std::string category;  // where the source classes its faults
+  Kind kind = Kind::kUnplanned;
+  Scheduler scheduler = Scheduler::kSlurm;
 };
 
 struct OutageHistory {
@@ -131,6 +159,7 @@ struct InventoryRow {
   std::optional<double> memory_gb;  // of each GPU
   TimeWindow in_service;
   std::map<std::string, std::string> groups;  // every other column, the model among them
+  std::optional<Scheduler> scheduler;         // whose listing it is from
 };
 
 // A row of a table of lifetimes.

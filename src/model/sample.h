@@ -24,6 +24,9 @@ enum class Metric : std::uint8_t {
   kTempMarginC,    // T.Limit: degrees left, which falls as the chip heats
   kSlowdownTempC,  // the threshold, where the source gives it as a temperature
   kFanPct,
+  kSmActivePct,
+  kTensorActivePct,
+  kDramActivePct,
   kXid,  // the code of the latest error, or 0
   // The rest are counters, which only grow until they are reset.
   kEnergyJ,

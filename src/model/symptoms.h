@@ -212,12 +212,32 @@ struct LoadTestFailure {
   std::string action;
 };
 
+// What a job, or several small ones of one owner, did with its GPUs.
+struct Waste {
+  std::string job;  // empty where nothing says who held the GPUs
+  std::size_t jobs = 1;
+  bool still_runs = false;
+  double held_gpus = 0;
+  double wasted_gpus = 0;
+  double duration_s = 0;
+  double mean_util_pct = 0;
+  // Of a hang.
+  double power_w = 0;
+  double working_power_w = 0;
+  bool by_activity_counters = false;
+};
+
+struct ForgottenDrain {
+  std::string reason;
+  double duration_s = 0;
+};
+
 struct SilentDriver {
   double duration_s = 0;
 };
 
-using Symptom =
-    std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps, ThermalCreep, HotGpu,
-                 HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure, SilentDriver>;
+using Symptom = std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps,
+                             ThermalCreep, HotGpu, HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure,
+                             SilentDriver, Waste, ForgottenDrain>;
 
 }  // namespace gputriage

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/gpu_identity.h"
+#include "model/holder.h"
 #include "model/interval.h"
 #include "model/run_facts.h"
 #include "model/sample.h"
@@ -95,6 +96,7 @@ struct DeviceDigest {
   std::vector<Bucket> buckets;  // one for each of the track's spans
   std::vector<Interval> stale;  // from its first reading as a dead GPU to its last; they are in none of the figures
   std::vector<XidChange> xid_changes;
+  std::vector<LabelledUse> labels;  // by start
 
   const Series& operator[](Metric metric) const { return metrics[Index(metric)]; }
 };
@@ -148,6 +150,7 @@ struct HostDigest {
   Track node;             // at most one device, the machine itself
   std::string full_name;  // the longest name by which the data knows the host
   bool runs_pods = false;
+  bool is_filtered = false;  // only some holders' series were asked for, so a silent GPU is not a missing one
 };
 
 // In natural order of host name.

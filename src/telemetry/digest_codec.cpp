@@ -64,7 +64,7 @@ struct DigestLayout {
       if (codec.layout.version > 1) codec(item.log.chunks);
     } else if constexpr (std::is_same_v<Type, HostDigest>) {
       codec(item.host, item.gpus, item.node);
-      if (codec.layout.version > 1) codec(item.full_name, item.runs_pods);
+      if (codec.layout.version > 1) codec(item.full_name, item.runs_pods, item.is_filtered);
     } else {
       codec.List(item);
     }

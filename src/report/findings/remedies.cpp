@@ -38,6 +38,25 @@ std::string Drain(const Finding& finding, std::string_view reason) {
                      ShellQuote(Printable(reason.empty() ? "faulty GPU" : reason)));
 }
 
+std::string Resume(const Finding& finding, std::string_view /*argument*/) {
+  if (!IsOneNode(finding.node)) return "";
+  return finding.scheduler == Scheduler::kKubernetes
+             ? "kubectl uncordon -- " + finding.node
+             : fmt::format("scontrol update NodeName={} State=RESUME", finding.node);
+}
+
+std::string Cancel(const Finding& finding, std::string_view /*argument*/) {
+  const std::string& job = std::get<Waste>(finding.symptom).job;
+  const std::vector<std::string_view> parts = Split(job, '/');
+  if (finding.scheduler == Scheduler::kKubernetes)
+    return parts.size() == 2 && IsOneNode(parts[0]) && IsOneNode(parts[1])
+               ? fmt::format("kubectl delete pod --namespace={} -- {}", parts[0], parts[1])
+               : "";
+  return !job.empty() && IsDigit(job[0]) && job.find_first_not_of("0123456789_+") == std::string::npos
+             ? "scancel " + job
+             : "";
+}
+
 struct RemedyWords {
   Remedy remedy;
   std::string_view advice;
@@ -126,11 +145,38 @@ constexpr auto kRemedies = std::to_array<RemedyWords>({
      Run, "last -x reboot shutdown"},
     {Remedy::kCheckSharedLogging,
      "Nothing is known of this time. Check what these hosts share: the collector, the network or the power feed."},
+    {Remedy::kCancelJob,
+     "See whether its output has stopped too. If so, cancel it, and have it restarted from its last checkpoint.",
+     Cancel},
+    {Remedy::kResumeNode, "Ask whoever took it out whether it is still needed. If not, put it back in service.",
+     Resume},
     {Remedy::kCheckDriver, "See whether nvidia-smi hangs too. If so, drain and reboot the node.", Run,
      "timeout 20 nvidia-smi -L"},
 });
 
+std::string AdviceToOwner(const Finding& finding, const Waste& waste) {
+  const std::string owner = !finding.owner ? "its owner"
+                            : finding.scheduler == Scheduler::kKubernetes
+                                ? "the owners of the namespace " + *finding.owner
+                                : *finding.owner;
+  if (finding.kind == Kind::kStarvedJob)
+    return fmt::format(
+        "Ask {} to look at the input pipeline: the data loader's workers, the storage and the CPUs for each GPU.",
+        owner);
+  if (finding.kind == Kind::kUnusedGpus && waste.jobs == 1)
+    return fmt::format("Ask {} to request {:g} of the {:g} GPUs, or to make the program use them all.", owner,
+                       waste.held_gpus - waste.wasted_gpus, waste.held_gpus);
+  if (finding.kind == Kind::kUnusedGpus)
+    return fmt::format("Ask {} to request only the GPUs that the program uses.", owner);
+  if (finding.kind == Kind::kHungJob)
+    return fmt::format("Ask {} to set a timeout on collectives, so that a hang ends the job.", owner);
+  return fmt::format(
+      "Ask {} {}.", owner,
+      finding.resolution ? "to hold GPUs only while they are needed" : "whether the GPUs are still needed");
+}
+
 std::string StatedAdvice(const Finding& finding) {
+  if (const auto* waste = std::get_if<Waste>(&finding.symptom)) return AdviceToOwner(finding, *waste);
   if (const auto* failure = std::get_if<LoadTestFailure>(&finding.symptom)) return failure->action;
   const auto* slow = std::get_if<SlowJob>(&finding.symptom);
   if (slow == nullptr) return "";

@@ -23,6 +23,8 @@ FindingWords Tell(const Finding& finding, const LogGaps& gaps);
 FindingWords Tell(const Finding& finding, const DeviceFault& fault);
 FindingWords Tell(const Finding& finding, const LoadTestFailure& failure);
 FindingWords Tell(const Finding& finding, const SilentDriver& driver);
+FindingWords Tell(const Finding& finding, const Waste& waste);
+FindingWords Tell(const Finding& finding, const ForgottenDrain& drain);
 
 // Without its parts, its state and its cost.
 FindingWords TellSymptom(const Finding& finding);

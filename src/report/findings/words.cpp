@@ -23,7 +23,9 @@ constexpr std::array kResolutions = {"This is over: the GPU came back.",
                                      "This is over: the node has restarted, and the error has not come back.",
                                      "This is over: the reading has moved since.",
                                      "This is over: the log resumed.",
-                                     "This is over: the job has ended."};
+                                     "This is over: the job has ended.",
+                                     "This is over: the job went back to work.",
+                                     "This is over: the node is back in service."};
 
 void AddParts(const Finding& finding, std::vector<std::string>& evidence) {
   const bool stands_for_many = std::holds_alternative<NodeWide>(finding.symptom) || finding.kind == Kind::kHotRack;
