@@ -43,7 +43,9 @@ int RunFaults(const Arguments& arguments) {
                      Quoted(*arguments.Text("--by")) + "." + NameGroupColumns(records));
   }
   report::View view = views::FaultsView(records, study);
-  views::AddAvailability(faults::AnalyseAvailability(records.history, records.inventory, options), view);
+  views::AddAvailability(
+      faults::AnalyseAvailability(records.history, records.inventory, options, faults::SpanOfLogsAndJobs(records)),
+      view);
   views::AddSurvival(faults::AnalyseLifetimes(records.lifetimes, options), view);
   view.provenance.Prepend(provenance);
   return output.Present(view, !records.log.hosts.empty() && study.observation.coverage.value_or(1) >= kLeastCoverage);

@@ -42,11 +42,12 @@ std::optional<faults::Availability> LoadHistory(const Arguments& arguments, Prov
     return std::nullopt;
   }
   const FaultOptions options{.fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
-                                     .window = ReadInputFlags(arguments).read.window,
-                                     .planned_pattern = arguments.Text("--planned-pattern").value_or("")};
+                             .window = ReadInputFlags(arguments).read.window,
+                             .planned_pattern = arguments.Text("--planned-pattern").value_or("")};
   const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
   const FaultRecords records = ingest::LoadFaultRecords(files, std::nullopt, provenance);
-  auto history = faults::AnalyseAvailability(records.history, records.inventory, options);
+  auto history =
+      faults::AnalyseAvailability(records.history, records.inventory, options, faults::SpanOfLogsAndJobs(records));
   if (!history) {
     throw InputError(
         "the paths hold no node outages. Give the output of `TZ=UTC sacctmgr -P show event Start=DATE`, or a fault "

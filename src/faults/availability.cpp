@@ -120,11 +120,24 @@ void CountNodesDown(Availability& result) {
 
 }  // namespace
 
+std::optional<Interval> SpanOfLogsAndJobs(const FaultRecords& records) {
+  std::optional<Interval> span;
+  const auto add = [&](const Interval& more) { span = span.value_or(more).Spanning(more); };
+  for (const HostLog& log : records.log.hosts) std::ranges::for_each(log.covered, add);
+  for (const Allocation& job : records.jobs.jobs) {
+    if (!job.start) continue;
+    // Not its start: an export lists jobs that began long before its period.
+    const TimeNs last_seen = job.end.value_or(*job.start + FromSeconds(job.elapsed_s.value_or(0)));
+    add({last_seen, last_seen});
+  }
+  return span;
+}
+
 std::optional<Availability> AnalyseAvailability(const OutageHistory& history,
-                                                const std::vector<InventoryRow>& inventory,
-                                                const FaultOptions& options) {
+                                                const std::vector<InventoryRow>& inventory, const FaultOptions& options,
+                                                std::optional<Interval> evidence) {
   if (history.outages.empty()) return std::nullopt;
-  const OutageScope scope = ScopeOutages(history, inventory, options);
+  const OutageScope scope = ScopeOutages(history, inventory, options, evidence);
   Outages faults = scope.outages;
   std::erase_if(faults, [](const ScopedOutage& outage) { return outage.planned; });
   const DownSpans spans = SpansOf(faults);

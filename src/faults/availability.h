@@ -69,9 +69,13 @@ struct Availability {
   std::vector<std::string> assumptions;
 };
 
+// What the dated kernel logs and the jobs cover.
+std::optional<Interval> SpanOfLogsAndJobs(const FaultRecords& records);
+
+// `evidence` is the time that other sources cover; an open outage lasts to its end.
 // Nothing for an empty history. Throws UsageError for a wrong pattern, or a fleet smaller than the history shows.
 std::optional<Availability> AnalyseAvailability(const OutageHistory& history,
-                                                const std::vector<InventoryRow>& inventory,
-                                                const FaultOptions& options);
+                                                const std::vector<InventoryRow>& inventory, const FaultOptions& options,
+                                                std::optional<Interval> evidence = {});
 
 }  // namespace gputriage::faults

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -16,18 +17,29 @@ namespace {
 
 using ServiceByHost = std::map<std::string_view, std::vector<Interval>>;
 
-// Slurm purges old events, and an export may begin after --since: the rest would pass for a time without faults.
-void DoubtCoverage(const OutageHistory& history, TimeNs first, TimeNs last, OutageScope& scope) {
+bool IsDowntime(const Outage& outage) {
+  return outage.kind == Outage::Kind::kUnplanned || outage.kind == Outage::Kind::kPlanned;
+}
+
+bool AnyOpen(const OutageHistory& history) {
+  return std::ranges::any_of(history.outages, [](const Outage& outage) { return !outage.end; });
+}
+
+// Whether this many events at random times would hardly all lie within such a share of the window.
+bool AreCrowded(const OutageHistory& history, double share) {
   constexpr double kUnlikely = 0.05;
-  if (scope.until <= scope.since) return;
-  const bool any_open = std::ranges::any_of(history.outages, [](const Outage& outage) { return !outage.end; });
-  scope.misses_window = first > scope.until || (last < scope.since && !any_open);
-  const double share = std::max(0.0, ToSeconds(std::min(last, scope.until) - std::max(first, scope.since))) /
-                       ToSeconds(scope.until - scope.since);
-  // That this many events at random times would all lie so close together.
   const auto events = static_cast<double>(history.outages.size());
   const double chance = events * std::pow(share, events - 1) - (events - 1) * std::pow(share, events);
-  if (!scope.misses_window && (chance >= kUnlikely || share >= 0.9 || share == 0)) return;
+  return share > 0 && share < 0.9 && chance < kUnlikely;
+}
+
+// Slurm purges old events, and an export may begin after --since: the rest would pass for a time without faults.
+void DoubtCoverage(const OutageHistory& history, TimeNs first, TimeNs last, OutageScope& scope) {
+  if (scope.until <= scope.since) return;
+  scope.misses_window = first > scope.until || (last < scope.since && !AnyOpen(history));
+  const double share = std::max(0.0, ToSeconds(std::min(last, scope.until) - std::max(first, scope.since))) /
+                       ToSeconds(scope.until - scope.since);
+  if (!scope.misses_window && !AreCrowded(history, share)) return;
   scope.doubt = fmt::format(
       "The history's events run only from {} to {}, which is {:.0f}% of the window. Unless it is "
       "complete for the rest, set --since and --until to what it covers.",
@@ -35,15 +47,32 @@ void DoubtCoverage(const OutageHistory& history, TimeNs first, TimeNs last, Outa
   scope.warnings.push_back(scope.doubt);
 }
 
-void SetWindow(const OutageHistory& history, const TimeWindow& asked, OutageScope& scope) {
-  TimeNs first = history.dated ? history.outages.front().start : 0;
-  TimeNs last = first;
-  for (const Outage& outage : history.outages) {
-    first = std::min(first, outage.start);
-    last = std::max(last, outage.end.value_or(outage.start));
-  }
-  scope.since = asked.since.value_or(first);
-  scope.until = std::max(scope.since, asked.until.value_or(last));
+// An export lists every event that reaches into its period, so a node that has long been off says nothing of its start.
+Interval SpanOfEvents(const OutageHistory& history) {
+  const auto first_down = std::ranges::find_if(history.outages, IsDowntime);
+  const Outage& first = first_down == history.outages.end() ? history.outages.front() : *first_down;
+  Interval span{history.dated ? first.start : 0, history.dated ? first.start : 0};
+  for (const Outage& outage : history.outages) span.until = std::max(span.until, outage.end.value_or(outage.start));
+  return span;
+}
+
+// The history is taken to cover what the other evidence does, unless its events are too crowded for that.
+Interval DefaultWindow(const OutageHistory& history, const Interval& events, std::optional<Interval> evidence) {
+  if (!history.dated || !evidence) return events;
+  Interval window = events;
+  if (AnyOpen(history)) window.until = std::max(events.until, evidence->until);
+  if (!window.Touches(*evidence)) return window;
+  const Interval widest = window.Spanning(*evidence);
+  return widest.Empty() || AreCrowded(history, window.DurationS() / widest.DurationS()) ? window : widest;
+}
+
+void SetWindow(const OutageHistory& history, const TimeWindow& asked, std::optional<Interval> evidence,
+               OutageScope& scope) {
+  const Interval events = SpanOfEvents(history);
+  const Interval usual = DefaultWindow(history, events, evidence);
+  const auto [first, last] = events;
+  scope.since = asked.since.value_or(usual.from);
+  scope.until = std::max(scope.since, asked.until.value_or(usual.until));
   if (!history.dated) {
     scope.assumptions.emplace_back(
         "The outage history has no dates. It is taken to run from its time zero to its last event.");
@@ -82,8 +111,11 @@ std::vector<ScopedOutage> JoinContinuations(const std::vector<Outage>& outages, 
   std::map<std::pair<std::string_view, std::string_view>, std::size_t> latest;
   for (std::size_t i = 0; i < outages.size(); ++i) {
     const Outage& outage = outages[i];
+    if (!IsDowntime(outage)) continue;
     const auto [entry, is_new] = latest.try_emplace({outage.host, outage.reason}, 0);
-    if (is_new || !joined[entry->second].ended_inside || joined[entry->second].span.until != outage.start) {
+    // A node that does not come back from planned work has a fault from then on.
+    if (is_new || !joined[entry->second].ended_inside || joined[entry->second].span.until != outage.start ||
+        (joined[entry->second].planned && !planned[i])) {
       entry->second = joined.size();
       joined.push_back({.source = &outage, .span = {.from = outage.start}, .planned = planned[i]});
     }
@@ -124,13 +156,13 @@ std::optional<double> OutageScope::NodeHours(TimeNs from, TimeNs to) const {
 }
 
 OutageScope ScopeOutages(const OutageHistory& history, const std::vector<InventoryRow>& inventory,
-                         const FaultOptions& options) {
+                         const FaultOptions& options, std::optional<Interval> evidence) {
   OutageScope scope{.fleet_nodes = options.fleet_nodes};
   const TimeWindow asked = history.dated ? options.window : TimeWindow{};
   if (!history.dated && (options.window.since || options.window.until)) {
     scope.warnings.emplace_back("The outage history has no dates, so --since and --until do not apply to it.");
   }
-  SetWindow(history, asked, scope);
+  SetWindow(history, asked, evidence, scope);
   const ServiceByHost service =
       scope.fleet_nodes ? ServiceByHost{} : SetFleetFromInventory(inventory, history.dated, scope);
 
@@ -148,6 +180,10 @@ OutageScope ScopeOutages(const OutageHistory& history, const std::vector<Invento
     if (is_new) scope.hosts.push_back(host);
     outage.node = entry->second;
     scope.outages.push_back(outage);
+  }
+  if (const auto resting = std::ranges::count_if(history.outages, std::not_fn(IsDowntime)); resting > 0) {
+    scope.assumptions.push_back(fmt::format("Nodes that were off to save power or not yet in service ({}) count as up.",
+                                            Count(static_cast<std::size_t>(resting), "event")));
   }
   if (!unlisted.empty()) {
     scope.warnings.push_back(

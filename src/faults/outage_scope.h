@@ -37,6 +37,6 @@ struct OutageScope {
 
 // Points into `history`. Throws UsageError when the fleet is smaller than the history shows.
 OutageScope ScopeOutages(const OutageHistory& history, const std::vector<InventoryRow>& inventory,
-                         const FaultOptions& options);
+                         const FaultOptions& options, std::optional<Interval> evidence = {});
 
 }  // namespace gputriage::faults

@@ -38,7 +38,8 @@ std::vector<bool> MarkPlanned(const std::vector<Outage>& outages, const std::str
   };
   std::vector<bool> planned;
   planned.reserve(outages.size());
-  for (const Outage& outage : outages) planned.push_back(matches(outage.reason) || matches(outage.category));
+  for (const Outage& outage : outages)
+    planned.push_back(outage.kind == Outage::Kind::kPlanned || matches(outage.reason) || matches(outage.category));
   return planned;
 }
 

@@ -26,6 +26,31 @@ Availability Analyse(std::vector<Outage> outages, const FaultOptions& options,
   return AnalyseAvailability({outages}, inventory, options).value_or(Availability{});
 }
 
+TEST(Availability, PowerSavingIsNoDowntimeAndARebootIsPlanned) {
+  using enum Outage::Kind;
+  const Availability result = Analyse({{"a", Hour(0), Hour(2), "xid"},
+                                       {"b", Hour(0), Hour(90), "off", "", kPowerSaving},
+                                       {"c", Hour(0), std::nullopt, "Future", "", kNotYetInService},
+                                       {"d", Hour(10), Hour(20), "silent", "", kPlanned},
+                                       {"d", Hour(20), Hour(26), "silent"}},
+                                      Fleet(4, 100));
+  EXPECT_EQ(result.faults, 2U);
+  EXPECT_DOUBLE_EQ(result.down_node_h, 8);
+  EXPECT_DOUBLE_EQ(result.planned_node_h, 10);
+}
+
+TEST(Availability, AnOpenDrainLastsToTheEndOfTheEvidence) {
+  const OutageHistory history{{{"b", Hour(1), Hour(1.5), "disk"}, {"a", Hour(24), std::nullopt, "testing"}}};
+  const auto result = AnalyseAvailability(history, {}, {.fleet_nodes = 2}, Interval{0, Hour(120)});
+  EXPECT_NEAR(result.value_or(Availability{}).availability.value_or(0), 1 - 96.5 / 240, 1e-12);
+}
+
+TEST(Availability, LongerLogsDoNotStretchAShortHistory) {
+  OutageHistory history;
+  for (int i = 0; i < 10; ++i) history.outages.push_back({"a", Hour(900 + 10 * i), Hour(910 + 10 * i), "xid"});
+  EXPECT_EQ(AnalyseAvailability(history, {}, {}, Interval{0, Hour(1000)}).value_or(Availability{}).window_h, 100);
+}
+
 TEST(Availability, CountsOverlapsOnceAndCensorsOpenOutages) {
   const Availability result = Analyse({{"a", Hour(10), Hour(20), "xid"},
                                        {"a", Hour(15), Hour(35), "fan"},

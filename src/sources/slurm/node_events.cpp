@@ -1,6 +1,7 @@
 #include "sources/slurm/node_events.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/text.h"
@@ -16,10 +17,34 @@ bool IsEventsHeader(const std::vector<std::string>& names) {
          io::FindColumn(names, {"timeend"});
 }
 
-// The cluster's own events, the controller's start, and nodes that are off to save power or do not exist yet.
-bool IsFault(const Outage& event) {
-  return !event.host.empty() && event.reason != "cold-start" && !EqualsIgnoreCase(event.reason, "Powered down") &&
-         !event.category.starts_with("FUTUR");
+// Slurm appends its own words to a reason, after " : ".
+bool IsOnlyAReboot(std::string_view reason) {
+  return std::ranges::all_of(Split(reason, ':'), [](std::string_view part) {
+    part = Trim(part);
+    return part == "reboot asap" || part == "reboot requested" || part == "reboot issued";
+  });
+}
+
+bool TellsOfAFault(std::string_view reason) {
+  constexpr std::array kWords = {"fail", "error", "xid", "timed out", "unexpected", "nhc", "gputriage:"};
+  return std::ranges::any_of(kWords, [&](const char* word) { return Contains(reason, word); });
+}
+
+// `marks` follow the state: ~ powered down, % powering down, # powering up, $ in a maintenance reservation, @ reboot
+// asked, ^ reboot issued.
+Outage::Kind KindOf(const Outage& event, std::string_view marks) {
+  using enum Outage::Kind;
+  const std::string reason = ToLower(event.reason);
+  const std::string& state = event.category;
+  const auto marked = [&](std::string_view any) { return marks.find_first_of(any) != std::string_view::npos; };
+  if (state.starts_with("FUTR") || state.starts_with("FUTUR") || reason == "future" || reason == "set to state=future")
+    return kNotYetInService;
+  if (reason == "powered down" || reason.starts_with("powered down after ")) return kPowerSaving;
+  // A node that was drained or failed to resume is powered down too, and stays a fault.
+  if (state.starts_with("POWER") || (state == "IDLE" && marked("~%#"))) return kPowerSaving;
+  if (IsOnlyAReboot(reason)) return kPlanned;
+  const bool ordered = marked("$@^") || state.starts_with("MAINT") || state == "BOOT" || state.starts_with("REBOOT");
+  return ordered && !TellsOfAFault(reason) ? kPlanned : kUnplanned;
 }
 
 void SetAsideStrayDates(std::vector<Outage>& outages, io::Input& input) {
@@ -74,7 +99,9 @@ OutageHistory ReadNodeEvents(io::Input& input) {
     } else {
       input.CountRecords();
       event.start = *began;
-      if (!IsFault(event)) continue;
+      if (event.host.empty() || event.reason == "cold-start")
+        continue;  // the cluster's own, and the controller's start
+      event.kind = KindOf(event, marked_state.substr(event.category.size()));
       Outage& kept = events[{event.start, event.host, event.reason}];
       if (!kept.end) kept = std::move(event);
     }
