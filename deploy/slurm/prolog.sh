@@ -1,5 +1,6 @@
 #!/bin/bash
-# Slurm's Prolog: starts recording this node's GPUs for the job. A prolog that fails drains the node, so this never does.
+# Slurm's Prolog: notes which GPUs the job holds, and starts recording this node's.
+# A prolog that fails drains the node, so this never does.
 trap 'exit 0' EXIT
 
 settings=${GPUTRIAGE_SETTINGS:-/etc/default/gputriage-slurm}
@@ -7,6 +8,9 @@ settings=${GPUTRIAGE_SETTINGS:-/etc/default/gputriage-slurm}
 [[ -r $settings ]] && source "$settings"
 export PATH=${GPUTRIAGE_PATH:-/usr/local/bin:/usr/bin:/bin} # Slurm gives none
 [[ ${SLURM_JOB_ID:-} =~ ^[0-9]+$ ]] || exit
+
+GPUTRIAGE_JOBS_DIR=${GPUTRIAGE_JOBS_DIR:-} timeout --kill-after 1 6 "$(dirname "$(readlink -f "$0")")/job-line.sh" start
+[[ ${GPUTRIAGE_RECORD:-yes} == no ]] && exit
 
 # A requeued job keeps its id, so the time tells its runs apart.
 out=${GPUTRIAGE_JOBS_DIR:-/var/lib/gputriage-jobs}/$SLURM_JOB_ID/${SLURMD_NODENAME:-$HOSTNAME}-$(date -u +%Y%m%dT%H%M%SZ)

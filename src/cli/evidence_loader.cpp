@@ -26,6 +26,8 @@ std::optional<Source> SourceOf(const InputFile& file) {
   const std::string_view format = file.format->name;
   if (file.format->kind == InputKind::kTelemetry) return Source::kTelemetry;
   if (format == ingest::kKernelLogFormat) return Source::kLogs;
+  if (format == ingest::kSacctJsonFormat || format == ingest::kScontrolJobsFormat || format == ingest::kJobLinesFormat)
+    return Source::kJobs;
   if (format == ingest::kSacctFormat || format == ingest::kNodeEventsFormat || format == ingest::kHistoryCsvFormat ||
       format == ingest::kHistoryJsonFormat)
     return Source::kJobs;

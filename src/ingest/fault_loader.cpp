@@ -47,6 +47,12 @@ void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, 
         input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
   } else if (format == kSacctFormat) {
     parts.jobs[place] = Required(sources::ReadSacct(input), input);
+  } else if (format == kSacctJsonFormat) {
+    parts.jobs[place] = Required(sources::ReadSacctJson(input), input);
+  } else if (format == kScontrolJobsFormat) {
+    parts.jobs[place] = Required(sources::ReadScontrolJobs(input), input);
+  } else if (format == kJobLinesFormat) {
+    parts.jobs[place] = Required(sources::ReadJobLines(input), input);
   } else if (format == kNodeEventsFormat) {
     parts.histories[place] = Required(sources::ReadNodeEvents(input), input);
   } else if (format == kHistoryJsonFormat) {

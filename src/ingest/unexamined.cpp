@@ -71,7 +71,9 @@ std::string DescribeLeftOut(const InputRecord& record, const std::string& name) 
   }
   if (record.format.empty() && IsDocument(record.path)) return "";
   // Slurm prints a header alone when nothing happened.
-  if (reason.starts_with(kNoData) && (record.format == kSacctFormat || record.format == kNodeEventsFormat)) return "";
+  if (reason.starts_with(kNoData) &&
+      (record.format == kSacctFormat || record.format == kSacctJsonFormat || record.format == kNodeEventsFormat))
+    return "";
   if (reason.starts_with(kEmptyFile) || reason.starts_with(kNoData)) return "the empty file " + name;
   return (reason.starts_with(kNotRecognised) ? "the unrecognised file " : "the unreadable file ") + name;
 }

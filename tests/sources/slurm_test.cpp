@@ -226,8 +226,10 @@ TEST_F(Sacct, AJobOnAShareOfAGpuIsNoCpuJob) {
   for (const Allocation& job : table.jobs) gpus.push_back(job.gpus);
   EXPECT_THAT(gpus, ElementsAre(std::nullopt, std::nullopt, 1, 0));
   EXPECT_THAT(warning_text, HasSubstr("shards"));
-  EXPECT_TRUE(HoldsMigSlices("gres/gpu:nvidia_a100_3g.20gb=1"));
-  EXPECT_FALSE(HoldsMigSlices("gres/gpu:a100_80gb=1,mem=1.5G"));
+  EXPECT_DOUBLE_EQ(table.jobs[2].card_share, 1.0 / 7);
+  EXPECT_DOUBLE_EQ(CardShareInTres("gres/gpu:nvidia_a100_3g.20gb=1,gres/gpu:a100=1,gres/gpu=2"), 5.0 / 7);
+  EXPECT_EQ(CardShareInTres("gres/gpu:2g.12gb=2"), 0.5);
+  EXPECT_EQ(CardShareInTres("gres/gpu:a100_80gb=1,mem=1.5G"), 1);
 }
 
 TEST_F(Sacct, WarnsWhenARequeueIsHidden) {
@@ -261,6 +263,32 @@ TEST(NodeEvents, KeepsOnlyFaults) {
   EXPECT_EQ(history.outages[0].reason, "a | b");
   EXPECT_EQ(history.outages[0].category, "DOWN");
   EXPECT_EQ(history.outages[0].end, kMarchFirst + 60 * kNsPerSecond);
+}
+
+TEST(NodeEvents, TellsFaultsFromWhatSlurmDoesOnPurpose) {
+  using enum Outage::Kind;
+  const std::vector<std::pair<std::string, Outage::Kind>> cases = {
+      {"IDLE~|Powered down after SuspendTimeout", kPowerSaving},
+      {"IDLE%|Powered down", kPowerSaving},
+      {"DOWN~|ResumeTimeout reached", kUnplanned},
+      {"DRAIN~|bad DIMM", kUnplanned},
+      {"FUTR|First Registration", kNotYetInService},
+      {"DOWN|First Registration", kUnplanned},
+      {"BOOT^|Reboot ASAP : reboot issued", kPlanned},
+      {"DRAIN@|new kernel", kPlanned},
+      {"BOOT^|Xid 79 : reboot issued", kUnplanned},
+      {"DOWN*|Reboot ASAP : reboot timed out", kUnplanned},
+      {"DOWN|Node unexpectedly rebooted", kUnplanned},
+      {"DOWN$|Not responding", kPlanned},
+      {"DOWN*|Not responding", kUnplanned}};
+  const test::ScratchDir dir;
+  for (const auto& [cells, kind] : cases) {
+    io::Input input("events", dir.Write("events",
+                                        "NodeName|TimeStart|TimeEnd|State|Reason\n"
+                                        "g1|2026-03-01T00:00:00|Unknown|" +
+                                            cells + "\n"));
+    EXPECT_EQ(ReadNodeEvents(input).outages.at(0).kind, kind) << cells;
+  }
 }
 
 nlohmann::json Figures(const JobTable& table) {

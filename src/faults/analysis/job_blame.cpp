@@ -81,7 +81,7 @@ void SetLoss(const Allocation& job, const FaultOptions& options, KilledJob& kill
   // On average a failure falls halfway between two checkpoints.
   killed.by_checkpoint_interval = options.checkpoint_interval_s && killed.lost_s > *options.checkpoint_interval_s;
   if (killed.by_checkpoint_interval) killed.lost_s = *options.checkpoint_interval_s / 2;
-  if (job.gpus) killed.gpu_hours_lost = *job.gpus * killed.lost_s / kSecondsPerHour;
+  if (job.gpus) killed.gpu_hours_lost = *job.gpus * job.card_share * killed.lost_s / kSecondsPerHour;
 }
 
 }  // namespace

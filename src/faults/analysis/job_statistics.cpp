@@ -70,8 +70,8 @@ JobStatistics CountJobs(const std::vector<GpuError>& errors, const FaultRecords&
   for (const Allocation& job : records.jobs.jobs) {
     ++statistics.by_state[job.state];
     if (job.gpus && job.elapsed_s)
-      statistics.gpu_hours =
-          statistics.gpu_hours.value_or(0) + *job.gpus * ElapsedWithinS(job, *job.elapsed_s, window) / kSecondsPerHour;
+      statistics.gpu_hours = statistics.gpu_hours.value_or(0) +
+                             *job.gpus * job.card_share * ElapsedWithinS(job, *job.elapsed_s, window) / kSecondsPerHour;
     if (!job.start || std::ranges::none_of(job.nodes, [&](std::uint32_t node) { return hosts[node].logged; })) continue;
     ++statistics.on_logged_hosts;
     const std::optional<TimeNs> failed = FailureTime(job);

@@ -33,6 +33,12 @@ constexpr std::array<State, 15> kStates = {{{"COMPLETED", "CD"},
                                             {"BOOT_FAIL", "BF"},
                                             {"DEADLINE", "DL"}}};
 
+std::optional<int> Plausible(std::uint64_t gpus) {
+  return gpus <= kMostGpus ? std::optional(static_cast<int>(gpus)) : std::nullopt;
+}
+
+}  // namespace
+
 std::optional<std::uint32_t> ParseWhole(std::string_view text) {
   std::uint32_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -44,12 +50,6 @@ std::string_view TakeUpTo(std::string_view& text, char separator) {
   text.remove_prefix(std::min(part.size() + 1, text.size()));
   return part;
 }
-
-std::optional<int> Plausible(std::uint64_t gpus) {
-  return gpus <= kMostGpus ? std::optional(static_cast<int>(gpus)) : std::nullopt;
-}
-
-}  // namespace
 
 std::string_view ParseJobState(std::string_view cell) {
   std::string_view word = TakeUpTo(cell, ' ');
@@ -98,9 +98,42 @@ std::optional<int> GpusInTres(std::string_view cell) {
 
 bool SharesGpus(std::string_view tres) { return Contains(tres, "gres/shard") || Contains(tres, "gres/mps"); }
 
-bool HoldsMigSlices(std::string_view tres) {
-  const std::size_t at = tres.find("g.");
-  return at != std::string_view::npos && at > 0 && IsDigit(tres[at - 1]) && Contains(tres.substr(at), "gb");
+std::optional<double> MigShare(std::string_view type) {
+  const std::size_t at = type.find("g.");
+  if (at == std::string_view::npos || at == 0 || type[at - 1] < '1' || type[at - 1] > '7' ||
+      !Contains(type.substr(at), "gb"))
+    return std::nullopt;
+  // Cards have seven compute slices, but for the A30 and the RTX PRO 6000. Some profiles are theirs alone.
+  constexpr std::array kOfFour = {"a30", "rtx_pro_6000", "1g.6gb", "2g.12gb", "4g.24gb", "2g.48gb", "4g.96gb"};
+  const std::string lower = ToLower(type);
+  const bool of_four = std::ranges::any_of(kOfFour, [&](const char* sign) { return Contains(lower, sign); });
+  return std::min(1.0, (type[at - 1] - '0') / (of_four ? 4.0 : 7.0));
+}
+
+double CardShareInTres(std::string_view cell) {
+  if (!Contains(cell, "g.")) return 1;
+  const double gpus = GpusInTres(cell).value_or(0);
+  double slices = 0;
+  double cards = 0;
+  while (!cell.empty()) {
+    std::string_view entry = Trim(TakeUpTo(cell, ','));
+    if (!entry.starts_with("gres/gpu:")) continue;
+    const auto share = MigShare(TakeUpTo(entry, '='));
+    const double count = share ? ParseWhole(entry).value_or(0) : 0;
+    slices += count;
+    cards += count * share.value_or(0);
+  }
+  return slices > 0 ? (cards + std::max(0.0, gpus - slices)) / std::max(gpus, slices) : 1;
+}
+
+std::uint32_t ShardsInTres(std::string_view cell) {
+  std::uint32_t shards = 0;
+  while (!cell.empty()) {
+    std::string_view entry = Trim(TakeUpTo(cell, ','));
+    // The total is listed beside the counts by type.
+    if (TakeUpTo(entry, '=').starts_with("gres/shard")) shards = std::max(shards, ParseWhole(entry).value_or(0));
+  }
+  return shards;
 }
 
 std::optional<int> GpusInGres(std::string_view cell) {

@@ -5,13 +5,16 @@
 #include <utility>
 
 #include "base/name_map.h"
+#include "sources/slurm/held_gpus.h"
 #include "sources/slurm/sacct.h"
+#include "sources/slurm/sightings.h"
 
 namespace gputriage::sources {
 namespace {
 
-// Puts all exports' jobs into one, with one list of hosts.
-SacctExport Concatenate(std::vector<SacctExport> exports, const std::map<std::string, std::string>& host_names) {
+// Puts all exports' jobs into one, with one list of hosts. Those that are not from accounting go to `sightings`.
+SacctExport Concatenate(std::vector<SacctExport> exports, const std::map<std::string, std::string>& host_names,
+                        std::vector<JobSighting>& sightings) {
   SacctExport all;
   NameNumbers host_index;
   for (SacctExport& part : exports) {
@@ -26,6 +29,13 @@ SacctExport Concatenate(std::vector<SacctExport> exports, const std::map<std::st
     for (Allocation& job : part.table.jobs) {
       for (std::uint32_t& node : job.nodes) node = new_index[node];
       if (job.failed_node) job.failed_node = new_index[*job.failed_node];
+      for (HeldGpu& held : job.held_gpus) held.node = new_index[held.node];
+    }
+    for (const auto& [host, shards] : part.shards_per_card) all.shards_per_card[new_index[host]] = shards;
+    if (part.source != JobSource::kAccounting) {
+      for (std::size_t i = 0; i < part.keys.size(); ++i)
+        sightings.push_back({std::move(part.table.jobs[i]), part.keys[i], part.source});
+      continue;
     }
     if (all.table.jobs.empty()) {
       all.table.jobs = std::move(part.table.jobs);
@@ -56,9 +66,9 @@ void Absorb(Allocation& kept, Allocation other) {
     if (kept.elapsed_s) *kept.elapsed_s += ToSeconds(*kept.start - *other.start);
     kept.start = other.start;
   }
-  if (kept.name.empty()) kept.name = std::move(other.name);
+  FillGaps(kept, other);
   if (kept.nodes.empty()) kept.nodes = std::move(other.nodes);
-  if (!kept.gpus) kept.gpus = other.gpus;
+  if (kept.held_gpus.empty()) kept.held_gpus = std::move(other.held_gpus);
   if (!kept.failed_node) kept.failed_node = other.failed_node;
   if (!kept.step_died) kept.step_died = other.step_died;
   kept.nonzero_exit = kept.nonzero_exit || other.nonzero_exit;
@@ -74,7 +84,8 @@ bool LiesOutside(const Allocation& job, const RunKey& key, const TimeWindow& win
 
 JobTable MergeJobs(std::vector<SacctExport> exports, const std::map<std::string, std::string>& host_names,
                    const TimeWindow& window) {
-  SacctExport all = Concatenate(std::move(exports), host_names);
+  std::vector<JobSighting> sightings;
+  SacctExport all = Concatenate(std::move(exports), host_names, sightings);
   std::vector<Allocation>& jobs = all.table.jobs;
   std::vector<std::pair<std::size_t, std::size_t>> by_id;  // the id's hash, and the job
   by_id.reserve(jobs.size());
@@ -95,6 +106,8 @@ JobTable MergeJobs(std::vector<SacctExport> exports, const std::map<std::string,
       Absorb(jobs[*same], std::exchange(jobs[job], {}));
     }
   }
+  AddSightings(std::move(sightings), all);
+  SettleSharedCards(all);
   // Only now: an earlier export may show a run that is long over as still running.
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (LiesOutside(jobs[i], all.keys[i], window)) jobs[i].id.clear();

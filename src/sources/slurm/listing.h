@@ -37,23 +37,44 @@ ListingLayout RequireListing(const io::Input& input, const io::HeaderTest& is_he
 bool CutRow(std::string_view row, const ListingLayout& layout, std::vector<std::string_view>& cells);
 bool HasRightShapes(const std::vector<std::string_view>& cells, const ListingLayout& layout);
 
-// Reads rows one by one, joining those that a line break in free text has split. Damaged ones are counted.
-class ListingReader {
+// A table under Slurm's names for its columns, whatever it was read from.
+class NamedRows {
  public:
   using Column = std::optional<std::size_t>;
 
-  ListingReader(io::Input& input, ListingLayout layout) : input_(input), layout_(std::move(layout)), lines_(input) {}
+  explicit NamedRows(std::vector<std::string> names) : names_(std::move(names)) {}
+  virtual ~NamedRows() = default;
+  NamedRows(const NamedRows&) = delete;
+  NamedRows& operator=(const NamedRows&) = delete;
 
-  Column Find(const std::vector<std::string_view>& names) const { return io::FindColumn(layout_.header, names); }
-  bool Next();
+  Column Find(const std::vector<std::string_view>& names) const { return io::FindColumn(names_, names); }
+  virtual bool Next() = 0;
   // Empty for a column that the file lacks.
-  std::string_view Cell(Column column) const { return column ? cells_[*column] : std::string_view(); }
-  std::uint64_t LineNumber() const { return line_number_; }
+  std::string_view Cell(Column column) const { return column ? CellAt(*column) : std::string_view(); }
+  virtual std::uint64_t LineNumber() const = 0;
   // The row ends the file without a newline, and this column is its last.
-  bool MayBeCutOff(Column column) const { return lines_.Unterminated() && column == cells_.size() - 1; }
-  void Skip(std::string_view reason) { input_.Skip(reason, line_number_, row_); }
+  virtual bool MayBeCutOff(Column /*column*/) const { return false; }
+  virtual void Skip(std::string_view reason) = 0;
 
  private:
+  virtual std::string_view CellAt(std::size_t column) const = 0;
+
+  std::vector<std::string> names_;
+};
+
+// Reads rows one by one, joining those that a line break in free text has split. Damaged ones are counted.
+class ListingReader final : public NamedRows {
+ public:
+  ListingReader(io::Input& input, ListingLayout layout)
+      : NamedRows(layout.header), input_(input), layout_(std::move(layout)), lines_(input) {}
+
+  bool Next() override;
+  std::uint64_t LineNumber() const override { return line_number_; }
+  bool MayBeCutOff(Column column) const override { return lines_.Unterminated() && column == cells_.size() - 1; }
+  void Skip(std::string_view reason) override { input_.Skip(reason, line_number_, row_); }
+
+ private:
+  std::string_view CellAt(std::size_t column) const override { return cells_[column]; }
   bool NextLine();
   bool CutQuotedRow();
   bool JoinLines();

@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <utility>
 
 #include "base/limits.h"
 #include "base/name_map.h"
 #include "base/text.h"
 #include "io/number.h"
+#include "sources/slurm/held_gpus.h"
 #include "sources/slurm/host_list.h"
 #include "sources/slurm/job_fields.h"
-#include "sources/slurm/listing.h"
+#include "sources/slurm/job_rows.h"
 #include "sources/stray_dates.h"
 #include "sources/tables/time_cells.h"
 
@@ -75,11 +77,8 @@ struct StepDeath {
 
 class SacctReader {
  public:
-  explicit SacctReader(io::Input& input)
-      : input_(input),
-        rows_(input, RequireListing(input, IsSacctHeader,
-                                    "Export JobID, State, Start, End and NodeList, or name them with --columns.")),
-        times_(input) {}
+  SacctReader(io::Input& input, NamedRows& rows, JobSource source)
+      : input_(input), rows_(rows), times_(input), result_{.source = source} {}
 
   SacctExport Read() && {
     while (rows_.Next()) {
@@ -97,7 +96,7 @@ class SacctReader {
   }
 
  private:
-  using Column = ListingReader::Column;
+  using Column = NamedRows::Column;
 
   // These return why the row cannot be used, or nothing.
   std::string_view ReadRow() {
@@ -168,7 +167,10 @@ class SacctReader {
       return "ends before it starts";
     if (!ReadNodes(job)) return "unreadable host list";
     CompleteTimes(job);
-    ReadGpus(job);
+    ReadGpus(job, key);
+    ReadHeldGpus(job, key);
+    ReadOwners(job);
+    key.restarts = ParseWhole(rows_.Cell(restarts_));
     job.nonzero_exit = IsNonzeroExit(rows_.Cell(exit_));
     // Only the status: the signal that killed an earlier run stays in a requeued job's DerivedExitCode.
     const std::string_view derived = rows_.Cell(derived_exit_);
@@ -222,7 +224,31 @@ class SacctReader {
     if (!start_ && job.end) job.start = *job.end - FromSeconds(*job.elapsed_s);
   }
 
-  void ReadGpus(Allocation& job) {
+  void ReadOwners(Allocation& job) {
+    const std::string_view raw_id = rows_.Cell(raw_id_);
+    if (raw_id != job.id && AllDigits(raw_id)) job.raw_id = raw_id;
+    job.user = rows_.Cell(user_);
+    job.account = rows_.Cell(account_);
+    job.partition = rows_.Cell(partition_);
+    if (WasCut(job.user) || WasCut(job.account) || WasCut(job.partition))
+      input_.Warn("Some users, accounts or partitions are cut short, and may be mixed up. Export with sacct -P.");
+  }
+
+  void ReadHeldGpus(Allocation& job, RunKey& key) {
+    if (const std::string_view detail = rows_.Cell(detail_); !detail.empty()) {
+      ReadGresDetail(detail, job, result_);
+      if (job.gpus > 0) key.shards = 0;
+    }
+    const std::string_view comment = rows_.Cell(admin_comment_);
+    if (job.gpus == 0 || !job.held_gpus.empty() || !comment.starts_with(kJobstatsMark)) return;
+    if (!jobstats_.Read(comment, job, result_.table.hosts)) {
+      input_.Warn("Some jobstats summaries in AdminComment are cut short or damaged. Export with sacct -P.");
+    } else if (!job.held_gpus.empty()) {
+      input_.Assume("Jobstats names GPUs by their minor numbers, which are taken to be nvidia-smi's indexes.");
+    }
+  }
+
+  void ReadGpus(Allocation& job, RunKey& key) {
     const std::string_view tres = rows_.Cell(tres_);
     const std::string_view gres = rows_.Cell(gres_);
     // Slurm lists node= after the GPUs.
@@ -233,14 +259,17 @@ class SacctReader {
     if (!tres.empty()) job.gpus = GpusInTres(tres);
     if (job.gpus == 0 && SharesGpus(tres)) {
       job.gpus.reset();
-      input_.Warn(
-          "Some jobs hold shards or MPS shares of a GPU, whose size Slurm does not list. GPU-hours leave them out.");
+      key.shards = ShardsInTres(tres);
+      if (rows_.Cell(detail_).empty()) {
+        input_.Warn(
+            "Some jobs hold shards or MPS shares of a GPU, whose size Slurm does not list. GPU-hours leave them out, "
+            "unless `scontrol show job -d` shows the shards of their nodes.");
+      }
       return;
     }
-    if (!saw_mig_ && HoldsMigSlices(tres)) {
-      saw_mig_ = true;
-      input_.Assume("A MIG slice counts as one GPU in GPU-hours, as it does in Slurm.");
-    }
+    job.card_share = CardShareInTres(tres);
+    if (job.card_share < 1 && !std::exchange(saw_mig_, true))
+      input_.Assume("A MIG slice counts as its share of the card's compute slices: 1g is a seventh of most cards.");
     if (job.gpus.value_or(0) == 0 && !gres.empty()) {
       job.gpus = GpusInGres(gres);
       input_.Assume("AllocGRES is taken to count the GPUs of the whole job.");
@@ -313,6 +342,7 @@ class SacctReader {
     std::vector<Allocation>& jobs = result_.table.jobs;
     if (std::ranges::any_of(jobs, [](const Allocation& job) { return job.gpus > 0; })) return;
     for (Allocation& job : jobs) job.gpus.reset();
+    if (result_.source != JobSource::kAccounting) return;  // a dump may be of one job
     input_.Warn(
         tres_ ? "No job shows a GPU in AllocTRES, so GPU-hours are unknown. Slurm needs AccountingStorageTRES=gres/gpu."
               : "The export has no AllocTRES, so GPU-hours are unknown.");
@@ -327,6 +357,7 @@ class SacctReader {
           "The times have no seconds, as a spreadsheet saves them, so jobs that an error ended may be missed. Use the "
           "original export.");
     }
+    if (result_.source != JobSource::kAccounting) return;
     if (const auto id = FindHiddenRequeue(result_)) {
       input_.Warn("Job " + *id +
                   " seems to have been requeued, but only its last run is listed. Export with sacct -D, or runs that a "
@@ -335,7 +366,7 @@ class SacctReader {
   }
 
   io::Input& input_;
-  ListingReader rows_;
+  NamedRows& rows_;
   TimeCells times_;
   Column id_ = rows_.Find({"jobid", "jobidraw"});
   Column raw_id_ = rows_.Find({"jobidraw"});
@@ -354,8 +385,14 @@ class SacctReader {
   Column failed_node_ = rows_.Find({"failednode"});
   Column tres_ = rows_.Find({"alloctres"});
   Column gres_ = rows_.Find({"allocgres"});
+  Column user_ = rows_.Find({"user"});
+  Column account_ = rows_.Find({"account"});
+  Column admin_comment_ = rows_.Find({"admincomment"});
+  Column restarts_ = rows_.Find({"restarts"});
+  Column detail_ = rows_.Find({"gresdetail"});
 
   SacctExport result_;
+  JobstatsReader jobstats_;
   NameNumbers host_index_;
   std::vector<std::string> names_;
   std::unordered_multimap<std::string, StepDeath> loose_deaths_;  // of steps that do not follow their job
@@ -372,6 +409,15 @@ bool IsSacct(std::string_view head, const io::ReadOptions& options) {
   return DetectListing(head, IsSacctHeader, options.columns).has_value();
 }
 
-SacctExport ReadSacct(io::Input& input) { return SacctReader(input).Read(); }
+SacctExport ReadJobRows(io::Input& input, NamedRows& rows, JobSource source) {
+  return SacctReader(input, rows, source).Read();
+}
+
+SacctExport ReadSacct(io::Input& input) {
+  ListingReader rows(input,
+                     RequireListing(input, IsSacctHeader,
+                                    "Export JobID, State, Start, End and NodeList, or name them with --columns."));
+  return ReadJobRows(input, rows, JobSource::kAccounting);
+}
 
 }  // namespace gputriage::sources
