@@ -86,7 +86,7 @@ TEST_F(Holdings, JsonIsReadInEachVersionsSpelling) {
                              R"("tres":{"allocated":[{"type":"gres","name":"gpu","count":8}]},)";
   Merge(
       {R"({"jobs":[{)" + shared +
-       R"("job_id":9,"array":{"job_id":7,"task_id":0},"state":{"current":"FAILED"},)"
+       R"("job_id":9.0,"array":{"job_id":7,"task_id":0},"state":{"current":"FAILED"},)"
        R"("exit_code":{"status":"ERROR","return_code":1}},{)" +
        shared +
        R"("job_id":21,"array":{"job_id":0,"task_id":{"set":false,"number":0}},)"

@@ -12,10 +12,11 @@ namespace {
 
 // From 23.02 a number may be {"set": true, "infinite": false, "number": 5}. Before, an unset one may be NO_VAL.
 std::optional<std::int64_t> SlurmNumber(io::JsonValue value) {
-  constexpr std::int64_t kNoValue = 0xfffffffe;
+  constexpr double kNoValue = 0xfffffffe;
   if (value.Member("set").Boolean() == false || value.Member("infinite").Boolean() == true) return std::nullopt;
-  const auto number = value.Member("number").Exists() ? value.Member("number").Integer() : value.Integer();
-  return number >= 0 && number < kNoValue ? number : std::nullopt;
+  // A data frame writes 5 as 5.0.
+  const double number = (value.Member("number").Exists() ? value.Member("number") : value).Number().value_or(-1);
+  return number >= 0 && number < kNoValue ? std::optional(static_cast<std::int64_t>(number)) : std::nullopt;
 }
 
 std::string SlurmText(io::JsonValue value) {
