@@ -44,6 +44,19 @@ struct Block {
   std::size_t Size() const { return std::max<std::size_t>(hosts.size(), 1) * steps; }
 };
 
+// One metric of one holder or slice of a GPU, in the period that is being read.
+struct RowSeries {
+  const DcgmField* field = nullptr;
+  CardRow row;
+  std::size_t first_step = 0;
+  std::vector<double> values;  // NaN for a step without one
+};
+
+struct GpuPeriod {
+  std::vector<Sample> samples;  // of the whole card, by step
+  std::vector<RowSeries> rows;
+};
+
 // Reads period by period. A period reaches the sink only when it is whole, so that a server's failure ends every host's
 // readings at the same time and cannot be taken for a failure of some hosts.
 class ServerReader {
@@ -136,31 +149,42 @@ class ServerReader {
       return false;
     }
     if (data.Member("resultType").String() != "matrix") FailMalformed();
-    data.Member("result").ForEachItem([&](io::JsonValue series) { Keep(*metric.field, series); });
+    data.Member("result").ForEachItem([&](io::JsonValue series) { Keep(metric, series); });
     return true;
   }
 
   [[noreturn]] void FailMalformed() const { throw SystemError(input_.Name() + ": a reply holds no time series."); }
 
-  std::optional<DeviceId> DeviceOf(io::JsonValue series) {
+  sources::DcgmOrigin OriginOf(io::JsonValue series) {
     io::Labels labels;
     series.Member("metric").ForEachMember([&](std::string_view name, io::JsonValue value) {
       labels.push_back({std::string(name), std::string(value.String().value_or(""))});
     });
-    const sources::DcgmOrigin origin = label_reader_.Read(labels);
-    if (origin.gpu) return sink_.Gpu(origin.host, *origin.gpu);
-    input_.Warn("Series without a gpu or UUID label were left out.");
-    return std::nullopt;
+    sources::DcgmOrigin origin = label_reader_.Read(labels);
+    origin.use.is_selected = std::ranges::any_of(source_.matchers, [&](std::string_view matcher) {
+      return sources::IsWorkloadLabel(matcher.substr(0, matcher.find_first_of("=!")), origin.names_exporter);
+    });
+    return origin;
   }
 
-  void Keep(const DcgmField& field, io::JsonValue series) {
-    const std::optional<DeviceId> device = DeviceOf(series);
-    if (!device) return;
+  void Keep(const PrometheusPlan::Metric& metric, io::JsonValue series) {
+    const DcgmField& field = *metric.field;
+    const sources::DcgmOrigin origin = OriginOf(series);
+    if (!origin.gpu) {
+      input_.Warn("Series without a gpu or UUID label were left out.");
+      return;
+    }
+    const DeviceId device = sink_.Gpu(origin.host, *origin.gpu);
+    RowSeries own{&field, origin.row};
+    if (metric.by_use) own.row.holder = sink_.Use(device, origin.use);
+    const bool is_row =
+        metric.by_use && (own.row.holder != 0 || own.row.slice != 0 || field.role == DcgmField::Role::kJobId);
+    if (sources::IsUnsizedLoad(field, own.row)) input_.Assume(std::string(sources::kUnsizedLoad));
     const bool is_fallback = field.role == DcgmField::Role::kFallback;
-    std::uint32_t& has_best = has_best_[*device];
+    std::uint32_t& has_best = has_best_[device];
     if (is_fallback && (has_best & Bit(field.metric)) != 0) return;
-    std::vector<Sample>& samples = period_[*device];
-    samples.resize(steps_);
+    GpuPeriod& gpu = period_[device];
+    gpu.samples.resize(steps_);
     series.Member("values").ForEachItem([&](io::JsonValue point) {
       const auto time_s = point.Item(0).Number();
       const auto value = io::ParseSampleValue(point.Item(1).String().value_or(""));
@@ -168,24 +192,46 @@ class ServerReader {
       const double step = std::round((*time_s - ToSeconds(start_)) / ToSeconds(source_.step_ns));
       if (step < 0 || step >= static_cast<double>(steps_)) return;
       if (!field.IsReading(*value)) return;
-      field.Store(*value, samples[static_cast<std::size_t>(step)]);
+      const auto at = static_cast<std::size_t>(step);
+      if (is_row) {
+        if (own.values.empty()) own.first_step = at;
+        if (at < own.first_step + own.values.size()) FailMalformed();
+        own.values.resize(at - own.first_step, std::numeric_limits<double>::quiet_NaN());
+        own.values.push_back(*value);
+      } else {
+        field.Store(*value, gpu.samples[at]);
+      }
       if (is_fallback) fallbacks_used_.insert(&field);
       if (field.role == DcgmField::Role::kReading) has_best |= Bit(field.metric);
     });
+    if (!own.values.empty()) gpu.rows.push_back(std::move(own));
+  }
+
+  void AddSamples(DeviceId device, const GpuPeriod& gpu, std::size_t step, std::vector<Sample>& round) {
+    const std::size_t first = round.size();
+    if (gpu.samples[step].HasReadings()) round.push_back(gpu.samples[step]);
+    for (const RowSeries& series : gpu.rows) {
+      if (step < series.first_step || step - series.first_step >= series.values.size()) continue;
+      const double value = series.values[step - series.first_step];
+      if (std::isnan(value)) continue;
+      Sample& sample = round.emplace_back();
+      const bool is_job = series.field->role == DcgmField::Role::kJobId;
+      sample.row = is_job ? sources::RowOfJob(value, device, series.row, sink_) : series.row;
+      series.field->Store(value, sample);
+    }
+    for (Sample& sample : std::span(round).subspan(first)) {
+      sample.device = device;
+      sample.time = TimeOf(step);
+      sample.time_kind = TimeKind::kUtc;
+    }
+    if (round.size() > first) input_.CountRecords();
   }
 
   void DeliverPeriod() {
     std::vector<Sample> round;
     for (std::size_t step = 0; step < steps_; ++step) {
       round.clear();
-      for (const auto& [device, samples] : period_) {
-        if (samples[step].present == 0 && samples[step].reasons_known == 0) continue;
-        Sample& sample = round.emplace_back(samples[step]);
-        sample.device = device;
-        sample.time = TimeOf(step);
-        sample.time_kind = TimeKind::kUtc;
-      }
-      input_.CountRecords(round.size());
+      for (const auto& [device, gpu] : period_) AddSamples(device, gpu, step, round);
       if (round.empty()) continue;
       sink_.Add(round);
       EndSilence(TimeOf(step));
@@ -228,7 +274,6 @@ class ServerReader {
     }
     input_.Assume(fmt::format("Each reading covers {}: the highest temperature, and the mean power, load and clock.",
                               FormatDuration(ToSeconds(source_.step_ns))));
-    if (plan_.has_slices) input_.Assume("MIG slices count as one GPU, without their own memory and utilisation.");
     for (const DcgmField* field : fallbacks_used_) input_.Assume(sources::DescribeFallback(*field));
   }
 
@@ -244,7 +289,7 @@ class ServerReader {
   TimeNs silent_since_;
   std::vector<std::pair<TimeNs, TimeNs>> silences_;
   std::size_t steps_ = 0;
-  std::map<DeviceId, std::vector<Sample>> period_;
+  std::map<DeviceId, GpuPeriod> period_;
   std::map<DeviceId, std::uint32_t> has_best_;  // a Bit for each metric that needs no fallback
   std::set<const DcgmField*> fallbacks_used_;
   std::size_t refused_size_ = std::numeric_limits<std::size_t>::max();

@@ -15,8 +15,6 @@ namespace {
 using sources::DcgmField;
 using enum Metric;
 
-constexpr std::string_view kSliceLabel = "GPU_I_ID";
-
 constexpr auto kOwnFields = std::to_array<DcgmField>({
     {"gputriage_gpu_temperature_celsius", "", kTempC, "C"},
     {"gputriage_gpu_power_watts", "", kPowerW, "W"},
@@ -33,7 +31,8 @@ const DcgmField* FindField(std::string_view name) {
 
 // How the series of one GPU are combined, and how the scrapes within a step are.
 std::pair<std::string_view, std::string_view> Aggregation(const DcgmField& field) {
-  if (field.role == DcgmField::Role::kReasons || IsCounter(field.metric)) return {"max", "last"};
+  if (field.role == DcgmField::Role::kReasons || field.role == DcgmField::Role::kJobId || IsCounter(field.metric))
+    return {"max", "last"};
   // Newer exporters start a series for each Xid, with its code as a label.
   const bool is_code = kMetricInfo[Index(field.metric)].kind == MetricKind::kCode;
   if (is_code || field.metric == kTempC || field.metric == kMemTempC) return {"max", "max"};
@@ -52,10 +51,11 @@ std::string PrometheusPlan::Query(const PrometheusSource& source, const Metric& 
                                   const std::vector<std::string>& some_hosts) const {
   std::vector<std::string> matchers = {host_label +
                                        (some_hosts.empty() ? "=\"\"" : "=~" + devices::PromqlAnyOf(some_hosts))};
-  if (has_slices && metric.field->DiffersBySlice()) matchers.push_back(fmt::format("{}=\"\"", kSliceLabel));
+  std::vector<std::string> kept = grouping;
+  if (metric.by_use) kept.insert(kept.end(), uses.begin(), uses.end());
   const auto [over_series, over_time] = Aggregation(*metric.field);
   // A range of one step, unlike a bare selector, never carries an old reading into a gap.
-  return fmt::format("{} by ({}) ({}_over_time({}{}[{}s]))", over_series, Join(grouping, ","), over_time, metric.name,
+  return fmt::format("{} by ({}) ({}_over_time({}{}[{}s]))", over_series, Join(kept, ","), over_time, metric.name,
                      Selector(source, std::move(matchers)), source.step_ns / kNsPerSecond);
 }
 
@@ -73,21 +73,22 @@ PrometheusPlan PlanQueries(const PrometheusSource& source, devices::PrometheusCl
   };
   PrometheusPlan plan{.host_label = "instance"};
   std::vector<std::string> names;
-  for (const std::string& name : list("label/__name__/values", R"("DCGM_FI_.+|dcgm_.+|gputriage_gpu_.+")")) {
+  for (const std::string& name :
+       list("label/__name__/values", R"("DCGM_FI_.+|dcgm_.+|nvidia_gpu_.+|gputriage_gpu_.+")")) {
     const DcgmField* field = FindField(name);
     if (field == nullptr) continue;
-    plan.metrics.push_back({name, field});
+    plan.metrics.push_back({name, field, field->DiffersBySlice()});
     names.push_back(name);
   }
   if (names.empty()) return plan;
   std::stable_partition(plan.metrics.begin(), plan.metrics.end(),
                         [](const auto& metric) { return metric.field->role != DcgmField::Role::kFallback; });
+  // Every metric carries the holders' labels, so one is enough to learn them from.
+  if (std::ranges::none_of(plan.metrics, &PrometheusPlan::Metric::by_use)) plan.metrics.front().by_use = true;
   for (const std::string& label : list("labels", devices::PromqlAnyOf(names))) {
-    if (label == kSliceLabel) {
-      plan.has_slices = true;
-    } else if (label != "__name__" && devices::IsPromqlName(label) && sources::IsOriginLabel(label)) {
-      plan.grouping.push_back(label);
-    }
+    if (label == "__name__" || !devices::IsPromqlName(label)) continue;
+    if (sources::IsOriginLabel(label)) plan.grouping.push_back(label);
+    if (sources::IsUseLabel(label)) plan.uses.push_back(label);
   }
   constexpr std::array<std::string_view, 3> kHostLabels = {"Hostname", "hostname", "host"};
   if (const auto found = std::ranges::find_first_of(plan.grouping, kHostLabels); found != plan.grouping.end())

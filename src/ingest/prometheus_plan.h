@@ -14,15 +14,17 @@ struct PrometheusPlan {
   struct Metric {
     std::string name;
     const sources::DcgmField* field = nullptr;
+    bool by_use = false;  // asked for by holder and slice
   };
 
   std::vector<Metric> metrics;        // fallbacks last
   std::vector<std::string> grouping;  // the labels that tell hosts and GPUs apart
   std::string host_label;             // by which queries are split
   std::vector<std::string> hosts;     // its values
-  bool has_slices = false;
+  std::vector<std::string> uses;      // the labels that tell a GPU's holders and slices apart
 
-  // One value for each GPU and step. Without `some_hosts`, it asks for the series that lack the host label.
+  // One value for each step and GPU, or holder of one. Without `some_hosts`, it asks for the series that lack the host
+  // label.
   std::string Query(const PrometheusSource& source, const Metric& metric,
                     const std::vector<std::string>& some_hosts) const;
 };

@@ -16,6 +16,7 @@
 #include "model/figures.h"
 #include "model/machine_size.h"
 #include "telemetry/cleansing.h"
+#include "telemetry/labelled_uses.h"
 #include "telemetry/tidy_csv.h"
 #include "telemetry/timeline.h"
 
@@ -27,7 +28,8 @@ constexpr std::size_t kFilesPerBatch = 64;
 
 // The tracks carry the host that the data names, which may be none.
 std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
-                                                 ShardId shard, RunFacts& facts) {
+                                                 ShardId shard, RunFacts& facts,
+                                                 std::map<std::string, telemetry::LabelEvidence>& labels) {
   telemetry::DeviceTable devices;
   telemetry::Digester digester(devices, file_count, file.detail);
   digester.KeepOnly([&](const std::string& host) { return shard.Holds(host.empty() ? file.host : host); });
@@ -47,6 +49,7 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   minutes.Report(input);
   RequireRecords(input);
   auto tracks = std::move(digester).Finish();
+  for (const auto& track : tracks) labels[track.key.host] = router.EvidenceFor(track.key.host);
   facts = std::move(router.Facts());
   if (const auto dropped = DropUnrealFigures(facts); !dropped.empty())
     input.Warn("Figures that cannot be real count as missing: " + ListSome(dropped) + ".");
@@ -80,6 +83,22 @@ void CleanseHosts(telemetry::Fleet& fleet, ReadAccount& account) {
   }
 }
 
+void JudgeLabels(const std::vector<TrackSource>& sources, telemetry::HostDigest& host, ReadAccount& account) {
+  bool all_selected = true;
+  bool all_narrow = true;
+  std::optional<Interval> period;
+  for (const TrackSource& source : sources) {
+    const telemetry::LabelEvidence& labels = source.labels;
+    host.runs_pods = host.runs_pods || labels.runs_pods;
+    all_selected = all_selected && labels.is_selected;
+    all_narrow = all_narrow && (labels.is_selected || labels.one_namespace);
+    if (labels.one_namespace) period = period.value_or(*labels.one_namespace).Spanning(*labels.one_namespace);
+  }
+  host.is_filtered = all_selected || (all_narrow && period && GpusComeAndGoWithHolders(host.gpus, *period));
+  if (host.is_filtered)
+    account.Assume("Only some workloads' series are here, so a GPU without readings is not missing.", host.host);
+}
+
 using FactsByFile = std::map<std::uint64_t, RunFacts>;
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files, ShardId shard,
@@ -98,8 +117,9 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
     const auto kept_of = [&](std::size_t i) { return shares[positions[i]] == FileShare::kWhole ? ShardId{} : shard; };
     std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
     std::vector<RunFacts> stated(batch.size());
+    std::vector<std::map<std::string, telemetry::LabelEvidence>> labels(batch.size());
     account.ReadAll(batch, [&](std::size_t i, io::Input& input) {
-      digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), stated[i]);
+      digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), stated[i], labels[i]);
     });
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if (!stated[i].Empty()) facts[positions[i]] = std::move(stated[i]);
@@ -109,8 +129,9 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
         named_by_path |= key.host.empty();
         const std::string& host = key.host.empty() ? batch[i].host : key.host;
         if (!kept_of(i).Holds(host)) continue;
-        assembly.Add({host, key.is_node, key.clock},
-                     {std::move(track), {{positions[i], key.host, 0, digested[i].size()}}, out_of_order});
+        assembly.Add(
+            {host, key.is_node, key.clock},
+            {std::move(track), {{positions[i], key.host, 0, digested[i].size(), labels[i][key.host]}}, out_of_order});
       }
       if (named_by_path)
         account.Assume("The data names no host, so it is named after the path (--host-pattern).", batch[i].name);
@@ -151,8 +172,14 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
   DigestUnsorted(files, tracks);
   telemetry::Fleet& fleet = shard.hosts;
   for (auto& [key, assembled] : tracks) {
+    if (assembled.track.Empty()) {
+      account.Warn("Its series say who held its GPUs, but have no readings. Export utilisation and power too.",
+                   key.host);
+      continue;
+    }
     if (fleet.empty() || fleet.back().host != key.host) fleet.push_back({.host = key.host});
     (key.is_node ? fleet.back().node : fleet.back().gpus) = std::move(assembled.track);
+    if (!key.is_node) JudgeLabels(assembled.sources, fleet.back(), account);
   }
   hosts.Rename(fleet);
   CleanseHosts(fleet, account);

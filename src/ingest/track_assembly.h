@@ -6,6 +6,7 @@
 
 #include "ingest/read_account.h"
 #include "telemetry/digester.h"
+#include "telemetry/sample_router.h"
 
 namespace gputriage::ingest {
 
@@ -15,6 +16,7 @@ struct TrackSource {
   std::string host_in_file;
   TimeNs shift_ns = 0;
   std::size_t tracks_in_file = 1;
+  telemetry::LabelEvidence labels;
 };
 
 struct AssembledTrack {

@@ -44,6 +44,12 @@ constexpr std::size_t Index(Metric metric) { return static_cast<std::size_t>(met
 constexpr MetricSet Bit(Metric metric) { return MetricSet{1} << Index(metric); }
 constexpr bool IsCounter(Metric metric) { return metric >= Metric::kEnergyJ; }
 
+// What a MIG slice has of its own, and what a pod on a shared card has. Their other readings repeat the card's.
+inline constexpr MetricSet kPodMetrics = Bit(Metric::kUtilPct) | Bit(Metric::kMemUsedMib);
+inline constexpr MetricSet kSliceMetrics = kPodMetrics | Bit(Metric::kMemUtilPct) | Bit(Metric::kMemTotalMib) |
+                                           Bit(Metric::kSmActivePct) | Bit(Metric::kTensorActivePct) |
+                                           Bit(Metric::kDramActivePct);
+
 // NVML's clock event reasons.
 namespace reason {
 inline constexpr std::uint16_t kIdle = 0x1;
@@ -76,9 +82,21 @@ enum class TimeKind : std::uint8_t {
 
 // Handed out by a SampleSink.
 using DeviceId = std::uint32_t;
+using HolderId = std::uint32_t;  // 0 for nobody
 
-// Some readings of one device at one time. Samples of one device at the same time are combined, and a metric that
-// they repeat (as MIG slices do) is averaged.
+// Which of a card's rows a sample is, where an exporter gives one for each holder or MIG slice.
+struct CardRow {
+  static constexpr int kWholeCard = 28;  // cards have 4 or 7 compute slices
+
+  HolderId holder = 0;
+  std::uint16_t slice = 0;  // tells a card's slices apart; 0 for the whole card
+  std::uint8_t size = 0;    // of a slice, out of kWholeCard; 0 where unknown
+  bool is_pod = false;
+
+  MetricSet OwnMetrics() const { return slice != 0 ? kSliceMetrics : is_pod ? kPodMetrics : 0; }
+};
+
+// Some readings of one device at one time. Samples of one device at the same time are combined by a SampleBlend.
 struct Sample {
   TimeNs time = 0;
   DeviceId device = 0;
@@ -86,8 +104,10 @@ struct Sample {
   std::uint16_t reasons = 0;        // those that are active
   std::uint16_t reasons_known = 0;  // those that the source reports at all
   TimeKind time_kind = TimeKind::kNone;
+  CardRow row;
   std::array<double, kMetricCount> values;  // left unset where not present: clearing it costs a tenth of the parse
 
+  bool HasReadings() const { return present != 0 || reasons_known != 0; }
   bool Has(Metric metric) const { return (present & Bit(metric)) != 0; }
   double Get(Metric metric) const { return values[Index(metric)]; }
   void Set(Metric metric, double value) {

@@ -92,6 +92,11 @@ std::vector<TimeNs> Refold(Track& track, const Interval& kept) {
   for (std::size_t i = 0; i < folded.devices.size(); ++i) {
     folded.devices[i].stale = std::move(track.devices[i].stale);
     folded.devices[i].xid_changes = std::move(track.devices[i].xid_changes);
+    for (LabelledUse& use : track.devices[i].labels) {
+      if (!use.when.Touches(kept)) continue;
+      if (!stray.empty()) use.when = use.when.Within(kept);
+      folded.devices[i].labels.push_back(std::move(use));
+    }
   }
   track = std::move(folded);
   return stray;

@@ -44,4 +44,10 @@ DeviceId DeviceTable::Intern(Device device) {
   return id;
 }
 
+HolderId DeviceTable::InternHolder(const Holder& holder) {
+  const auto [entry, is_new] = holder_ids_.try_emplace(holder, static_cast<HolderId>(holders_.size()));
+  if (is_new) holders_.push_back(&entry->first);
+  return entry->second;
+}
+
 }  // namespace gputriage::telemetry

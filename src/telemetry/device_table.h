@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "model/gpu_identity.h"
+#include "model/holder.h"
 #include "model/sample.h"
 
 namespace gputriage::telemetry {
@@ -15,7 +17,7 @@ struct Device {
   GpuIdentity identity;
 };
 
-// Gives each GPU one id, however its samples name it.
+// Gives each GPU one id, however its samples name it, and each holder another.
 class DeviceTable {
  public:
   // Throws InputError past the limit on GPUs.
@@ -24,7 +26,14 @@ class DeviceTable {
   const Device& operator[](DeviceId id) const { return devices_[id]; }
   std::size_t Size() const { return devices_.size(); }
 
+  HolderId InternHolder(const Holder& holder);
+  // For what has turned out to be no holder.
+  void Disown(HolderId id) { holders_[id] = nullptr; }
+  const Holder* FindHolder(HolderId id) const { return holders_[id]; }
+
  private:
+  std::map<Holder, HolderId> holder_ids_;
+  std::vector<const Holder*> holders_ = {nullptr};
   std::vector<Device> devices_;
   std::unordered_map<std::string, DeviceId> by_name_;  // under each of its names, with the host
 };

@@ -54,7 +54,11 @@ struct DigestLayout {
       for (const Metric metric : codec.layout.metrics) codec(item.metrics[Index(metric)]);
       for (auto& series : item.reasons) codec(series);
       codec(item.thermal, item.hardware);
-      if (codec.layout.version > 1) codec(item.identity.serial, item.stale, item.xid_changes);
+      if (codec.layout.version > 1) codec(item.identity.serial, item.stale, item.xid_changes, item.labels);
+    } else if constexpr (std::is_same_v<Type, LabelledUse>) {
+      double share = item.share.value_or(0);
+      codec(item.holder.job, item.holder.name_space, item.holder.pod, item.holder.user, item.when, share);
+      if constexpr (!std::is_const_v<T>) item.share = share == 0 ? std::nullopt : std::optional(share);
     } else if constexpr (std::is_same_v<Type, XidChange>) {
       codec(item.between, item.code);
     } else if constexpr (std::is_same_v<Type, SampleChunk>) {
@@ -109,6 +113,9 @@ bool IsSound(const DeviceDigest& device, std::size_t spans) {
           std::ranges::all_of(device.stale, [](const Interval& own) { return IsPeriod(own.from, own.until); }) &&
           std::ranges::all_of(device.xid_changes,
                               [](const XidChange& own) { return IsPeriod(own.between.from, own.between.until); });
+  sound = sound && std::ranges::all_of(device.labels, [](const LabelledUse& use) {
+            return IsPeriod(use.when.from, use.when.until) && use.share.value_or(1) > 0 && use.share.value_or(1) <= 1;
+          });
   ForEachSeries([&](const Series& series, bool) { sound = sound && IsSound(series); }, device);
   return sound && std::ranges::all_of(device.buckets, [](const Bucket& bucket) {
            return std::ranges::all_of(std::array{bucket.temp_c, bucket.power_w, bucket.util_pct, bucket.sm_clock_mhz},

@@ -1,5 +1,8 @@
 #include "telemetry/digester.h"
 
+#include <algorithm>
+
+#include "telemetry/labelled_uses.h"
 #include "telemetry/timeline.h"
 #include "telemetry/track_builder.h"
 
@@ -8,6 +11,8 @@ namespace gputriage::telemetry {
 struct Digester::OpenTrack {
   TrackBuilder builder;
   std::vector<DeviceId> devices;
+  std::map<DeviceId, UseRecorder> uses;
+  TimeNs latest_time = std::numeric_limits<TimeNs>::min();
   bool out_of_order = false;
   bool kept = true;
 };
@@ -23,13 +28,25 @@ void Digester::Add(std::span<const Sample> samples) {
                         : sample.time_kind == TimeKind::kElapsed ? Clock::kElapsed
                                                                  : Clock::kNone;
     Seat& seat = seats_[sample.device][static_cast<std::size_t>(clock)];
-    if (seat.track == nullptr) seat = TakeSeat(sample.device, clock);
-    if (!seat.track->kept) continue;
-    if (!seat.track->out_of_order && !seat.track->builder.Add(seat.slot, sample)) seat.track->out_of_order = true;
+    if (seat.track == nullptr) seat.track = &TrackOf(sample.device, clock);
+    OpenTrack& track = *seat.track;
+    if (!track.kept || track.out_of_order) continue;
+    track.out_of_order = sample.time < track.latest_time;
+    if (track.out_of_order) continue;
+    track.latest_time = sample.time;
+    if (sample.row.holder != 0) {
+      track.uses[sample.device].Add(sample.time, sample.row);
+      if (!sample.HasReadings()) continue;
+    }
+    if (!seat.slot) {
+      seat.slot = track.builder.AddDevice();
+      track.devices.push_back(sample.device);
+    }
+    track.builder.Add(*seat.slot, sample);
   }
 }
 
-Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
+Digester::OpenTrack& Digester::TrackOf(DeviceId device, Clock clock) {
   auto& track = tracks_[{devices_[device].host, devices_[device].is_node, clock}];
   if (!track) {
     track = std::make_unique<OpenTrack>(OpenTrack{TrackBuilder(clock, max_spans_, keeps_samples_)});
@@ -39,8 +56,7 @@ Digester::Seat Digester::TakeSeat(DeviceId device, Clock clock) {
       for (auto& [key, other] : tracks_) other->builder.SetMaxSpans(max_spans_);
     }
   }
-  track->devices.push_back(device);
-  return {track.get(), track->builder.AddDevice()};
+  return *track;
 }
 
 std::vector<DigestedTrack> Digester::Finish() && {
@@ -54,7 +70,18 @@ std::vector<DigestedTrack> Digester::Finish() && {
     identities.reserve(open->devices.size());
     for (const DeviceId device : open->devices) identities.push_back(devices_[device].identity);
     digested.push_back({key, std::move(open->builder).Finish(std::move(identities)), open->out_of_order});
-    Coarsen(digested.back().track, max_spans_);
+    Track& track = digested.back().track;
+    Coarsen(track, max_spans_);
+    for (auto& [device, uses] : open->uses) {
+      const GpuIdentity& identity = devices_[device].identity;
+      const auto gpu =
+          std::ranges::find_if(track.devices, [&](const auto& own) { return own.identity.SameGpu(identity); });
+      if (gpu != track.devices.end()) {
+        gpu->labels = std::move(uses).Finish(devices_, LongestAbsenceNs(track));
+      } else {
+        digested.back().out_of_order = true;  // its readings may be in another file
+      }
+    }
   }
   return digested;
 }

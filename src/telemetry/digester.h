@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,10 +49,10 @@ class Digester {
   struct OpenTrack;
   struct Seat {
     OpenTrack* track = nullptr;
-    std::size_t slot = 0;
+    std::optional<std::size_t> slot;  // from its first reading
   };
 
-  Seat TakeSeat(DeviceId device, Clock clock);
+  OpenTrack& TrackOf(DeviceId device, Clock clock);
 
   const DeviceTable& devices_;
   bool keeps_samples_;

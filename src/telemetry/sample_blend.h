@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <vector>
 
 #include "model/metrics.h"
 
@@ -14,15 +15,25 @@ inline void ForEachBit(std::uint32_t bits, Visit visit) {
 }
 
 // Combines the samples of one device at one time: a gauge is averaged, and a counter or a code takes the highest.
+// The readings that pods and MIG slices have of their own make up the card's, unless the card has a row too.
 class SampleBlend {
  public:
   void Start(const Sample& sample) {
     sample_ = sample;
-    repeated_ = 0;
+    repeated_ = from_parts_ = 0;
+    parts_.clear();
+    if (const MetricSet own = sample.present & sample.row.OwnMetrics()) [[unlikely]] {
+      sample_.present &= ~own;
+      AddParts(sample, own);
+    }
   }
 
   void Add(const Sample& other) {
-    ForEachBit(other.present, [&](std::size_t i) {
+    const MetricSet own = other.present & other.row.OwnMetrics();
+    const MetricSet whole = other.present & ~own;
+    sample_.present &= ~(whole & from_parts_);
+    from_parts_ &= ~whole;
+    ForEachBit(whole, [&](std::size_t i) {
       const auto metric = static_cast<Metric>(i);
       double& value = sample_.values[i];
       if (!sample_.Has(metric)) {
@@ -35,14 +46,27 @@ class SampleBlend {
         value += (other.values[i] - value) / counts_[i];
       }
     });
-    sample_.present |= other.present;
+    sample_.present |= whole;
     sample_.reasons |= other.reasons;
     sample_.reasons_known |= other.reasons_known;
+    if (own != 0) AddParts(other, own);
   }
 
   const Sample& Get() const { return sample_; }
 
  private:
+  struct Part {
+    CardRow row;  // with a holder only where the reading is that pod's
+    Metric metric = Metric::kUtilPct;
+    double value = 0;
+  };
+
+  void AddParts(const Sample& sample, MetricSet own);
+  bool PodsDiffer(std::uint16_t slice) const;
+  void SumParts(Metric metric);
+
+  std::vector<Part> parts_;  // by metric, slice and holder
+  MetricSet from_parts_ = 0;
   Sample sample_{};
   std::uint32_t repeated_ = 0;
   std::array<std::uint32_t, kMetricCount> counts_{};

@@ -45,6 +45,26 @@ DeviceId SampleRouter::Register(std::string_view host, bool is_node, const GpuId
   return id;
 }
 
+HolderId SampleRouter::Use(DeviceId device, const SeriesUse& use) {
+  if (device == kDropped) return 0;
+  if (use.on_kubernetes) pod_hosts_.insert(devices_[device].host);
+  is_selected_ = is_selected_ || use.is_selected;
+  namespaces_.insert(use.holder.name_space);
+  if (use.pod_is_exported) {
+    for (const HolderId exporter : plain_pods_) devices_.Disown(exporter);
+    plain_pods_.clear();
+  }
+  if (use.holder == Holder{}) return 0;
+  const HolderId id = devices_.InternHolder(use.holder);
+  if (!use.pod_is_exported && use.holder.job.empty()) plain_pods_.insert(id);
+  return id;
+}
+
+LabelEvidence SampleRouter::EvidenceFor(const std::string& host) const {
+  const bool is_one = namespaces_.size() == 1 && !namespaces_.contains("");
+  return {pod_hosts_.contains(host), is_selected_, is_one ? labelled_ : std::nullopt};
+}
+
 void SampleRouter::Add(std::span<Sample> samples) {
   std::size_t kept = 0;
   for (Sample& sample : samples) {
@@ -52,7 +72,12 @@ void SampleRouter::Add(std::span<Sample> samples) {
     Route& route = routes_[sample.device];
     if (!SettleTime(sample, route)) continue;
     if (const std::uint32_t metrics = OutOfRange(sample)) DropImplausible(sample, metrics, route.is_node);
-    if (sample.present == 0 && sample.reasons_known == 0) continue;
+    if (sample.row.holder != 0) {
+      const Interval now{sample.time, sample.time};
+      labelled_ = labelled_.value_or(now).Spanning(now);
+    } else if (!sample.HasReadings()) {
+      continue;
+    }
     if (&sample != &samples[kept]) samples[kept] = sample;
     ++kept;
   }

@@ -2,13 +2,14 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "io/input.h"
-#include "telemetry/device_table.h"
 #include "model/sample_sink.h"
+#include "telemetry/device_table.h"
 
 namespace gputriage::telemetry {
 
@@ -23,6 +24,14 @@ struct Placement {
 // Nothing drops the samples.
 using PlaceHost = std::function<std::optional<Placement>(std::string_view host_in_file, bool is_node)>;
 
+// What the labels of one file say about one of its hosts.
+struct LabelEvidence {
+  bool runs_pods = false;
+  bool is_selected = false;
+  // From the file's first labelled reading to its last, if pods of one namespace hold every series in it.
+  std::optional<Interval> one_namespace;
+};
+
 // The sink that every reader writes to: settles identity, time and plausibility for one file.
 class SampleRouter final : public SampleSink {
  public:
@@ -30,11 +39,13 @@ class SampleRouter final : public SampleSink {
 
   DeviceId Gpu(std::string_view host, const GpuIdentity& gpu) override { return Register(host, false, gpu); }
   DeviceId Node(std::string_view host) override { return Register(host, true, {}); }
+  HolderId Use(DeviceId device, const SeriesUse& use) override;
   void Add(std::span<Sample> samples) override;
 
   // Tells the input what was assumed and left out.
   void Finish();
   std::uint64_t SamplesOutsideWindow() const { return outside_window_; }
+  LabelEvidence EvidenceFor(const std::string& host) const;
 
  private:
   struct Route {
@@ -61,6 +72,11 @@ class SampleRouter final : public SampleSink {
   std::uint32_t time_kinds_seen_ = 0;
   std::uint64_t outside_window_ = 0;
   std::array<Implausible, kMetricCount> implausible_;
+  std::set<std::string> pod_hosts_;
+  std::set<std::string> namespaces_;  // "" for a series without one
+  std::set<HolderId> plain_pods_;
+  bool is_selected_ = false;
+  std::optional<Interval> labelled_;
 };
 
 }  // namespace gputriage::telemetry

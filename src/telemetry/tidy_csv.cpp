@@ -22,6 +22,7 @@ TidyCsvWriter::TidyCsvWriter(const DeviceTable& devices, std::function<void(std:
 void TidyCsvWriter::Add(std::span<const Sample> samples) {
   pending_of_device_.resize(devices_.Size());
   for (const Sample& sample : samples) {
+    if (!sample.HasReadings()) continue;
     if (!pending_.empty() && pending_.front().Get().time != sample.time) Flush();
     std::size_t& at = pending_of_device_[sample.device];
     if (at < pending_.size() && pending_[at].Get().device == sample.device) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "telemetry/labelled_uses.h"
 #include "telemetry/series_update.h"
 #include "telemetry/timeline.h"
 
@@ -59,6 +60,7 @@ void AppendTrack(Track& track, Track later, std::size_t max_spans) {
     numbers.push_back(static_cast<std::uint32_t>(FindDevice(track.devices, added.identity) - track.devices.begin()));
     if (numbers.back() == track.devices.size()) track.devices.emplace_back();
     AppendDevice(track.devices[numbers.back()], added, track.spans.size(), timed);
+    AppendUses(track.devices[numbers.back()].labels, added.labels, LongestAbsenceNs(track));
   }
   later.log.Renumber(numbers);
   std::ranges::move(later.log.chunks, std::back_inserter(track.log.chunks));
@@ -81,7 +83,10 @@ void ShiftTrack(Track& track, TimeNs by_ns) {
   };
   shift(track.rounds);
   shift(track.spread_c);
-  for (DeviceDigest& device : track.devices) ForEachSeries(shift, device);
+  for (DeviceDigest& device : track.devices) {
+    ForEachSeries(shift, device);
+    for (LabelledUse& use : device.labels) use.when = {use.when.from + by_ns, use.when.until + by_ns};
+  }
   for (Interval& pause : track.longest_pauses) pause = {pause.from + by_ns, pause.until + by_ns};
   for (SampleChunk& chunk : track.log.chunks) chunk.shift_ns += by_ns;
   for (Span& span : track.spans) {

@@ -84,6 +84,30 @@ def under_docker():
     return points
 
 
+def shared_cards():
+    """An hour after the cluster's time, for 50 minutes. On "k8s", GPU 0 is time-sliced, GPU 1 has pods that differ
+    and no row of its own, GPU 2 has MIG slices, and GPU 3 is free after a pod's 10 minutes. "hpc" runs Jobstats."""
+    points = []
+    for scrape in range(100):
+        rows = [(0, None, "", 96), (0, "a", "", 18), (0, "b", "", 0), (1, "c", "", 50), (1, "d", "", 7)]
+        rows += [(2, "e", ',GPU_I_ID="1",GPU_I_PROFILE="4g.40gb"', 70)]
+        rows += [(2, None, ',GPU_I_ID="9",GPU_I_PROFILE="1g.10gb"', 35), (3, "f" if scrape < 20 else None, "", 0)]
+        time_s = END_S + 3600 + scrape * SCRAPE_S
+        for gpu, pod, part, util_pct in rows:
+            labels = f'Hostname="k8s",gpu="{gpu}",namespace="gpu-operator",pod="metrics-x7k2p"{part}'
+            labels += f',exported_namespace="ml",exported_pod="{pod}"' if pod else ""
+            readings = {"DEV_GPU_UTIL": util_pct, "DEV_POWER_USAGE": 200, "DEV_GPU_TEMP": 50 + scrape % 3}
+            readings["PROF_SM_ACTIVE"] = util_pct / 200
+            points += [(f"DCGM_FI_{name}", labels, value, time_s) for name, value in readings.items()]
+        labels = 'instance="hpc:9445",minor_number="0",uuid="GPU-c0",name="NVIDIA A100",gpu="0"'
+        readings = {"duty_cycle": 80, "power_usage_milliwatts": 250000, "jobId": 61234567 if scrape >= 40 else 0}
+        points += [(f"nvidia_gpu_{name}", labels, value, time_s) for name, value in readings.items()]
+    return points
+
+
+SHARED_WINDOW = ["--since", iso(END_S + 3600), "--until", iso(END_S + 6600)]
+
+
 def exposition(points, ticks_per_s):
     return "".join(f"{name}{{{labels}}} {value} {time_s * ticks_per_s}\n" for name, labels, value, time_s in points)
 
@@ -113,7 +137,7 @@ class PrometheusTest(unittest.TestCase):
         points, cls.energy_j = cluster()
         cls.file = cls.folder / "cluster.prom"
         cls.file.write_text(exposition(points, 1000))
-        points += own_names() + under_docker()
+        points += own_names() + under_docker() + shared_cards()
         (cls.folder / "backfill").write_text(exposition(points, 1) + "# EOF\n")
         backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "backfill", "blocks"]
         subprocess.run(backfill, cwd=cls.folder, check=True, capture_output=True)
@@ -176,6 +200,21 @@ class PrometheusTest(unittest.TestCase):
         for url in (self.prometheus, self.victoria):
             run = self.summary(url, window=["--since", iso(END_S + 1800), "--until", iso(END_S + 2400)])
             self.assertEqual(([host["host"] for host in run["hosts"]], run["gpu_count"]), (["boxed"], 1))
+
+    def test_shared_cards_and_jobstats(self):
+        for url in (self.prometheus, self.victoria):
+            run = self.summary(url, window=SHARED_WINDOW)
+            self.assertEqual(run["gpu_count"], 5)
+            self.assertAlmostEqual(run["mean_gpu_util_pct"], (96 + 57 + 45 + 0 + 80) / 5, delta=0.1)
+            self.assertAlmostEqual(run["mean_gpu_power_w"], (4 * 200 + 250) / 5, delta=0.1)
+
+    def test_only_a_workloads_label_makes_a_host_filtered(self):
+        for label, expected in (("exported_namespace=ml", True), ("exported_pod!=f", True), ("Hostname=k8s", False),
+                                ("namespace=gpu-operator", False)):
+            with self.subTest(label):
+                source = ["--prometheus", self.prometheus, "--prometheus-label", label]
+                result = self.run_program("diagnose", *source, window=SHARED_WINDOW)
+                self.assertEqual("Only some workloads" in " ".join(result["assumptions"]), expected)
 
     def test_kernel_log_beside_the_server(self):
         log = self.folder / "kern.log"

@@ -249,14 +249,13 @@ TEST(PrometheusText, ReadsEachKindOfTime) {
   }
 }
 
-TEST(PrometheusText, DoesNotPassOffASlicesMemoryAsTheBoards) {
+TEST(PrometheusText, SlicesAreOneGpuAndOneScrape) {
   const std::string first = R"(gpu="0",GPU_I_ID="3")";
   const std::string second = R"(gpu="0",GPU_I_ID="4")";
   const Recording log(kPrometheusText, Line("POWER_USAGE", first, "52") + Line("POWER_USAGE", second, "53") +
-                                           Line("FB_USED", first, "100") + Line("FB_USED", second, "5000"));
+                                           Line("GPU_UTIL", first, "100") + Line("GPU_UTIL", second, "50"));
   EXPECT_EQ(log.Gpus().size(), 1);
-  EXPECT_THAT(log.Times(TimeKind::kRound), ElementsAre(0, 0));
-  EXPECT_THAT(log.Values(kMemUsedMib), IsEmpty());
+  EXPECT_THAT(log.Times(TimeKind::kRound), ElementsAre(0, 0, 0, 0));
   EXPECT_THAT(log.Input().Assumptions(), Contains(HasSubstr("MIG")));
 }
 

@@ -1,6 +1,7 @@
 #include "sources/dcgm/dcgm_fields.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -17,6 +18,15 @@ using enum DcgmField::Role;
 constexpr std::string_view kPrefix = "dcgm_fi_";
 constexpr std::string_view kUtilRatio = "DEV_GPU_UTIL_RATIO";
 
+constexpr auto kJobstatsFields = std::to_array<DcgmField>({
+    {"nvidia_gpu_jobId", "", kTempC, "", 1, kJobId},
+    {"nvidia_gpu_duty_cycle", "", kUtilPct, "%"},
+    {"nvidia_gpu_memory_used_bytes", "", kMemUsedMib, "B", 0x1p-20},
+    {"nvidia_gpu_memory_total_bytes", "", kMemTotalMib, "B", 0x1p-20},
+    {"nvidia_gpu_power_usage_milliwatts", "", kPowerW, "mW", 1e-3},
+    {"nvidia_gpu_temperature_celsius", "", kTempC, "C"},
+});
+
 const std::vector<DcgmField>& Fields() {
   static const auto fields = [] {
     std::vector<DcgmField> all = {{"DEV_CLOCK_THROTTLE_REASONS", "DVCCTR", kTempC, "", 1, kReasons},
@@ -28,6 +38,10 @@ const std::vector<DcgmField>& Fields() {
         all.push_back({known.name, known.dmon, row.metric, known.unit, scale, known.is_fallback ? kFallback : kReading,
                        known.exporter_v1});
       }
+    }
+    for (DcgmField field : kJobstatsFields) {
+      field.exporter_v1 = field.name;
+      all.push_back(field);
     }
     return all;
   }();
@@ -51,13 +65,9 @@ bool HasPrefix(std::string_view name) { return EqualsIgnoreCase(name.substr(0, k
 
 }  // namespace
 
-bool DcgmField::DiffersBySlice() const {
-  return metric == kUtilPct || metric == kMemUtilPct || metric == kMemUsedMib || metric == kMemTotalMib;
-}
-
 bool DcgmField::IsReading(double value) const {
   if (!std::isfinite(value)) return false;
-  if (role == kReasons) return value >= 0 && value < kInt32Blank && value == std::floor(value);
+  if (role == kReasons || role == kJobId) return value >= 0 && value < kInt32Blank && value == std::floor(value);
   if (metric == kSlowdownTempC && value <= 0) return false;  // an offset from T.Limit
   if (!IsCounter(metric) && unit != "Hz" && unit != "B") return value < kInt32Blank;
   // Counters, hertz and bytes go past the smaller blanks, so only their own codes are refused.
@@ -66,12 +76,13 @@ bool DcgmField::IsReading(double value) const {
 }
 
 void DcgmField::Store(double value, Sample& sample) const {
-  if (!IsReading(value)) return;
+  if (!IsReading(value) || role == kJobId) return;
   if (role == kReasons) {
     sample.reasons = static_cast<std::uint16_t>(static_cast<std::uint32_t>(value) & reason::kAll);
     sample.reasons_known = reason::kAll;
   } else if (value > 1 && name == kUtilRatio) {
-    sample.Set(metric, value);  // DCGM first gave this name to the percentage
+    // DCGM first gave this name to the percentage, but a pod's ratio can pass 1.
+    sample.Set(metric, sample.row.is_pod && value < 2 ? 100 : value);
   } else {
     sample.Set(metric, value * scale);
   }
@@ -79,7 +90,7 @@ void DcgmField::Store(double value, Sample& sample) const {
 
 const DcgmField* FindDcgmField(std::string_view name) {
   if (HasPrefix(name)) return Find(&DcgmField::name, name.substr(kPrefix.size()));
-  return name.starts_with("dcgm_") ? Find(&DcgmField::exporter_v1, name) : nullptr;
+  return name.starts_with("dcgm_") || name.starts_with("nvidia_gpu_") ? Find(&DcgmField::exporter_v1, name) : nullptr;
 }
 
 const DcgmField* FindDcgmShortName(std::string_view short_name) { return Find(&DcgmField::short_name, short_name); }

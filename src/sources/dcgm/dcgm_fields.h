@@ -13,6 +13,7 @@ struct DcgmField {
     kReading,
     kFallback,  // read only where the source has no kReading field for the same metric
     kReasons,   // the mask of clock event reasons; `metric` means nothing
+    kJobId,     // jobstats' series whose value is the Slurm job; `metric` means nothing
   };
 
   std::string_view name;        // without "DCGM_FI_"
@@ -21,10 +22,9 @@ struct DcgmField {
   std::string_view unit;  // DCGM's own
   double scale = 1;       // from that to the metric's
   Role role = Role::kReading;
-  std::string_view exporter_v1;  // the name in version 1 of dcgm-exporter, which it still offers
+  std::string_view exporter_v1;  // the name in version 1 of dcgm-exporter, which it still offers, or in jobstats
 
-  // A MIG slice repeats its board's temperature, power and clocks, but has memory and load of its own.
-  bool DiffersBySlice() const;
+  bool DiffersBySlice() const { return role == Role::kJobId || (Bit(metric) & kSliceMetrics) != 0; }
   // False for NaN and for DCGM's blank values, which stand for "not supported" and the like.
   bool IsReading(double value) const;
   // Does nothing unless the value is a reading.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "model/metrics.h"
 #include "sources/round_clock.h"
 
 namespace gputriage::sources {
@@ -28,11 +29,16 @@ const DcgmSeriesReader::Source& DcgmSeriesReader::SourceOf(std::string_view key,
   io::Labels labels;
   Source source{.damaged = !parse(labels), .labels_hash = TextHash()(key)};
   if (!source.damaged) {
+    const bool saw_exported_pod = label_reader_.SawExportedPod();
     DcgmOrigin origin = label_reader_.Read(labels);
-    if (origin.gpu) source.device = sink_.Gpu(origin.host, *origin.gpu);
+    if (saw_exported_pod != label_reader_.SawExportedPod()) sources_.clear();
+    source.row = origin.row;
+    if (origin.gpu) {
+      source.device = sink_.Gpu(origin.host, *origin.gpu);
+      source.row.holder = sink_.Use(*source.device, origin.use);
+    }
     source.host = host_numbers_.try_emplace(origin.host, host_numbers_.size()).first->second;
     scrapes_.resize(host_numbers_.size());
-    source.slice_hash = origin.slice.empty() ? 0 : TextHash()(origin.slice);
     source.metric_name = std::move(origin.metric_name);
   }
   return sources_.emplace(key, std::move(source)).first->second;
@@ -53,10 +59,7 @@ std::string_view DcgmSeriesReader::Add(const DcgmField& field, const Source& sou
     saw_aggregate_ = true;
     return "series names no GPU";
   }
-  if (source.slice_hash != 0 && field.DiffersBySlice()) {
-    saw_slice_load_ = true;
-    return {};
-  }
+  saw_unsized_load_ = saw_unsized_load_ || IsUnsizedLoad(field, source.row);
   if (field.role == DcgmField::Role::kReading && field.IsReading(value)) has_best_[*source.device] |= Bit(field.metric);
   if (looking_ahead_ || IsSuperseded(field, *source.device)) return {};
 
@@ -67,6 +70,7 @@ std::string_view DcgmSeriesReader::Add(const DcgmField& field, const Source& sou
   sample.device = *source.device;
   SetTime(sample, *timed_ ? time : std::nullopt, *timed_ ? 0 : ScrapeNumber(field, source));
   if (!field.IsReading(value)) return {};
+  sample.row = field.role == DcgmField::Role::kJobId ? RowOfJob(value, sample.device, source.row, sink_) : source.row;
   field.Store(value, sample);
   if (field.role == DcgmField::Role::kFallback) fallbacks_used_.insert(&field);
   saw_reading_ = true;
@@ -93,7 +97,7 @@ bool DcgmSeriesReader::IsSuperseded(const DcgmField& field, DeviceId device) {
 // a shared GPU's reading for each pod.
 TimeNs DcgmSeriesReader::ScrapeNumber(const DcgmField& field, const Source& source) {
   Scrape& scrape = scrapes_[source.host];
-  const std::size_t reading = Mix(Mix(TextHash()(field.name), source.device.value_or(0)), source.slice_hash);
+  const std::size_t reading = Mix(Mix(TextHash()(field.name), source.device.value_or(0)), source.row.slice);
   const bool follows_itself = reading == scrape.last_reading;
   if (follows_itself ? scrape.last_labels.contains(source.labels_hash) : scrape.readings.contains(reading)) {
     ++scrape.number;
@@ -111,10 +115,7 @@ void DcgmSeriesReader::Finish() {
   constexpr std::string_view kNameIt =
       "A function or operator in a query drops the name. Query the plain metric, or name it: --columns "
       "DCGM_FI_DEV_GPU_TEMP.";
-  if (saw_slice_load_) {
-    input_.Assume(
-        "MIG slices count as one GPU. A slice's memory and utilisation are not the board's, and are left out.");
-  }
+  if (saw_unsized_load_) input_.Assume(std::string(kUnsizedLoad));
   if (dropped_times_) input_.Warn("The first samples have no time, so the times of the later ones were not used.");
   for (const DcgmField* field : fallbacks_used_) input_.Assume(DescribeFallback(*field));
   if (saw_reading_) {
@@ -129,6 +130,11 @@ void DcgmSeriesReader::Finish() {
   const std::string& damage = input_.FirstSkipped();
   input_.Fail(0, "no GPU readings from dcgm-exporter were found" + (damage.empty() ? "" : " (skipped " + damage + ")"),
               "", "Export series such as DCGM_FI_DEV_GPU_TEMP and DCGM_FI_DEV_POWER_USAGE, and check the time range.");
+}
+
+bool IsUnsizedLoad(const DcgmField& field, const CardRow& row) {
+  return row.slice != 0 && row.size == 0 && field.DiffersBySlice() &&
+         kMetricInfo[Index(field.metric)].dimension == Dimension::kPercent;
 }
 
 std::string DescribeFallback(const DcgmField& field) {

@@ -35,7 +35,7 @@ class DcgmSeriesReader {
     std::optional<DeviceId> device;
     std::size_t host = 0;
     std::size_t labels_hash = 0;
-    std::size_t slice_hash = 0;  // 0 for a whole GPU
+    CardRow row;
     std::string metric_name;
   };
 
@@ -79,11 +79,16 @@ class DcgmSeriesReader {
   bool saw_reading_ = false;
   bool saw_nameless_ = false;
   bool saw_aggregate_ = false;
-  bool saw_slice_load_ = false;
+  bool saw_unsized_load_ = false;
   bool dropped_times_ = false;
 };
 
 // The sentence for Input::Assume when a fallback field is read.
 std::string DescribeFallback(const DcgmField& field);
+
+// Whether a reading is of a MIG slice's load, and cannot count towards its card's.
+bool IsUnsizedLoad(const DcgmField& field, const CardRow& row);
+inline constexpr std::string_view kUnsizedLoad =
+    "MIG slices without a GPU_I_PROFILE label have no known size, so their card's utilisation is unknown.";
 
 }  // namespace gputriage::sources

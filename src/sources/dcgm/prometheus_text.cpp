@@ -20,7 +20,8 @@ struct ScrapeLine {
 std::optional<ScrapeLine> ParseLine(std::string_view line) {
   if (const auto sample = io::ParseExpositionLine(line)) return ScrapeLine{{}, *sample};
   // A stamp is a few words long and ends in a blank.
-  const std::size_t name = std::min(line.substr(0, 64).find("DCGM_"), line.substr(0, 64).find("dcgm_"));
+  const std::string_view start = line.substr(0, 64);
+  const std::size_t name = std::min({start.find("DCGM_"), start.find("dcgm_"), start.find("nvidia_gpu_")});
   if (name == std::string_view::npos || name == 0 || !IsBlank(line[name - 1])) return std::nullopt;
   const std::string_view stamp = line.substr(0, name);
   if (Contains(stamp, "#") || std::ranges::none_of(stamp, IsDigit)) return std::nullopt;

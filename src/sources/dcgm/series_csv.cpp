@@ -45,7 +45,7 @@ Columns FindColumns(const std::vector<std::string>& header) {
   for (std::size_t column = 0; column < header.size(); ++column) {
     const auto [name, labels] = SplitSelector(header[column]);
     const bool has_labels = Contains(labels, "=") && labels.ends_with('}');
-    if (IsOriginLabel(header[column])) columns.labels.push_back(column);
+    if (IsOriginLabel(header[column]) || IsUseLabel(header[column])) columns.labels.push_back(column);
     if (has_labels ? name.empty() || IsDcgmName(name) : names_gpu && FindDcgmField(name) != nullptr) {
       columns.values.push_back(column);
     }
@@ -55,6 +55,7 @@ Columns FindColumns(const std::vector<std::string>& header) {
   const auto value = io::FindColumn(header, {"value", "metric_value", "val"});
   if (name && value) {
     columns.name = name;
+    std::erase(columns.labels, *name);
     columns.values = {*value};
   }
   return columns;
