@@ -25,6 +25,7 @@ constexpr TimeNs kSurveyMarginNs = 3 * kNsPerDay;
 std::optional<Source> SourceOf(const InputFile& file) {
   const std::string_view format = file.format->name;
   if (file.format->kind == InputKind::kTelemetry) return Source::kTelemetry;
+  if (ingest::IsFromKubernetes(file)) return Source::kJobs;
   if (format == ingest::kKernelLogFormat) return Source::kLogs;
   if (format == ingest::kSacctJsonFormat || format == ingest::kScontrolJobsFormat || format == ingest::kJobLinesFormat)
     return Source::kJobs;
@@ -42,6 +43,13 @@ struct DatedReading {
   FaultRecords records;
   Provenance telemetry_notes;
   Provenance fault_notes;
+  // Whose records stand for the jobs. The two are compared in turn, as Slurm's times may lack a zone and pods' do not.
+  Scheduler scheduler = Scheduler::kSlurm;
+
+  bool IsOf(const InputFile& file, Source source) const {
+    return SourceOf(file) == source &&
+           (source != Source::kJobs || ingest::IsFromKubernetes(file) == (scheduler == Scheduler::kKubernetes));
+  }
 
   // The fault records are read after the telemetry each time, because that unites the hosts' names.
   void Read(bool with_telemetry) {
@@ -63,13 +71,14 @@ struct DatedReading {
     }
     std::vector<std::size_t> places;
     for (std::size_t i = 0; i < files.size(); ++i) {
-      if (SourceOf(files[i]) == source && names.contains(files[i].name)) places.push_back(i);
+      if (IsOf(files[i], source) && names.contains(files[i].name)) places.push_back(i);
     }
     return places;
   }
 
   std::size_t FileCount(Source source) const {
-    return static_cast<std::size_t>(std::ranges::count(files, std::optional(source), SourceOf));
+    return static_cast<std::size_t>(
+        std::ranges::count_if(files, [&](const InputFile& file) { return IsOf(file, source); }));
   }
 
   clocks::BySource<Movable> Movables() const {
@@ -82,7 +91,14 @@ struct DatedReading {
   }
 
   clocks::Alignment Align(const clocks::BySource<Movable>& movable, const std::optional<TimeZone>& found = {}) const {
-    return clocks::Align(records, HostLoads(run.hosts, records), movable, found);
+    const auto is_foreign = [&](const auto& record) { return record.scheduler != scheduler; };
+    if (std::ranges::none_of(records.jobs.jobs, is_foreign) &&
+        std::ranges::none_of(records.history.outages, is_foreign))
+      return clocks::Align(records, HostLoads(run.hosts, records), movable, found);
+    FaultRecords own = records;
+    std::erase_if(own.jobs.jobs, is_foreign);
+    std::erase_if(own.history.outages, is_foreign);
+    return clocks::Align(own, HostLoads(run.hosts, own), movable, found);
   }
 
   void Rezone(Source source, const std::vector<std::size_t>& places, const std::optional<TimeZone>& zone) {
@@ -138,7 +154,7 @@ Settlement Settle(DatedReading& reading, clocks::Alignment alignment) {
 
 // Shards and servers keep the window that they were made with.
 DatedReading Survey(const DatedReading& reading) {
-  DatedReading survey{.files = reading.files, .year = reading.year};
+  DatedReading survey{.files = reading.files, .year = reading.year, .scheduler = reading.scheduler};
   const bool fixed = std::ranges::any_of(
       survey.files, [](const InputFile& file) { return ingest::IsShard(file) || file.format->detect == nullptr; });
   for (InputFile& file : survey.files) {
@@ -170,6 +186,21 @@ Settlement LineUp(DatedReading& reading, const TimeWindow& window) {
   return settlement;
 }
 
+// Pods come first: what they have dated is then a known clock for Slurm's records.
+Settlement LineUpSchedulers(DatedReading& reading, const TimeWindow& window) {
+  if (std::ranges::none_of(reading.files, ingest::IsFromKubernetes)) return LineUp(reading, window);
+  reading.scheduler = Scheduler::kKubernetes;
+  Settlement settlement = LineUp(reading, window);
+  reading.scheduler = Scheduler::kSlurm;
+  if (reading.FileCount(Source::kJobs) == 0) return settlement;
+  Settlement later = LineUp(reading, window);
+  std::ranges::move(later.moves, std::back_inserter(settlement.moves));
+  std::erase_if(settlement.disagreements,
+                [](const clocks::Disagreement& left) { return left.Between(Source::kLogs, Source::kTelemetry); });
+  std::ranges::move(later.disagreements, std::back_inserter(settlement.disagreements));
+  return settlement;
+}
+
 void AppendNotes(Provenance later, Provenance& provenance) {
   later.Prepend(provenance);
   provenance = std::move(later);
@@ -181,7 +212,7 @@ diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::option
                                 const FaultOptions& options, Provenance& provenance) {
   DatedReading reading{.files = files, .year = year};
   reading.Read(true);
-  const Settlement settlement = LineUp(reading, options.window);
+  const Settlement settlement = LineUpSchedulers(reading, options.window);
 
   diagnose::Evidence evidence{.fleet = std::move(reading.run.hosts), .facts = std::move(reading.run.facts)};
   AppendNotes(std::move(reading.telemetry_notes), provenance);

@@ -6,6 +6,7 @@
 #include "cli/overwriting.h"
 #include "cli/progress.h"
 #include "cli/prometheus_flags.h"
+#include "ingest/kubernetes_server.h"
 #include "ingest/telemetry_loader.h"
 #include "io/environment.h"
 
@@ -107,6 +108,9 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
   std::vector<ingest::InputFile> files;
   if (!server || !arguments.operands.empty())
     files = ingest::FindInputs(arguments.operands, wanted, options, provenance);
+  if (server && std::ranges::count(wanted, ingest::InputKind::kFaults) > 0) {
+    if (const auto states = ingest::KubernetesServerInput(*server)) files.push_back(*states);
+  }
   if (server) files.push_back(*server);
   for (const ingest::InputFile& file : files) RefuseToOverwrite(file.name, arguments);
   ExpectReading(files);

@@ -6,8 +6,12 @@
 #include <set>
 
 #include "ingest/host_names.h"
+#include "ingest/kubernetes_server.h"
 #include "ingest/read_account.h"
 #include "sources/kernel/kernel_log.h"
+#include "sources/kubernetes/cluster_history.h"
+#include "sources/kubernetes/kubectl_json.h"
+#include "sources/kubernetes/state_files.h"
 #include "sources/slurm/node_events.h"
 #include "sources/slurm/sacct.h"
 #include "sources/tables/fault_history.h"
@@ -27,6 +31,7 @@ struct Parts {
   std::vector<OutageHistory> histories;
   std::vector<std::vector<InventoryRow>> inventories;
   std::vector<LifetimeTable> lifetimes;
+  std::vector<sources::kubernetes::Sightings> sightings{logs.size()};
 };
 
 TimeNs ModificationTime(const std::string& path) {
@@ -63,6 +68,35 @@ void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, 
     parts.inventories[place] = Required(sources::ReadInventory(input), input);
   } else if (format == kLifetimesFormat) {
     parts.lifetimes[place] = Required(sources::ReadLifetimes(input), input);
+  } else if (format == kKubectlFormat) {
+    parts.sightings[place] = Required(sources::kubernetes::ReadKubectlJson(input), input);
+  } else if (format == kStateMetricsFormat) {
+    parts.sightings[place] = Required(sources::kubernetes::ReadStateMetrics(input), input);
+  } else if (format == kKubernetesServerFormat) {
+    parts.sightings[place] = ReadKubernetesServer(input);
+  }
+}
+
+// Its files make sense only together, so they share the last place.
+void AddKubernetes(Parts& parts, Provenance& provenance) {
+  auto cluster = sources::kubernetes::Reconstruct(std::move(parts.sightings), provenance);
+  for (const Allocation& pod : cluster.pods.jobs) parts.jobs.back().keys.push_back({.submit = pod.start});
+  parts.jobs.back().table = std::move(cluster.pods);
+  parts.histories.back() = std::move(cluster.outages);
+  parts.inventories.back() = std::move(cluster.nodes);
+}
+
+// A node that the user's own inventory lists is not counted again.
+void PreferOwnInventory(std::vector<InventoryRow>& inventory) {
+  std::set<std::string> listed;
+  std::set<std::string> in_kubernetes;
+  for (const InventoryRow& row : inventory)
+    (row.scheduler == Scheduler::kKubernetes ? in_kubernetes : listed).insert(row.host);
+  std::erase_if(inventory, [&](const InventoryRow& row) {
+    return row.scheduler == Scheduler::kKubernetes && listed.contains(row.host);
+  });
+  for (InventoryRow& row : inventory) {
+    if (!row.scheduler && in_kubernetes.contains(row.host)) row.scheduler = Scheduler::kKubernetes;
   }
 }
 
@@ -95,13 +129,19 @@ std::map<std::string, std::string> NameMachines(const std::vector<InputFile>& fi
 
 }  // namespace
 
+bool IsFromKubernetes(const InputFile& file) {
+  const std::string_view format = file.format->name;
+  return format == kKubectlFormat || format == kStateMetricsFormat || format == kKubernetesServerFormat;
+}
+
 FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year, Provenance& provenance,
                               telemetry::Fleet* fleet) {
   const std::vector<InputFile> own = OfKind(files, InputKind::kFaults);
-  Parts parts(own.size());
+  Parts parts(own.size() + 1);
   ReadAccount account;
   account.ReadAll(own, [&](std::size_t i, io::Input& input) { ReadPart(own[i], input, year, parts, i); });
   std::move(account).WriteTo(provenance);
+  AddKubernetes(parts, provenance);
   const auto host_names = NameMachines(own, HostNames(parts), fleet);
   std::erase_if(parts.logs, [](const KernelLog& part) { return part.hosts.empty(); });
   const TimeWindow window = own.empty() ? TimeWindow() : own.front().options.window;
@@ -114,10 +154,12 @@ FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional
         "Errors that have only an uptime, and that the host's dated log does not reach, are dated from the last boot "
         "in that log.");
   }
+  auto inventory = sources::MergeInventories(std::move(parts.inventories), host_names);
+  PreferOwnInventory(inventory);
   return {.log = std::move(log),
           .jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window),
           .history = sources::MergeHistories(std::move(parts.histories), host_names),
-          .inventory = sources::MergeInventories(std::move(parts.inventories), host_names),
+          .inventory = std::move(inventory),
           .lifetimes = sources::MergeLifetimes(std::move(parts.lifetimes))};
 }
 

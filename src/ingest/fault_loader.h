@@ -10,6 +10,8 @@
 
 namespace gputriage::ingest {
 
+bool IsFromKubernetes(const InputFile& file);
+
 // Reads those of `files` that are of InputKind::kFaults. `year` is that in which logs without one begin.
 // The hosts of `fleet` are united with these files' hosts, and may be renamed.
 FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional<int> year, Provenance& provenance,

@@ -10,6 +10,8 @@
 #include "ingest/shard_file.h"
 #include "sources/formats.h"
 #include "sources/kernel/kernel_log.h"
+#include "sources/kubernetes/kubectl_json.h"
+#include "sources/kubernetes/state_files.h"
 #include "sources/operations/operation_files.h"
 #include "sources/pytorch/flight_recorder.h"
 #include "sources/pytorch/profiler_trace.h"
@@ -61,6 +63,8 @@ const std::vector<KnownFormat>& Formats() {
       Entry(kDocument, kOperationTraceFormat, InputKind::kTrace, sources::IsOperationTrace),
       Entry(kDocument, kRankMapFormat, InputKind::kTrace, sources::IsRankMap),
       Entry(kDocument, kJobDescriptionFormat, InputKind::kTrace, sources::IsJobDescription),
+      Entry(kDocument, kKubectlFormat, InputKind::kFaults, sources::kubernetes::IsKubectlJson),
+      Entry(kToolLayout, kStateMetricsFormat, InputKind::kFaults, sources::kubernetes::IsStateMetrics),
       Entry(kToolLayout, sources::kPrometheusJson),
       Entry(kToolLayout, sources::kPrometheusText),
       Entry(kToolLayout, sources::kGpuBurn),

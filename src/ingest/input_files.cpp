@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
+#include "ingest/mixed_series.h"
 #include "ingest/read_account.h"
 #include "ingest/same_cards.h"
 #include "ingest/shard_file.h"
@@ -28,6 +29,7 @@ struct Probe {
   std::size_t content_hash = 0;
   bool hashed_whole = false;
   std::string problem;
+  const KnownFormat* second_format = nullptr;
 };
 
 std::optional<TimeZone> ZoneOf(const std::string& name, const std::vector<ZoneRule>& rules) {
@@ -101,6 +103,11 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   }
   if (file.format == nullptr) file.format = DetectFormat(Formats(), head, file.options);
   if (file.format == nullptr) FailUnrecognised(input, head, wanted);
+  if (stated == nullptr) {
+    const auto formats = FormatsWithin(input, *file.format, wanted);
+    file.format = formats.front();
+    if (formats.size() > 1) probe.second_format = formats.back();
+  }
   if (std::find(wanted.begin(), wanted.end(), file.format->kind) == wanted.end()) {
     input.Fail(0,
                fmt::format("{}{} ({}), and this command reads {}", kOtherKind, Name(file.format->kind),
@@ -179,7 +186,8 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
   ReadAccount account;
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (probes[i].problem.empty()) {
-      usable.push_back(std::move(files[i]));
+      usable.push_back(files[i]);
+      if (probes[i].second_format != nullptr) usable.emplace_back(files[i]).format = probes[i].second_format;
     } else {
       const bool other_kind =
           files[i].format != nullptr && std::find(wanted.begin(), wanted.end(), files[i].format->kind) == wanted.end();

@@ -331,6 +331,8 @@ InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& option
   return file;
 }
 
+const PrometheusSource& ServerOf(const InputFile& server) { return Servers().at(std::stoul(server.path)).source; }
+
 std::vector<std::string> EmptyStretches(const InputFile& file) {
   return file.format == &kFormat ? Servers().at(std::stoul(file.path)).empty_stretches : std::vector<std::string>();
 }

@@ -19,6 +19,7 @@ struct PrometheusSource {
 
 // Stands for the server among the input files. Nothing is asked of it until it is read.
 InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& options);
+const PrometheusSource& ServerOf(const InputFile& server);
 
 // The parts of its window for which a server that has been read had no readings, as noun phrases, where they are large
 // enough that finding nothing proves nothing. None for a file.

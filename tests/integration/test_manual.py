@@ -32,6 +32,7 @@ REAL = "bash cat date dirname hostname jq mkdir mv readlink realpath".split()
 STAND_INS = "gputriage dev sudo sleep sbatch vllm".split()
 # Other people's programs, which do nothing here.
 INERT = "amd-smi cmake ctest curl dcgmi dmesg journalctl man nvidia-smi python rocm-smi sacct sacctmgr torchrun".split()
+INERT += ["kubectl"]
 OTHERS_FLAGS = set("--decode --delimiter --enable-metrics --gpu-freq --max-concurrency --ramp-up-strategy".split())
 CALL = re.compile(r"(?:^|[;|&(]|\bsudo|\bdo)\s*(?:gputriage|\./dev run) ", re.MULTILINE)
 
