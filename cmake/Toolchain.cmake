@@ -10,7 +10,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Designated initialisers leave fields at their defaults on purpose. Fused multiply-add stays off so that results are
 # the same on every processor.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -ffp-contract=off)
 if(GPUTRIAGE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
@@ -19,7 +19,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_compile_options(-Wno-subobject-linkage) # it takes the source files of a batch for headers
+  # A file of a batch counts as a header, and sees the private names of the files before it.
+  add_compile_options(-Wno-subobject-linkage -Wshadow=local)
 endif()
 
 find_program(CCACHE_PROGRAM ccache)
