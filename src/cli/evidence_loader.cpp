@@ -6,6 +6,7 @@
 #include "cli/host_loads.h"
 #include "clocks/alignment.h"
 #include "diagnose/faults/fault_findings.h"
+#include "diagnose/jobs/labelled_jobs.h"
 #include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
 #include "ingest/trace_loader.h"
@@ -237,6 +238,7 @@ diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::option
   }
   evidence.is_complete = provenance.unexamined.empty();
   evidence.window = options.window;
+  diagnose::AddLabelledJobs(evidence.fleet, evidence.records);
   diagnose::AddGaugeEvents(evidence.fleet, evidence.records);
   evidence.faults = faults::StudyFaults(evidence.records, options, disagree.jobs_and_logs);
   return evidence;

@@ -15,6 +15,7 @@
 #include "diagnose/join/waiting.h"
 #include "diagnose/log_gaps.h"
 #include "diagnose/missing_gpus.h"
+#include "diagnose/waste/waste.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -50,8 +51,10 @@ void Address(const ledger::Cluster& cluster, std::optional<Scheduler> scheduler,
     const ledger::Machine* machine = cluster.Named(finding.host);
     const bool in_slurm = machine != nullptr && !machine->slurm_name.empty();
     const telemetry::HostDigest* digest = machine != nullptr ? machine->digest : nullptr;
-    finding.scheduler = scheduler.value_or(!in_slurm && digest != nullptr && digest->runs_pods ? Scheduler::kKubernetes
-                                                                                               : Scheduler::kSlurm);
+    const bool has_pods = machine != nullptr && (machine->in_kubernetes || (digest != nullptr && digest->runs_pods));
+    // Waste comes with the scheduler of its own record.
+    if (finding.kind < Kind::kHungJob)
+      finding.scheduler = scheduler.value_or(!in_slurm && has_pods ? Scheduler::kKubernetes : Scheduler::kSlurm);
     finding.node = finding.host;
     if (finding.scheduler == Scheduler::kKubernetes) {
       if (digest != nullptr && !digest->full_name.empty()) finding.node = digest->full_name;
@@ -89,6 +92,8 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   AddWaitingGpus(evidence.records.jobs, cluster, findings);
   diagnosis.checks.push_back(CheckTracedJobs(evidence, cluster, findings));
   JoinRacks(cluster, diagnosis.cooling, findings);
+  diagnosis.checks.push_back(CheckWaste(evidence, cluster, surveys, findings));
+  CheckDrains(evidence, cluster, findings);
   std::ranges::copy(evidence.facts.findings, std::back_inserter(findings));
 
   diagnosis.books = Book(cluster, evidence.records.jobs,

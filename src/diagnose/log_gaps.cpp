@@ -81,7 +81,7 @@ GapsByHosts FindGaps(const Fleet& fleet, std::span<const ledger::Survey> surveys
   GapsByHosts undated;
   for (std::size_t i = 0; i < fleet.size(); ++i) {
     const Track& track = fleet[i].gpus;
-    if (!HasPace(track)) continue;
+    if (!HasPace(track) || fleet[i].is_filtered) continue;
     const double limit_s = std::min(track.rounds.GapLimitS(), std::max(kAlwaysAGapS, 2.5 * surveys[i].pace_s));
     std::vector<Interval> pauses = surveys[i].gaps;
     if (common_end && track.clock == Clock::kUtc && ToSeconds(*common_end - track.rounds.last_time) >= kGapWarningS) {

@@ -119,12 +119,13 @@ Check CheckMissingGpus(ledger::Cluster& cluster, std::span<const ledger::Survey>
   };
   std::map<std::string_view, HostsByCount> by_model;
   for (std::size_t i = 0; i < surveys.size(); ++i) {
-    if (!surveys[i].gpus.empty()) ++by_model[model_of(i)][cluster.machines[i].slots.Count()];
+    if (!surveys[i].gpus.empty() && !cluster.machines[i].digest->is_filtered)
+      ++by_model[model_of(i)][cluster.machines[i].slots.Count()];
   }
   const std::size_t before = findings.size();
   std::size_t with_peers = 0;
   for (std::uint32_t i = 0; i < surveys.size(); ++i) {
-    if (surveys[i].gpus.empty()) continue;
+    if (surveys[i].gpus.empty() || cluster.machines[i].digest->is_filtered) continue;
     std::map<std::uint32_t, std::vector<const Silence*>> by_card;
     for (const Silence& silence : surveys[i].silences) {
       if (IsTelling(silence, surveys[i].pace_s)) by_card[silence.device].push_back(&silence);

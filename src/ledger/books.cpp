@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "base/parallel.h"
@@ -28,14 +29,33 @@ struct MachineBooks {
   Tally total;
   GpuTime time;
   std::map<std::uint32_t, RunUsage> runs;
+  std::map<std::tuple<std::string_view, std::optional<std::uint32_t>, std::optional<TimeNs>>, Tally> postings;
   std::map<std::size_t, Winnings> winnings;
   std::optional<Interval> outside_losses;
 };
 
+TimeNs StartOfDay(TimeNs time) { return time - (time % kNsPerDay + kNsPerDay) % kNsPerDay; }
+
 class MachineBooker {
  public:
-  MachineBooker(const Interval& period, std::optional<Interval> recorded, const Prices& prices, double pace_s)
-      : period_(period), recorded_(recorded), prices_(prices), pace_s_(pace_s) {}
+  MachineBooker(const Machine& machine, const Interval& period, std::optional<Interval> recorded,
+                const BookingOptions& options)
+      : machine_(machine),
+        period_(period),
+        recorded_(recorded),
+        options_(options),
+        pace_s_(machine.digest != nullptr ? PaceS(machine.Track()) : 0) {}
+
+  void StartSlot(std::size_t slot) {
+    model_ = machine_.model;
+    if (machine_.slots.Count() > 0) {
+      const std::string& logged = machine_.Track()
+                                      .devices[machine_.slots.cards[std::min(slot, machine_.slots.Count() - 1)].back()]
+                                      .identity.model;
+      if (!logged.empty()) model_ = logged;
+    }
+    prices_ = options_.prices.For(model_);
+  }
 
   void Add(const Stretch& stretch) {
     Tally tally;
@@ -45,11 +65,12 @@ class MachineBooker {
     if (period_.Contains(stretch.when.from)) {
       books_.total.Add(tally);
       books_.time.Add(stretch.time);
+      if (options_.keeps_postings) Post(stretch, tally);
     }
     if (!stretch.tenancy) return;
     RunUsage& run = books_.runs[stretch.tenancy->run];
-    if (stretch.tenancy->holding == Holding::kUnknown && stretch.time.seen_s > 0) {
-      run.unknown_s += stretch.when.DurationS();
+    if (!HolderOf(stretch)) {
+      run.unknown_s += tally.TotalS();
       return;
     }
     if (stretch.time.seen_s > 0) {
@@ -63,6 +84,19 @@ class MachineBooker {
   MachineBooks Finish() && { return std::move(books_); }
 
  private:
+  // Without readings, it does not matter which GPUs a job held.
+  static std::optional<std::uint32_t> HolderOf(const Stretch& stretch) {
+    const bool is_known =
+        stretch.tenancy && (stretch.tenancy->holding != Holding::kUnknown || stretch.time.seen_s == 0);
+    return is_known ? std::optional(stretch.tenancy->run) : std::nullopt;
+  }
+
+  void Post(const Stretch& stretch, const Tally& tally) {
+    const bool is_dated = machine_.slots.Count() == 0 || machine_.HasDatedTelemetry();
+    books_.postings[{model_, HolderOf(stretch), is_dated ? std::optional(StartOfDay(stretch.when.from)) : std::nullopt}]
+        .Add(tally);
+  }
+
   // The first line that fits.
   LedgerLine LineOf(const Stretch& stretch, Doing doing) const {
     using enum LedgerLine;
@@ -70,8 +104,9 @@ class MachineBooker {
     // Where no record says who held a GPU, it counts as held while it works or has memory in use.
     if (!stretch.tenancy && doing != Doing::kWork && doing != Doing::kParked) {
       if (stretch.is_out_of_service) return kDown;
-      return doing == Doing::kEmpty || (recorded_ && recorded_->Contains(stretch.when.from)) ? kUnallocated
-                                                                                             : kUnobserved;
+      return doing == Doing::kEmpty || stretch.is_powered_down || (recorded_ && recorded_->Contains(stretch.when.from))
+                 ? kUnallocated
+                 : kUnobserved;
     }
     if (stretch.On(kHung) != nullptr) return kHung;
     if (doing <= Doing::kParked) return kIdle;
@@ -103,13 +138,16 @@ class MachineBooker {
     if (line == LedgerLine::kDown && claimant->claim->slot) return;
     won.joules += share * joules;
     won.drawing_s += share * seconds;
-    won.metered_s += share * seconds * stretch.time.energy_known_s / stretch.when.DurationS();
+    won.metered_s += share * seconds * stretch.time.energy_known_s / (stretch.share * stretch.when.DurationS());
   }
 
+  const Machine& machine_;
   Interval period_;
   std::optional<Interval> recorded_;  // when the job records would show any job of this machine
-  Prices prices_;
+  const BookingOptions& options_;
   double pace_s_;
+  std::string_view model_;
+  Prices prices_;
   MachineBooks books_;
 };
 
@@ -147,11 +185,15 @@ MachineBooks BookMachine(const Cluster& cluster, const Machine& machine, std::op
   if (is_undated)
     period = whole = machine.Track().clock == telemetry::Clock::kNone ? Interval() : machine.Track().Whole();
   if (machine.slot_count == 0 || !period) return {};
-  const std::optional<Interval> recorded = machine.slurm_name.empty() || is_undated ? std::nullopt : cluster.jobs_span;
+  const std::optional<Interval> recorded = !machine.has_records || is_undated ? std::nullopt : cluster.jobs_span;
   std::vector<TimeNs> cuts = {period->from, period->until};
   if (recorded) cuts.insert(cuts.end(), {recorded->from, recorded->until});
-  MachineBooker booker(*period, recorded, options.prices, machine.digest != nullptr ? PaceS(machine.Track()) : 0);
+  for (TimeNs day = StartOfDay(period->from); options.keeps_postings && day < period->until; day += kNsPerDay)
+    cuts.push_back(day);
+  MachineBooker booker(machine, *period, recorded, options);
+  std::size_t slot = 0;
   for (const std::vector<Stretch>& stretches : MeasureStretches(machine, whole, cuts, claimants)) {
+    booker.StartSlot(slot++);
     for (const Stretch& stretch : stretches) {
       const bool is_wanted = options.only_runs.empty() ||
                              (stretch.tenancy && std::ranges::count(options.only_runs, stretch.tenancy->run) > 0);
@@ -188,6 +230,9 @@ Books Book(const Cluster& cluster, const JobTable& jobs, const BookingOptions& o
     const MachineBooks& own = open[place];
     books.total.Add(own.total);
     books.time.Add(own.time);
+    for (const auto& [key, tally] : own.postings)
+      books.postings.push_back(
+          {static_cast<std::uint32_t>(numbers[place]), std::get<0>(key), std::get<1>(key), std::get<2>(key), tally});
     if (own.outside_losses)
       books.outside_losses = books.outside_losses.value_or(*own.outside_losses).Spanning(*own.outside_losses);
     for (const auto& [number, part] : own.runs) {
@@ -220,7 +265,7 @@ Books Book(const Cluster& cluster, const JobTable& jobs, const BookingOptions& o
   for (std::size_t run = 0; run < jobs.jobs.size(); ++run) {
     const Allocation& job = jobs.jobs[run];
     if (const auto when = RunOf(job); when && job.gpus > 0)
-      books.runs[run].gpu_hours = *job.gpus * when->Within(window).Hours();
+      books.runs[run].gpu_hours = *job.gpus * job.card_share * when->Within(window).Hours();
   }
   for (std::size_t i = 0; i < findings.size(); ++i) {
     // What a finding knew without claims, such as a trace's own loss, has no place in the ledger.

@@ -1,6 +1,7 @@
 #include "ledger/cluster.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 #include <utility>
@@ -11,19 +12,25 @@ namespace gputriage::ledger {
 namespace {
 
 std::uint32_t MostHeldAtOnce(const std::vector<Stay>& stays) {
-  std::vector<std::pair<TimeNs, int>> changes;
+  std::vector<std::pair<TimeNs, double>> changes;
   for (const Stay& stay : stays) {
-    changes.emplace_back(stay.when.from, static_cast<int>(stay.gpus));
-    changes.emplace_back(stay.when.until, -static_cast<int>(stay.gpus));
+    // The records of two jobs in a row may overlap by a few seconds.
+    const TimeNs overlap_ns = std::min(30 * kNsPerSecond, (stay.when.until - stay.when.from) / 4);
+    changes.emplace_back(stay.when.from + overlap_ns, stay.gpus * stay.card_share);
+    changes.emplace_back(stay.when.until, -(stay.gpus * stay.card_share));
   }
   std::ranges::sort(changes);
-  std::int64_t held = 0;
-  std::int64_t most = 0;
+  double held = 0;
+  double most = 0;
   for (const auto& [time, change] : changes) most = std::max(most, held += change);
-  return static_cast<std::uint32_t>(std::min<std::int64_t>(most, kMostGpusInMachine));
+  return static_cast<std::uint32_t>(std::min<double>(std::ceil(most - 1e-6), kMostGpusInMachine));
 }
 
 }  // namespace
+
+bool IsFromLabels(const Allocation& job) {
+  return !job.held_gpus.empty() && job.held_gpus.front().by_label && job.held_gpus.front().when;
+}
 
 std::optional<Interval> RunOf(const Allocation& job) {
   if (!job.start) return std::nullopt;
@@ -50,12 +57,12 @@ Cluster::Cluster(const telemetry::Fleet& fleet, const FaultRecords& records) {
       telemetry_span = telemetry_span.value_or(host.gpus.Whole()).Spanning(host.gpus.Whole());
     AddCards(static_cast<std::uint32_t>(machines.size() - 1));
   }
-  for (const std::string& host : records.jobs.hosts) {
-    of_nodes_.push_back(Add(host));
-    machines[of_nodes_.back()].slurm_name = host;
-  }
+  for (const std::string& host : records.jobs.hosts) of_nodes_.push_back(Add(host));
   for (const Outage& outage : records.history.outages) {
-    if (records.history.dated) machines[Add(outage.host)].outages.push_back(&outage);
+    if (!records.history.dated) break;
+    Machine& machine = machines[Add(outage.host)];
+    machine.outages.push_back(&outage);
+    machine.in_kubernetes |= outage.scheduler == Scheduler::kKubernetes;
   }
   // Beside telemetry, an inventory may list a whole site of which only a part was asked about.
   const std::size_t in_ledger = fleet.empty() ? std::numeric_limits<std::size_t>::max() : machines.size();
@@ -63,6 +70,8 @@ Cluster::Cluster(const telemetry::Fleet& fleet, const FaultRecords& records) {
     const std::uint32_t number = Add(row.host);
     Machine& machine = machines[number];
     if (const auto rack = row.groups.find("rack"); rack != row.groups.end()) machine.rack = rack->second;
+    if (const auto model = row.groups.find("model"); model != row.groups.end()) machine.model = model->second;
+    machine.in_kubernetes |= row.scheduler == Scheduler::kKubernetes;
     if (number < in_ledger && machine.slots.Count() == 0 && !row.in_service.until)
       machine.slot_count =
           std::min<std::uint32_t>(kMostGpusInMachine, machine.slot_count + static_cast<std::uint32_t>(row.gpus));
@@ -85,28 +94,48 @@ void Cluster::AddCards(std::uint32_t machine) {
   }
 }
 
+void Cluster::AddRun(const Allocation& job, std::uint32_t run, const Interval& when, const JobTable& table) {
+  std::map<std::uint32_t, std::vector<const HeldGpu*>> seats;
+  for (const HeldGpu& gpu : job.held_gpus) seats[of_nodes_[gpu.node]].push_back(&gpu);
+  auto left = static_cast<std::uint32_t>(job.gpus.value_or(0));
+  std::vector<Machine*> unseated;
+  for (const std::uint32_t node : job.nodes) {
+    Machine& machine = machines[of_nodes_[node]];
+    machine.has_records |= !IsFromLabels(job);
+    machine.in_kubernetes |= job.scheduler == Scheduler::kKubernetes;
+    if (job.scheduler == Scheduler::kSlurm && machine.slurm_name.empty()) machine.slurm_name = table.hosts[node];
+    const auto own = seats.find(of_nodes_[node]);
+    if (own == seats.end()) {
+      unseated.push_back(&machine);
+      continue;
+    }
+    const auto gpus = static_cast<std::uint32_t>(own->second.size());
+    machine.stays.push_back({run, when, gpus, job.card_share, own->second});
+    left -= std::min(left, gpus);
+  }
+  // sacct gives only the total. The smallest nodes come first, so that the others take what those cannot hold.
+  const auto room = [&](const Machine* machine) {
+    return machine->slot_count > 0 && job.card_share == 1 ? machine->slot_count : std::uint32_t{kMostGpusInMachine};
+  };
+  std::ranges::stable_sort(unseated, std::less(), room);
+  for (std::size_t i = 0; i < unseated.size(); ++i) {
+    const std::uint32_t gpus = std::min(room(unseated[i]), left / static_cast<std::uint32_t>(unseated.size() - i));
+    if (gpus > 0 && !when.Empty()) unseated[i]->stays.push_back({run, when, gpus, job.card_share});
+    left -= gpus;
+  }
+}
+
 void Cluster::AddStays(const JobTable& table) {
   for (std::uint32_t run = 0; run < table.jobs.size(); ++run) {
     const Allocation& job = table.jobs[run];
     const std::optional<Interval> when = RunOf(job);
-    if (!when || job.gpus.value_or(0) <= 0) continue;
-    jobs_span = jobs_span.value_or(*when).Spanning(*when);
-    // sacct gives only the total. The smallest nodes come first, so that the others take what those cannot hold.
-    std::vector<Machine*> nodes;
-    for (const std::uint32_t node : job.nodes) nodes.push_back(&machines[of_nodes_[node]]);
-    const auto room = [](const Machine* machine) {
-      return machine->slot_count > 0 ? machine->slot_count : std::uint32_t{kMostGpusInMachine};
-    };
-    std::ranges::stable_sort(nodes, std::less(), room);
-    auto left = static_cast<std::uint32_t>(job.gpus.value_or(0));
-    for (std::size_t i = 0; i < nodes.size(); ++i) {
-      const std::uint32_t gpus = std::min(room(nodes[i]), left / static_cast<std::uint32_t>(nodes.size() - i));
-      if (gpus > 0 && !when->Empty()) nodes[i]->stays.push_back({run, *when, gpus});
-      left -= gpus;
-    }
+    if (!when) continue;
+    if (job.gpus > 0 && !IsFromLabels(job)) jobs_span = jobs_span.value_or(*when).Spanning(*when);
+    AddRun(job, run, *when, table);
   }
   for (Machine& machine : machines) {
     std::ranges::stable_sort(machine.stays, std::less(), &Stay::when);
+    machine.has_records |= jobs_span && machine.slot_count > 0 && machine.slots.Count() == 0;
     machine.size_is_least = machine.slot_count == 0 && !machine.stays.empty();
     if (machine.size_is_least) machine.slot_count = MostHeldAtOnce(machine.stays);
   }

@@ -18,6 +18,8 @@ struct Stay {
   std::uint32_t run = 0;
   Interval when;
   std::uint32_t gpus = 0;
+  double card_share = 1;              // that each of them is
+  std::vector<const HeldGpu*> seats;  // where a record or a label names them
 };
 
 // A host, with all that each source says of it.
@@ -25,6 +27,9 @@ struct Machine {
   std::string name;        // as the telemetry spells it, where it has the host
   std::string slurm_name;  // empty unless Slurm's records have it
   std::string rack;
+  std::string_view model;    // by the inventory
+  bool has_records = false;  // a scheduler's records would show any job of it
+  bool in_kubernetes = false;
   const telemetry::HostDigest* digest = nullptr;
   const HostLog* log = nullptr;
   telemetry::Slots slots;        // those that the telemetry shows
@@ -66,11 +71,15 @@ class Cluster {
   std::uint32_t Add(const std::string& host);
   void AddCards(std::uint32_t machine);
   void AddStays(const JobTable& table);
+  void AddRun(const Allocation& job, std::uint32_t run, const Interval& when, const JobTable& table);
 
   std::multimap<std::string, std::uint32_t> by_short_name_;
   std::vector<std::uint32_t> of_nodes_;
   std::unordered_map<std::string_view, Place> cards_;  // by UUID and by serial
 };
+
+// No scheduler's record has it.
+bool IsFromLabels(const Allocation& job);
 
 // Nothing for a job that never started, or whose length is unknown.
 std::optional<Interval> RunOf(const Allocation& job);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "telemetry/device_totals.h"
 
@@ -27,6 +28,59 @@ std::span<Stretch> Inside(std::vector<Stretch>& stretches, const Interval& when)
   return {first, std::ranges::lower_bound(first, stretches.end(), when.until, std::less(), start)};
 }
 
+void ApplyClaims(std::uint32_t slot, std::span<const Claimant> claimants, std::vector<Stretch>& stretches) {
+  for (const Claimant& claimant : claimants) {
+    if (claimant.claim->slot.value_or(slot) != slot) continue;
+    const Claim& claim = *claimant.claim;
+    for (Stretch& stretch : Inside(stretches, claim.when)) {
+      if (claim.run && !(stretch.tenancy && stretch.tenancy->run == *claim.run)) continue;
+      const Claimant*& best = stretch.claimants[static_cast<std::size_t>(claim.line)];
+      if (best == nullptr || IsStronger(claim, *best->claim)) best = &claimant;
+    }
+  }
+}
+
+void AddHolder(Stretch& stretch, const Tenancy& tenancy) {
+  if (!stretch.tenancy && stretch.sharers.empty() && !tenancy.share) {
+    stretch.tenancy = tenancy;
+    return;
+  }
+  if (stretch.tenancy) stretch.sharers.push_back(*std::exchange(stretch.tenancy, std::nullopt));
+  stretch.sharers.push_back(tenancy);
+  double held = 0;
+  for (const Tenancy& sharer : stretch.sharers) held += sharer.share.value_or(1);
+  stretch.held_share = std::min(1.0, held);
+}
+
+// A stretch for each holder of a shared card, and one for what none of them held. The holders have all the energy.
+std::vector<Stretch> DivideShared(std::vector<Stretch> stretches) {
+  std::vector<Stretch> divided;
+  for (Stretch& stretch : stretches) {
+    const std::vector<Tenancy> sharers = std::exchange(stretch.sharers, {});
+    double asked = 0;
+    for (const Tenancy& sharer : sharers) asked += sharer.share.value_or(1);
+    for (const Tenancy& sharer : sharers) {
+      Stretch& part = divided.emplace_back(stretch);
+      const double of_held = sharer.share.value_or(1) / asked;
+      part.tenancy = sharer;
+      part.share = of_held * stretch.held_share;
+      for (double& seconds : part.seconds) seconds *= part.share;
+      for (double& joules : part.joules) joules *= of_held;
+      part.time = {};
+      part.time.Add(stretch.time, part.share);
+      part.time.energy_j = stretch.time.energy_j * of_held;
+    }
+    if (sharers.empty()) {
+      divided.push_back(std::move(stretch));
+    } else if (stretch.held_share < 1) {
+      Stretch& rest = divided.emplace_back(Stretch{
+          .when = stretch.when, .share = 1 - stretch.held_share, .is_out_of_service = stretch.is_out_of_service});
+      rest.seconds[static_cast<std::size_t>(Doing::kEmpty)] = rest.share * stretch.when.DurationS();
+    }
+  }
+  return divided;
+}
+
 std::vector<Stretch> CutSlot(const Machine& machine, std::uint32_t slot, const std::vector<Tenancy>& tenancies,
                              const Interval& whole, std::vector<TimeNs> cuts, std::span<const Claimant> claimants) {
   const auto cut_at = [&](const Interval& when) { cuts.insert(cuts.end(), {when.from, when.until}); };
@@ -45,20 +99,14 @@ std::vector<Stretch> CutSlot(const Machine& machine, std::uint32_t slot, const s
   stretches.reserve(cuts.size());
   for (std::size_t i = 1; i < cuts.size(); ++i) stretches.push_back({{cuts[i - 1], cuts[i]}});
   for (const Tenancy& tenancy : tenancies) {
-    for (Stretch& stretch : Inside(stretches, tenancy.when)) stretch.tenancy = tenancy;
+    for (Stretch& stretch : Inside(stretches, tenancy.when)) AddHolder(stretch, tenancy);
   }
   for (const Outage* outage : machine.outages) {
-    for (Stretch& stretch : Inside(stretches, OutageOf(*outage))) stretch.is_out_of_service = true;
+    const bool is_off = outage->kind == Outage::Kind::kPowerSaving || outage->kind == Outage::Kind::kNotYetInService;
+    for (Stretch& stretch : Inside(stretches, OutageOf(*outage)))
+      (is_off ? stretch.is_powered_down : stretch.is_out_of_service) = true;
   }
-  for (const Claimant& claimant : claimants) {
-    if (!may_apply(claimant)) continue;
-    const Claim& claim = *claimant.claim;
-    for (Stretch& stretch : Inside(stretches, claim.when)) {
-      if (claim.run && !(stretch.tenancy && stretch.tenancy->run == *claim.run)) continue;
-      const Claimant*& best = stretch.claimants[static_cast<std::size_t>(claim.line)];
-      if (best == nullptr || IsStronger(claim, *best->claim)) best = &claimant;
-    }
-  }
+  ApplyClaims(slot, claimants, stretches);
   return stretches;
 }
 
@@ -68,10 +116,12 @@ struct CardFacts {
 };
 
 void AddReading(Stretch& stretch, const telemetry::Reading& reading, const CardFacts& card, double duration_s) {
-  const Doing doing = reading.IsIdle()
+  // A card's utilisation is of all its slices, held or not.
+  const double util_pct = std::min(reading[Metric::kUtilPct] / stretch.held_share, 100.0);
+  const Doing doing = util_pct < kIdleUtilPct
                           ? (reading[Metric::kMemUsedMib] > card.empty_mib ? Doing::kParked : Doing::kEmpty)
-                      : reading.IsAtWork() ? Doing::kWork
-                                           : Doing::kUnknown;
+                      : util_pct >= 0 || reading.IsAtWork() ? Doing::kWork
+                                                            : Doing::kUnknown;
   stretch.seconds[static_cast<std::size_t>(doing)] += duration_s;
   GpuTime& time = stretch.time;
   time.seen_s += duration_s;
@@ -82,7 +132,7 @@ void AddReading(Stretch& stretch, const telemetry::Reading& reading, const CardF
     time.energy_j += power_w * duration_s;
     time.energy_known_s += duration_s;
   }
-  if (const double util_pct = reading[Metric::kUtilPct]; util_pct >= 0) {
+  if (util_pct >= 0) {
     time.util_known_s += duration_s;
     time.util_pct_s += util_pct * duration_s;
     if (doing <= Doing::kParked) time.idle_s += duration_s;
@@ -130,10 +180,13 @@ std::vector<std::vector<Stretch>> MeasureStretches(const Machine& machine, const
   for (std::uint32_t slot = 0; slot < machine.slot_count; ++slot)
     slots.push_back(CutSlot(machine, slot, tenancies[slot], whole, {cuts.begin(), cuts.end()}, claimants));
   if (machine.digest != nullptr) AddReadings(machine, slots);
-  for (std::vector<Stretch>& stretches : slots) {
-    for (Stretch& stretch : stretches)
+  for (std::uint32_t slot = 0; slot < slots.size(); ++slot) {
+    for (Stretch& stretch : slots[slot])
       stretch.seconds[static_cast<std::size_t>(Doing::kUnknown)] +=
           std::max(0.0, stretch.when.DurationS() - stretch.time.seen_s);
+    if (std::ranges::all_of(slots[slot], [](const Stretch& stretch) { return stretch.sharers.empty(); })) continue;
+    slots[slot] = DivideShared(std::move(slots[slot]));
+    ApplyClaims(slot, claimants, slots[slot]);
   }
   return slots;
 }

@@ -25,10 +25,14 @@ inline constexpr std::size_t kDoingCount = static_cast<std::size_t>(Doing::kUnkn
 struct Stretch {
   Interval when;
   std::optional<Tenancy> tenancy;
+  std::vector<Tenancy> sharers;  // until the stretch is divided among them
+  double share = 1;              // of the card
+  double held_share = 1;         // that all its holders have together
   bool is_out_of_service = false;
+  bool is_powered_down = false;
   std::array<const Claimant*, kLedgerLineCount> claimants{};  // the strongest for each line
 
-  std::array<double, kDoingCount> seconds{};  // they add up to `when`
+  std::array<double, kDoingCount> seconds{};  // they add up to `when`, times `share`
   std::array<double, kDoingCount> joules{};
   GpuTime time;
 

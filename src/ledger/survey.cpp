@@ -35,7 +35,8 @@ class GpuWatch {
       : survey_{.slowdown = SlowdownPointOf(device)},
         highest_limit_w_(device[Metric::kPowerLimitW].Max().value_or(0)),
         has_reasons_(!device.thermal.Empty() || !device.hardware.Empty() || !device[Metric::kSwThermalS].Empty() ||
-                     !device[Metric::kHwThermalS].Empty() || !device[Metric::kPowerBrakeS].Empty()) {}
+                     !device[Metric::kHwThermalS].Empty() || !device[Metric::kPowerBrakeS].Empty()),
+        waste_(device) {}
 
   void Add(const RoundReader& round, const Reading& reading) {
     bool is_throttled = false;
@@ -51,6 +52,7 @@ class GpuWatch {
       Follow(survey_.near_slowdown, round, reading, margin_c <= kThinMarginC ? 1 : 0);
       if (margin_c <= 0) survey_.past_slowdown_s += round.DurationS();
     }
+    waste_.Add(round, reading);
     if (reading.is_fresh) {
       power_.Add(round, reading);
       temp_.Add(round, reading);
@@ -59,6 +61,7 @@ class GpuWatch {
   }
 
   GpuSurvey Finish() && {
+    survey_.spells = std::move(waste_).Finish();
     survey_.freezes = std::move(power_).Finish();
     if (survey_.freezes.empty()) survey_.freezes = std::move(temp_).Finish();
     double rest_s = 0;
@@ -98,6 +101,7 @@ class GpuWatch {
   GpuSurvey survey_;
   double highest_limit_w_;
   bool has_reasons_;
+  WasteWatch waste_;
   FreezeWatch power_{Metric::kPowerW};
   FreezeWatch temp_{Metric::kTempC};
   std::array<Bin, 96> bins_{};
@@ -188,9 +192,10 @@ Survey SurveyHost(const Machine& machine) {
     const Interval& when = round.When();
     if (survey.observed.empty() || survey.observed.back().until < when.from) survey.observed.push_back(when);
     survey.observed.back().until = when.until;
-    if (round.NextTime() > when.until) survey.gaps.push_back({when.from, round.NextTime()});
+    if (round.NextTime() > when.until && !machine.digest->is_filtered)
+      survey.gaps.push_back({when.from, round.NextTime()});
     for (std::size_t i = 0; i < gpus.size(); ++i) gpus[i].Add(round, round[i]);
-    silence.Add(round, survey.observed.back().from, survey.silences);
+    if (!machine.digest->is_filtered) silence.Add(round, survey.observed.back().from, survey.silences);
   }
   for (GpuWatch& gpu : gpus) survey.gpus.push_back(std::move(gpu).Finish());
   return survey;

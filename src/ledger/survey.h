@@ -8,6 +8,7 @@
 #include "ledger/cluster.h"
 #include "ledger/episodes.h"
 #include "ledger/freeze_watch.h"
+#include "ledger/waste_watch.h"
 
 namespace gputriage::ledger {
 
@@ -36,6 +37,7 @@ struct GpuSurvey {
   double past_slowdown_s = 0;
   std::vector<Freeze> freezes;
   Load load;
+  Spells spells;
 };
 
 // A slot that gave no true reading while its host went on reporting.

@@ -56,11 +56,11 @@ struct GpuTime {
   double throttled_s = 0;  // by heat or the hardware, while not idle
   double throttled_known_s = 0;
 
-  void Add(const GpuTime& other) {
+  void Add(const GpuTime& other, double times = 1) {
     for (const auto amount :
          {&GpuTime::seen_s, &GpuTime::energy_j, &GpuTime::energy_known_s, &GpuTime::idle_s, &GpuTime::util_pct_s,
           &GpuTime::util_known_s, &GpuTime::throttled_s, &GpuTime::throttled_known_s}) {
-      this->*amount += other.*amount;
+      this->*amount += other.*amount * times;
     }
   }
 

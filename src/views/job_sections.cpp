@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
@@ -17,18 +18,23 @@ using report::Value;
 constexpr std::size_t kJobsInJson = 1000;
 constexpr std::size_t kJobsInTable = 50;
 constexpr std::size_t kJobsOnTerminal = 5;
+// In the order of Holding.
+constexpr std::array kHoldings = {"whole_node", "label", "record", "inference"};
 
 Value BasisOf(const ledger::RunUsage& usage) {
   if (!usage.Seen()) return {};
   return usage.holding == ledger::Holding::kInferred ? "inferred" : "measured";
 }
 
-report::Object Figures(const ledger::RunUsage& usage) {
+report::Object Figures(const ledger::RunUsage& usage, std::optional<double> stated_util_pct = {}) {
   return {{"gpu_hours", usage.gpu_hours},
           {"coverage", usage.Coverage()},
           {"gpu_energy_kwh", usage.time.EnergyKwh()},
           {"idle_gpu_hours", usage.time.IdleHours()},
           {"throttled_gpu_hours", usage.time.ThrottledHours()},
+          {"hung_gpu_hours",
+           usage.time.util_known_s > 0 ? Value(usage.tally.Seconds(LedgerLine::kHung) / kSecondsPerHour) : Value()},
+          {"mean_util_pct", usage.time.MeanUtilPct() ? usage.time.MeanUtilPct() : stated_util_pct},
           {"basis", BasisOf(usage)}};
 }
 
@@ -36,6 +42,7 @@ ledger::RunUsage Total(const ledger::Books& books) {
   ledger::RunUsage total;
   for (const ledger::RunUsage& job : books.runs) {
     total.time.Add(job.time);
+    total.tally.Add(job.tally);
     total.holding = std::max(total.holding, job.holding);
     if (job.gpu_hours) total.gpu_hours = total.gpu_hours.value_or(0) + *job.gpu_hours;
   }
@@ -62,21 +69,32 @@ std::string UsageWords(const ledger::GpuTime& time) {
   add(time.ThrottledHours(), time.throttled_known_s, " GPU-hours throttled", "throttle reasons");
   std::vector<std::string> sentences;
   if (!known.empty()) sentences.push_back(fmt::format("In that time: {}.", ListSome(known)));
+  if (const auto util_pct = time.MeanUtilPct())
+    sentences.push_back(fmt::format("The GPUs were {:.0f}% utilised on average.", *util_pct));
   if (!lacking.empty()) sentences.push_back(fmt::format("It lacks {}.", ListSome(lacking)));
   return Join(sentences, " ");
 }
 
 report::Table UsageTable(const diagnose::Evidence& evidence, const ledger::Books& books,
                          const std::vector<std::uint32_t>& runs) {
-  report::Table table{
-      .columns =
-          {{"Job"}, {"State"}, {"GPUs"}, {"Idle GPU-h"}, {"Throttled GPU-h"}, {"kWh"}, {"Covered %", 0}, {"Basis"}},
-      .terminal_rows = kJobsOnTerminal};
+  report::Table table{.columns = {{"Job"},
+                                  {"Owner"},
+                                  {"State"},
+                                  {"GPUs"},
+                                  {"Idle GPU-h"},
+                                  {"Hung GPU-h"},
+                                  {"Throttled GPU-h"},
+                                  {"kWh"},
+                                  {"Covered %", 0},
+                                  {"Basis"}},
+                      .terminal_rows = kJobsOnTerminal};
   for (const std::size_t run : runs) {
     const Allocation& job = evidence.records.jobs.jobs[run];
     const ledger::RunUsage& used = books.runs[run];
     const std::optional<double> coverage = used.Coverage();
-    table.rows.push_back({job.id, job.state, job.gpus, used.time.IdleHours(), used.time.ThrottledHours(),
+    const double hung_h = used.tally.Seconds(LedgerLine::kHung) / kSecondsPerHour;
+    table.rows.push_back({job.id, report::TextOrNull(job.Owner()), report::TextOrNull(job.state), job.gpus,
+                          used.time.IdleHours(), hung_h > 0 ? Value(hung_h) : Value(), used.time.ThrottledHours(),
                           used.time.EnergyKwh(), coverage ? Value(100 * *coverage) : Value(), BasisOf(used)});
   }
   return table;
@@ -87,13 +105,19 @@ report::Array UsageObjects(const diagnose::Evidence& evidence, const ledger::Boo
   report::Array objects;
   for (const std::size_t run : runs) {
     const Allocation& job = evidence.records.jobs.jobs[run];
-    report::Object object = {{"id", job.id},
-                             {"state", report::TextOrNull(job.state)},
-                             {"start", report::TimeOrNull(job.start)},
-                             {"end", report::TimeOrNull(job.end)},
-                             {"node_count", job.nodes.empty() ? Value() : Value(job.nodes.size())},
-                             {"gpu_count", job.gpus}};
-    for (report::Member& figure : Figures(books.runs[run])) object.push_back(std::move(figure));
+    report::Object object = {
+        {"id", job.id},
+        {"state", report::TextOrNull(job.state)},
+        {"start", report::TimeOrNull(job.start)},
+        {"end", report::TimeOrNull(job.end)},
+        {"node_count", job.nodes.empty() ? Value() : Value(job.nodes.size())},
+        {"gpu_count", job.gpus},
+        {"user", report::TextOrNull(job.user)},
+        {"account", report::TextOrNull(job.account)},
+        {"namespace", report::TextOrNull(job.name_space)},
+        {"held_by",
+         books.runs[run].Seen() ? Value(kHoldings.at(static_cast<std::size_t>(books.runs[run].holding))) : Value()}};
+    for (report::Member& figure : Figures(books.runs[run], job.mean_util_pct)) object.push_back(std::move(figure));
     object.push_back({"resolution_s", books.runs[run].Seen() ? Value(books.runs[run].resolution_s) : Value()});
     objects.emplace_back(std::move(object));
   }
@@ -107,7 +131,7 @@ std::vector<std::uint32_t> WorstJobs(const ledger::Books& books) {
   }
   std::ranges::stable_sort(runs, std::greater(), [&](std::uint32_t run) {
     const ledger::GpuTime& time = books.runs[run].time;
-    return std::pair(time.idle_s + time.throttled_s, time.energy_j);
+    return std::pair(time.idle_s + time.throttled_s + books.runs[run].tally.Seconds(LedgerLine::kHung), time.energy_j);
   });
   return runs;
 }

@@ -38,7 +38,9 @@ std::vector<std::string> NodesOf(const Evidence& evidence, const Diagnosis& diag
 
 std::string RunSentence(const Evidence& evidence, const Diagnosis& diagnosis, std::uint32_t run) {
   const Allocation& job = evidence.records.jobs.jobs[run];
-  std::string text = fmt::format("Job {}: {}", job.id, job.state);
+  std::string text =
+      fmt::format("{} {}{}: {}", job.scheduler == Scheduler::kKubernetes ? "Pod" : "Job", job.id,
+                  job.user.empty() ? "" : " of " + job.user, job.state.empty() ? "known from its labels" : job.state);
   if (job.gpus) text += ", " + Count(static_cast<std::size_t>(*job.gpus), "GPU");
   if (!job.nodes.empty()) text += " on " + ListSome(NodesOf(evidence, diagnosis, {run}), 4);
   if (const auto period = ledger::RunOf(job))

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -96,6 +97,7 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
   const auto is_this_job = [&](const std::string& id) {
     return id == story.id || (story.trace != nullptr && id == story.trace->name);
   };
+  if (std::holds_alternative<Waste>(finding.symptom)) return std::ranges::any_of(finding.job_ids, is_this_job);
   const auto concerns = [&](const Finding& part) { return Concerns(part, evidence, story); };
   if (std::ranges::any_of(finding.job_ids, is_this_job) ||
       (finding.host.empty() && std::ranges::any_of(finding.parts, concerns)))
@@ -117,6 +119,18 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
 }
 
 void NarrowToJob(const Evidence& evidence, const JobStory& story, Diagnosis& diagnosis) {
+  // Of an owner's many cases, only this job's is left. Its cost is already the job's own.
+  for (Finding& finding : diagnosis.findings) {
+    const auto own = std::ranges::find(finding.parts, story.id, &Finding::subject);
+    if (own == finding.parts.end() || !std::holds_alternative<Waste>(finding.symptom) ||
+        !std::holds_alternative<Waste>(own->symptom))
+      continue;
+    finding.symptom = own->symptom;
+    finding.subject = story.id;
+    finding.job_ids = {story.id};
+    std::tie(finding.first_seen, finding.last_seen) = std::tuple(own->first_seen, own->last_seen);
+    finding.parts.clear();
+  }
   std::erase_if(diagnosis.findings, [&](const Finding& finding) { return !Concerns(finding, evidence, story); });
   const bool seen = std::ranges::any_of(story.runs, [&](std::size_t run) { return diagnosis.books.runs[run].Seen(); });
   diagnosis.conclusive = diagnosis.conclusive && (seen || story.trace != nullptr);

@@ -14,6 +14,7 @@ namespace gputriage::report {
 namespace {
 
 constexpr std::size_t kPartsTold = 8;
+constexpr std::size_t kJobsTold = 3;
 
 // In the order of Resolution.
 constexpr std::array kResolutions = {"This is over: the GPU came back.",
@@ -28,8 +29,9 @@ constexpr std::array kResolutions = {"This is over: the GPU came back.",
                                      "This is over: the node is back in service."};
 
 void AddParts(const Finding& finding, std::vector<std::string>& evidence) {
-  const bool stands_for_many = std::holds_alternative<NodeWide>(finding.symptom) || finding.kind == Kind::kHotRack;
-  for (std::size_t i = 0; i < std::min(finding.parts.size(), kPartsTold); ++i) {
+  const bool stands_for_many = std::holds_alternative<NodeWide>(finding.symptom) || finding.kind == Kind::kHotRack ||
+                               std::holds_alternative<Waste>(finding.symptom);
+  for (std::size_t i = 0; i < std::min(finding.parts.size(), finding.owner ? kJobsTold : kPartsTold); ++i) {
     const Finding& part = finding.parts[i];
     const bool is_quoted = i == 0 && finding.kind == Kind::kSlowWorker;  // by its message
     // The figures of throttling already hold its low clock and its temperature.
