@@ -90,8 +90,13 @@ std::optional<Finding> FindShortage(Machine& machine, std::uint32_t number, cons
   const std::size_t count = machine.slots.Count();
   if (count >= usual) return std::nullopt;
   Shortage shortage{count, usual, usual_hosts, false, SkippedIndexes(machine.Track(), usual)};
-  shortage.may_be_smaller_type = shortage.skipped_indexes.empty() &&
-                                 (count * 2 <= usual || (count % 2 == 0 && peers.at(count) >= kHostsOfOneType));
+  // Among nodes of many sizes, the commonest is no norm.
+  std::size_t no_smaller = 0;
+  for (auto size = peers.find(count); size != peers.end(); ++size) no_smaller += size->second;
+  const bool is_norm = 2 * usual_hosts >= no_smaller;
+  shortage.may_be_smaller_type =
+      shortage.skipped_indexes.empty() &&
+      (!is_norm || count * 2 <= usual || (count % 2 == 0 && peers.at(count) >= kHostsOfOneType));
   if (shortage.may_be_smaller_type && peers.at(count) > 1) return std::nullopt;
 
   Finding finding =

@@ -252,6 +252,15 @@ TEST(DeadGpu, IsUnobservedOnceItsWholeHostIsSilent) {
   EXPECT_EQ(answer.Only("gpu_fault").at("state"), "active");
 }
 
+TEST(NodesOfManySizes, LackNoGpu) {
+  Site site{.nodes = {}, .until_s = kHourS};
+  for (const int gpus : {8, 1, 3, 3, 2, 2, 4})
+    site.nodes.push_back({.number = static_cast<int>(site.nodes.size()) + 1, .gpus = gpus});
+  const Answer answer(site);
+  EXPECT_THAT(answer.Alarms(), IsEmpty());
+  EXPECT_NEAR(answer.Hours("total"), 23, 0.01);
+}
+
 TEST(XidGauge, ChangingIsAnEvent) {
   const Answer answer(Exported([](Slot& slot) {
     if (slot.index == 3 && slot.time_s >= 19 * kHourS) slot.xid = 48;
