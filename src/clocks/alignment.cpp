@@ -57,7 +57,7 @@ class Aligner {
           const bool may_move = pair.agreement.some_hosts_only ? movable_[source] == Movable::kSome : !Anchored(source);
           return may_move && pair.Is(Agreement::Verdict::kOff) && Anchored(pair.Other(source)) == anchored;
         });
-        if (!anchored && pairs.size() > 1) pairs.resize(1);
+        if (!anchored && pairs.size() > 1) pairs = {pairs.front()};
         const std::optional<ZoneFit> fit = FitZone(Witnesses(source, pairs));
         if (fit && (!best || fit->hits > best->fit.hits + best->fit.hits / 50 + kClearLead))
           best = MakeShift(source, *fit, pairs);

@@ -26,6 +26,13 @@ Finding HeatFinding(Kind kind, const NodeAssessment& node, const GpuIdentity& gp
   return finding;
 }
 
+bool IsFarFromSlowdown(const telemetry::DeviceDigest& gpu) {
+  constexpr double kFarC = 15;  // its memory may be some 10 °C hotter, and throttle it too
+  const auto point = telemetry::SlowdownPointOf(gpu);
+  const auto peak_c = gpu[Metric::kTempC].Max();
+  return point && peak_c && *peak_c < point->temp_c - kFarC;
+}
+
 Finding HotGpuFinding(const NodeAssessment& node, const GpuAssessment& gpu, double by_chance_c) {
   HotGpu hot{.temp_c = *gpu.temp_c,
              .power_w = *gpu.power_w,
@@ -37,11 +44,16 @@ Finding HotGpuFinding(const NodeAssessment& node, const GpuAssessment& gpu, doub
   if (node.basis == thermal::SlotBasis::kPeers) hot.peer_nodes = node.peer_count;
   if (hot.is_sure && !gpu.creep && gpu.recent_excess_c.value_or(hot.excess_c) < by_chance_c)
     hot.by_chance_c = by_chance_c;
-  Finding finding = HeatFinding(Kind::kHotGpu, node, gpu.device->identity, hot.is_sure && !hot.by_chance_c);
+  // Without like nodes, the warmest slot cannot be told from a small fault, and far from any limit that costs nothing.
+  constexpr double kSlotsDifferC = 10;
+  const bool may_be_slot = !hot.peer_nodes && !hot.creep && !hot.recent_excess_c && hot.excess_c < kSlotsDifferC &&
+                           !gpu.device->identity.model.empty() && IsFarFromSlowdown(*gpu.device);
+  Finding finding =
+      HeatFinding(Kind::kHotGpu, node, gpu.device->identity, hot.is_sure && !hot.by_chance_c && !may_be_slot);
   finding.symptom = hot;
-  finding.remedy = hot.by_chance_c ? Remedy::kWatchExcess
-                   : hot.is_sure   ? Remedy::kCheckHeatSink
-                                   : Remedy::kLogUnderLoad;
+  finding.remedy = hot.by_chance_c || may_be_slot ? Remedy::kWatchExcess
+                   : hot.is_sure                  ? Remedy::kCheckHeatSink
+                                                  : Remedy::kLogUnderLoad;
   if (gpu.has_cooled) finding.Resolve(Resolution::kRanWell);
   return finding;
 }
@@ -65,13 +77,6 @@ Finding HotNodeFinding(const NodeAssessment& node) {
                                                             : Remedy::kCheckFans;
   if (node.has_cooled) finding.Resolve(Resolution::kRanWell);
   return finding;
-}
-
-bool IsFarFromSlowdown(const telemetry::DeviceDigest& gpu) {
-  constexpr double kFarC = 15;  // its memory may be some 10 °C hotter, and throttle it too
-  const auto point = telemetry::SlowdownPointOf(gpu);
-  const auto peak_c = gpu[Metric::kTempC].Max();
-  return point && peak_c && *peak_c < point->temp_c - kFarC;
 }
 
 // Keeps whichever of two findings says more: throttling over its cause, and the cause over a thin margin.

@@ -17,6 +17,7 @@
 #include "model/machine_size.h"
 #include "telemetry/cleansing.h"
 #include "telemetry/labelled_uses.h"
+#include "telemetry/round_reader.h"
 #include "telemetry/tidy_csv.h"
 #include "telemetry/timeline.h"
 
@@ -203,6 +204,10 @@ telemetry::Run LoadRun(const std::vector<InputFile>& files, ReadAccount& account
   for (const std::string& host : DropStrayTracks(fleet))
     account.Warn("Its only readings have a stray date, and counted for nothing.", host);
   for (telemetry::HostDigest& host : fleet) {
+    const std::optional<TimeNs> until = files.front().options.window.until;
+    if (until && host.gpus.clock == telemetry::Clock::kUtc &&
+        ToSeconds(*until - host.gpus.rounds.last_time) <= 1.1 * PaceS(host.gpus))
+      host.gpus.cut_at = until;
     for (telemetry::Track* track : {&host.gpus, &host.node})
       telemetry::Coarsen(*track, telemetry::MaxSpans(fleet.size()));
     if (host.gpus.devices.size() > kMostGpusInMachine) {

@@ -136,8 +136,9 @@ struct Track {
   std::int32_t span_shift = 0;
 
   std::size_t max_spans = 0;
-  SampleLog log;                // empty where only the totals were asked for
-  double log_resolution_s = 0;  // not 0 where the log holds means over this long, from a version 1 shard
+  SampleLog log;                 // empty where only the totals were asked for
+  std::optional<TimeNs> cut_at;  // by --until, while its last reading still stood
+  double log_resolution_s = 0;   // not 0 where the log holds means over this long, from a version 1 shard
 
   bool Empty() const { return devices.empty(); }
   Interval Whole() const { return {rounds.first_time, rounds.last_time}; }

@@ -58,7 +58,7 @@ bool RoundReader::Next() {
       Expire(device);
   }
   has_next_ = ahead_.Next();
-  next_time_ = has_next_ ? std::max(time, ahead_.Time()) : time;
+  next_time_ = has_next_ ? std::max(time, ahead_.Time()) : track_.cut_at.value_or(time);
   if (next_time_ - time < OverdueNs(ToSeconds(pace_ns_))) {
     step_ns_ = next_time_ - time;
     for (const std::uint32_t device : ahead_.Members()) LookAhead(device);

@@ -71,7 +71,8 @@ class RoundReader {
 
   bool Next();
 
-  // The time that the round stands for: up to the next round, or one step if a gap follows. The last stands for none.
+  // The time that the round stands for: up to the next round, or one step if a gap follows. The last stands for none,
+  // unless --until cut the log.
   const Interval& When() const { return when_; }
   double DurationS() const { return duration_s_; }
   // When the round after a gap comes. It equals When().until where no gap follows.
