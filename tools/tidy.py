@@ -3,8 +3,7 @@
 The inputs are clang-tidy's version and configuration, the compiler flags, the file and the project headers that it
 reaches. System headers are left out: they change only with the distribution.
 
-Most of clang-tidy's time goes on the standard headers, so files with the same flags are checked together. When such a
-batch fails, be it by a finding or by a clash of private names, its halves are checked apart.
+Most of clang-tidy's time goes on the standard headers, so files are checked in the batches in which they are compiled.
 """
 
 import argparse
@@ -24,13 +23,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 QUOTED_INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
-# The name that a line at the left margin declares.
-DECLARED_NAME = re.compile(
-    rb"^(?:(?:struct|class|enum class|enum) (\w+)|(?!namespace )\w[^(={\n]*?(?<![:\w])(\w+) ?[(={])", re.MULTILINE
-)
-MOST_IN_BATCH = 12
 # Warnings are GCC's job, and some of its warning options are unknown to Clang.
-CLANG_TIDY = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w"]
+CLANG_TIDY = ["clang-tidy", "--quiet", "--extra-arg=-w"]
 
 
 @dataclass(frozen=True)
@@ -38,23 +32,24 @@ class Unit:
     """One source file and how it is compiled."""
 
     path: Path
-    arguments: tuple[str, ...]
+    flags: tuple[str, ...]
+    batch: Path
 
     @property
     def name(self) -> str:
         return str(self.path.relative_to(ROOT))
 
-    @property
-    def flags(self) -> tuple[str, ...]:
-        return self.arguments[: self.arguments.index("-o")]
-
 
 def load_units() -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        path = Path(entry["file"]).resolve()
-        if path.is_relative_to(ROOT) and not path.is_relative_to(BUILD):
-            units[path] = Unit(path, tuple(shlex.split(entry["command"])))
+        batch = Path(entry["file"]).resolve()
+        arguments = shlex.split(entry["command"])
+        flags = tuple(arguments[1:arguments.index("-o")])
+        members = QUOTED_INCLUDE.findall(read(batch)) if batch.parent.name == "Unity" else [bytes(batch)]
+        for path in (Path(member.decode()).resolve() for member in members):
+            if path.is_relative_to(ROOT) and not path.is_relative_to(BUILD):
+                units[path] = Unit(path, flags, batch)
     return units
 
 
@@ -64,7 +59,7 @@ def read(path: Path) -> bytes:
 
 
 def reached_files(unit: Unit) -> set[Path]:
-    folders = [Path(argument[2:]) for argument in unit.arguments if argument.startswith("-I")]
+    folders = [Path(argument[2:]) for argument in unit.flags if argument.startswith("-I")]
     reached = {unit.path}
     pending = [unit.path]
     while pending:
@@ -81,46 +76,32 @@ def reached_files(unit: Unit) -> set[Path]:
 def fingerprint(unit: Unit, version: str) -> str:
     configs = {folder / ".clang-tidy" for folder in unit.path.parents if folder.is_relative_to(ROOT)}
     files = sorted(reached_files(unit) | {config for config in configs if config.is_file()})
-    parts = [version, *CLANG_TIDY, *unit.arguments]
+    parts = [version, *CLANG_TIDY, *unit.flags]
     parts += [f"{path} {hashlib.sha256(read(path)).hexdigest()}" for path in files]
     return hashlib.sha256("\n".join(parts).replace(str(ROOT), ".").encode()).hexdigest()
 
 
-def declared_names(unit: Unit) -> set[bytes]:
-    names = {kind or other for kind, other in DECLARED_NAME.findall(read(unit.path))}
-    return names - {b"TEST", b"TEST_F", b"TEST_P"}
-
-
-def form_batches(units: list[Unit], jobs: int) -> list[list[Unit]]:
-    most = min(MOST_IN_BATCH, max(1, len(units) // jobs))
-    batches: list[tuple[list[Unit], set[bytes]]] = []
+def form_batches(units: list[Unit]) -> list[list[Unit]]:
+    batches: dict[Path, list[Unit]] = {}
     for unit in units:
-        names = declared_names(unit)
-        for members, taken in batches:
-            if len(members) < most and members[0].flags == unit.flags and taken.isdisjoint(names):
-                members.append(unit)
-                taken |= names
-                break
-        else:
-            batches.append(([unit], names))
-    return [members for members, _ in batches]
+        batches.setdefault(unit.batch, []).append(unit)
+    return list(batches.values())
 
 
 def count_failures(batch: list[Unit], marks: dict[Unit, Path]) -> int:
     started = time.monotonic()
-    others = [f"--extra-arg=-include{unit.path}" for unit in batch[1:]]
-    result = subprocess.run([*CLANG_TIDY, *others, batch[0].path], capture_output=True, text=True, errors="replace")
-    if result.returncode == 0:
-        for unit in batch:
-            marks[unit].touch()
-        print(f"ok {time.monotonic() - started:5.1f} s  {' '.join(unit.name for unit in batch)}", flush=True)
-        return 0
-    if others:
-        half = len(batch) // 2
-        return count_failures(batch[:half], marks) + count_failures(batch[half:], marks)
-    output = (result.stdout or result.stderr).replace(f"{BUILD}/modules/", "")
-    print(f"FAILED      {batch[0].name}\n{output}", flush=True)
-    return 1
+    *others, last = batch
+    command = [*CLANG_TIDY, str(last.path), "--", *last.flags, *(f"-include{unit.path}" for unit in others)]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    names = " ".join(unit.name for unit in batch)
+    if result.returncode != 0:
+        output = (result.stdout or result.stderr).replace(f"{BUILD}/modules/", "")
+        print(f"FAILED      {names}\n{output}", flush=True)
+        return len(batch)
+    for unit in batch:
+        marks[unit].touch()
+    print(f"ok {time.monotonic() - started:5.1f} s  {names}", flush=True)
+    return 0
 
 
 def select(units: dict[Path, Unit], paths: list[Path]) -> list[Unit]:
@@ -146,7 +127,7 @@ def main() -> int:
     marks = {unit: cache / fingerprint(unit, version) for unit in select(load_units(), options.paths)}
     due = [unit for unit, mark in marks.items() if not mark.exists()]
     with ThreadPoolExecutor(options.jobs) as pool:
-        failed = sum(pool.map(lambda batch: count_failures(batch, marks), form_batches(due, options.jobs)))
+        failed = sum(pool.map(lambda batch: count_failures(batch, marks), form_batches(due)))
     print(f"{len(marks)} files: {len(due) - failed} passed, {failed} failed, {len(marks) - len(due)} unchanged")
     return 1 if failed else 0
 
