@@ -95,9 +95,21 @@ class Context:
         finally:
             partial.unlink(missing_ok=True)
 
+    def generated_folder(self, name: str, files: int, write: Callable[[Path, int], None]) -> Path:
+        """A folder of `files` times the scale, made by `write(folder, files)` for this run."""
+        folder = self.cache / "folders" / name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        self.inputs.append(folder)
+        write(folder, round(files * self.scale))
+        os.sync()  # lest the writing back slow the first runs
+        return folder
+
     def delete_large_inputs(self) -> None:
         for path in self.inputs:
-            if path.exists() and path.stat().st_size > LARGEST_KEPT_MB * MB:
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.exists() and path.stat().st_size > LARGEST_KEPT_MB * MB:
                 path.unlink()
 
     def require_memory(self, usual_mb: float) -> None:

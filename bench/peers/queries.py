@@ -37,3 +37,24 @@ FROM read_csv(FILE, auto_detect = false, header = true, delim = ',', quote = '',
   'gmc': 'INTEGER'})
 GROUP BY rank ORDER BY compute_s DESC LIMIT 1
 """
+
+# Idle time and energy by GPU, from readings a minute apart. It leaves the time unread, so it would miss a gap.
+USAGE = """
+SELECT sum(idle_gpu_hours) AS idle_gpu_hours, sum(kwh) AS kwh
+FROM (SELECT host, gpu, count(*) FILTER (util_pct < 5) / 60 AS idle_gpu_hours, sum(power_w) / 60000 AS kwh
+      FROM (READINGS) GROUP BY host, gpu)
+"""
+
+NVIDIA_SMI_USAGE = USAGE.replace("READINGS", """
+SELECT filename AS host, gpu, replace(power, ' W', '')::DOUBLE AS power_w, replace(util, ' %', '')::INTEGER AS util_pct
+FROM read_csv(FILE, filename = true, auto_detect = false, header = true, delim = ',', quote = '', escape = '',
+  columns = {
+    'time': 'VARCHAR', 'gpu': 'INTEGER', 'name': 'VARCHAR', 'temp': 'INTEGER', 'power': 'VARCHAR', 'util': 'VARCHAR',
+    'memory_util': 'VARCHAR', 'memory': 'VARCHAR', 'clock': 'VARCHAR', 'reasons': 'VARCHAR'})
+""")
+
+NARROW_USAGE = USAGE.replace("READINGS", """
+SELECT * FROM read_csv(FILE, auto_detect = false, header = true, delim = ',', quote = '', escape = '', columns = {
+  'timestamp': 'BIGINT', 'host': 'VARCHAR', 'gpu': 'INTEGER', 'power_w': 'INTEGER', 'temp_c': 'INTEGER',
+  'util_pct': 'INTEGER'})
+""")
