@@ -8,6 +8,7 @@
 #include "cli/fault_flags.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/price_flags.h"
 #include "cli/prometheus_flags.h"
 #include "cli/shard_flags.h"
 #include "diagnose/diagnose.h"
@@ -17,9 +18,7 @@
 #include "views/job_story_view.h"
 
 namespace gputriage::cli {
-namespace {
 
-// An age asks about the present, which logs that stopped a while ago cannot answer.
 bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenance& provenance) {
   constexpr double kFreshS = 900;
   if (arguments.Has("--until") || !ParseDuration(arguments.Text("--since").value_or(""))) return false;
@@ -34,30 +33,36 @@ bool IsStale(const Arguments& arguments, const telemetry::Fleet& fleet, Provenan
   return !stale.empty();
 }
 
-}  // namespace
-
-int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
-  const Output output(arguments);
+std::optional<diagnose::Evidence> ReadEvidence(const Arguments& arguments, bool with_charts, Provenance& provenance) {
   const FaultOptions fault_options = ReadFaultFlags(arguments);
-  const ledger::Prices prices{arguments.Number("--price-per-gpu-hour", 0, 1e9),
-                              arguments.Number("--price-per-kwh", 0, 1e6)};
-  Provenance provenance;
+  const ledger::Prices prices = ReadPriceFlags(arguments);
   using ingest::InputKind;
-  if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return 0;
+  if (WroteShard(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults})) return std::nullopt;
   auto files = FindInputs(arguments, {InputKind::kTelemetry, InputKind::kTrace, InputKind::kFaults}, provenance);
-  for (ingest::InputFile& file : files) file.detail.charts = output.WantsPage();
+  for (ingest::InputFile& file : files) file.detail.charts = with_charts;
   diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), fault_options, provenance);
   const TimeWindow& window = fault_options.window;
   if (evidence.fleet.empty() && (window.since || window.until) && !OfKind(files, InputKind::kTelemetry).empty())
     provenance.warnings.emplace_back("No GPU reading lies between --since and --until.");
   evidence.prices = prices;
+  evidence.wants_postings = !prices.per_gpu_hour_by_model.empty();  // they show which models there are
   if (const auto name = arguments.Text("--scheduler"))
     evidence.scheduler = *name == "slurm" ? Scheduler::kSlurm : Scheduler::kKubernetes;
   if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
+  return evidence;
+}
+
+int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
+  const Output output(arguments);
+  Provenance provenance;
+  std::optional<diagnose::Evidence> read = ReadEvidence(arguments, output.WantsPage(), provenance);
+  if (!read) return 0;
+  diagnose::Evidence& evidence = *read;
 
   std::optional<diagnose::JobStory> story;
   if (const auto id = arguments.Text("--job")) story = diagnose::RequireJob(evidence, *id);
   diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence, story ? story->runs : std::vector<std::uint32_t>());
+  WarnOfModelPrices(evidence.prices, diagnosis.books, provenance);
   if (story) {
     NarrowToJob(evidence, *story, diagnosis);
     AddSuspects(evidence, diagnosis.cluster, *story);
@@ -69,25 +74,22 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
 }
 
+std::vector<FlagGroup> WithEvidenceFlags(std::vector<FlagGroup> own) {
+  FlagGroup site{"Site", PriceFlags()};
+  site.flags.push_back({"--scheduler", takes::OneOf({"slurm", "kubernetes"}),
+                        "Whose commands to suggest. They are never run. Default: each node's own, else slurm."});
+  own.insert(own.end(), {std::move(site), FleetFlags(), TelemetryInputFlags(), PrometheusFlags(), ShardFlags()});
+  return own;
+}
+
 Command DiagnoseCommand() {
-  FlagGroup site{"Site",
-                 {{"--price-per-gpu-hour", takes::Number(), "Also give losses in money, in any currency."},
-                  {"--price-per-kwh", takes::Number(), "The price of energy, in the same currency."},
-                  {"--scheduler", takes::OneOf({"slurm", "kubernetes"}),
-                   "Whose commands to suggest. They are never run. Default: each node's own, else slurm."}}};
-  return {
-      "diagnose",
-      "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
-      "PATH...",
-      {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
-      {OutputFlags(true),
-       {"One job", {{"--job", takes::Text("ID"), "Tell this job's story, with only the findings that concern it."}}},
-       std::move(site),
-       FleetFlags(),
-       TelemetryInputFlags(),
-       PrometheusFlags(),
-       ShardFlags()},
-      [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
+  const Flag job{"--job", takes::Text("ID"), "Tell this job's story, with only the findings that concern it."};
+  return {"diagnose",
+          "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
+          "PATH...",
+          {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
+          WithEvidenceFlags({OutputFlags(true), {"One job", {job}}}),
+          [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 
 }  // namespace gputriage::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -59,15 +60,32 @@ std::string Labels(const Node& node, const Gpu& gpu, std::string_view pattern) {
   return Join(parts, ",");
 }
 
-std::string RangeSeries(const NodeLog& log, std::size_t position, const Field& field) {
+// A series ends where its labels change. Prometheus gives `pod` to the exporter, and renames the exporter's own labels.
+void AddRangeSeries(const NodeLog& log, std::size_t position, const Field& field, std::vector<std::string>& series) {
   const Node& node = *log.node;
-  std::vector<std::string> points;
+  std::vector<std::pair<const Job*, std::vector<std::string>>> points_by_pod;
   for (const Round& round : log.rounds) {
     if (!IsScraped(round)) continue;
-    points.push_back(fmt::format(R"([{},"{}"])", round.time / kNsPerSecond, field.value(node, round.gpus[position])));
+    const Reading& reading = round.gpus[position];
+    auto own = std::ranges::find_if(points_by_pod, [&](const auto& entry) { return entry.first == reading.pod; });
+    if (own == points_by_pod.end()) own = points_by_pod.insert(own, {reading.pod, {}});
+    own->second.push_back(fmt::format(R"([{},"{}"])", round.time / kNsPerSecond, field.value(node, reading)));
   }
-  return fmt::format(R"({{"metric":{{"__name__":"{}",{},"instance":"{}:9400","job":"dcgm"}},"values":[{}]}})",
-                     field.name, Labels(node, node.gpus[position], R"("{}":"{}")"), node.host, Join(points, ","));
+  for (const auto& [pod, points] : points_by_pod) {
+    std::string labels = Labels(node, node.gpus[position], R"("{}":"{}")");
+    if (node.in_kubernetes) labels += R"(,"namespace":"gpu-operator","pod":"nvidia-dcgm-exporter-7xq2m")";
+    if (pod != nullptr) {
+      labels += fmt::format(R"(,"exported_container":"main","exported_namespace":"{}","exported_pod":"{}")",
+                            pod->name_space, pod->name);
+    }
+    series.push_back(
+        fmt::format(R"({{"metric":{{"__name__":"{}",{},"instance":"{}:9400","job":"dcgm"}},"values":[{}]}})",
+                    field.name, labels, node.host, Join(points, ",")));
+  }
+}
+
+std::string PodLabels(const Job* pod) {
+  return pod == nullptr ? "" : fmt::format(R"(,container="main",namespace="{}",pod="{}")", pod->name_space, pod->name);
 }
 
 }  // namespace
@@ -85,7 +103,8 @@ std::string DcgmExporterScrapes(const NodeLog& log) {
     for (const Field& field : kFields) {
       text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", field.name, field.help, field.type);
       for (std::size_t i = 0; i < labels.size(); ++i) {
-        text += fmt::format("{}{{{}}} {} {}\n", field.name, labels[i], field.value(node, round.gpus[i]), time_ms);
+        text += fmt::format("{}{{{}{}}} {} {}\n", field.name, labels[i], PodLabels(round.gpus[i].pod),
+                            field.value(node, round.gpus[i]), time_ms);
       }
     }
   }
@@ -96,7 +115,7 @@ std::string PrometheusRangeJson(const std::vector<const NodeLog*>& logs) {
   std::vector<std::string> series;
   for (const Field& field : kFields) {
     for (const NodeLog* log : logs) {
-      for (std::size_t i = 0; i < log->node->gpus.size(); ++i) series.push_back(RangeSeries(*log, i, field));
+      for (std::size_t i = 0; i < log->node->gpus.size(); ++i) AddRangeSeries(*log, i, field, series);
     }
   }
   return R"({"status":"success","data":{"resultType":"matrix","result":[)" + Join(series, ",") + "]}}\n";

@@ -24,14 +24,14 @@ Run& AddKilledRun(const Fault& fault, const std::string& state, Random& random, 
   return history.runs.back();
 }
 
-// Slurm requeues the job on the last two nodes. A reboot does not bring the GPU back.
+// Slurm requeues the job on the two nodes after it. A reboot does not bring the GPU back.
 void FallOffTheBus(const Scenario& scenario, const Fault& fault, Random& random, History& history) {
   history.errors.push_back({fault.host, fault.slot, fault.time_s, 79});
   const auto node = std::ranges::find(scenario.nodes, fault.host, &Node::host);
   Run& killed = AddKilledRun(fault, "NODE_FAIL", random, history);
   killed.hosts = {std::prev(node)->host, fault.host};
   Run again = killed;
-  again.hosts = {scenario.nodes.rbegin()[1].host, scenario.nodes.back().host};
+  again.hosts = {node[1].host, node[2].host};
   again.period = {killed.period.end_s + 150, fault.time_s / 4};
   again.state = "COMPLETED";
   again.requeued = true;
@@ -61,9 +61,12 @@ void HangTheFirmware(const Fault& fault, Random& random, History& history) {
   AddOutage(fault.host, end_s + 40, "NHC: nvidia-smi timed out", random, history);
 }
 
-void AddMaintenance(const Scenario& scenario, Random& random, History& history) {
+void AddDrains(const Scenario& scenario, Random& random, History& history) {
   const double start_s = kHistoryStartS / 2;
   for (const Node& node : scenario.nodes) {
+    if (node.in_kubernetes) continue;
+    if (node.drained_at_s)
+      history.downtimes.push_back({node.host, {*node.drained_at_s, scenario.duration_s}, "DRAIN", "testing", true});
     const Period period{start_s, start_s + random.Uniform(3, 4) * kHour};
     history.downtimes.push_back({node.host, period, "DRAIN", "planned maintenance: firmware update"});
   }
@@ -129,17 +132,19 @@ void NumberRuns(std::vector<Run>& runs) {
 History SimulateHistory(const Scenario& scenario) {
   Random random(~scenario.seed);
   History history;
-  AddMaintenance(scenario, random, history);
+  AddDrains(scenario, random, history);
   for (const Fault& fault : scenario.faults) {
     if (fault.kind == Fault::Kind::kOffTheBus) FallOffTheBus(scenario, fault, random, history);
     if (fault.kind == Fault::Kind::kMemory) LoseAMemoryRow(fault, random, history);
     if (fault.kind == Fault::Kind::kFirmwareHang) HangTheFirmware(fault, random, history);
   }
-  for (std::size_t first = 0; first < scenario.nodes.size(); first += kRackNodes) {
+  for (std::size_t first = 0; first < scenario.nodes.size() && !scenario.nodes[first].in_kubernetes;
+       first += kRackNodes) {
     FillRack(std::span(scenario.nodes).subspan(first, kRackNodes), random, history);
   }
   NumberRuns(history.runs);
   for (const Job& job : scenario.jobs) {
+    if (!job.name_space.empty()) continue;
     history.runs.push_back({job.id, job.name, job.hosts, job.gpus_per_node, job.period.start_s - 20, job.period,
                             job.period.end_s < scenario.duration_s ? "COMPLETED" : "RUNNING"});
   }

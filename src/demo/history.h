@@ -28,12 +28,13 @@ struct GpuError {
   int xid = 0;
 };
 
-// The node boots just before the end.
+// The node boots just before the end, if there is one.
 struct Downtime {
   std::string host;
   Period period;
   std::string state;
   std::string reason;
+  bool is_open = false;  // it outlasts the records
 };
 
 // The weeks that end with the telemetry. Times before the scenario's start are negative.

@@ -105,7 +105,7 @@ std::vector<Message> MessagesOf(const Boot& boot, const History& history, const 
 std::vector<Boot> BootsOf(const Scenario& scenario, const History& history, const Node& node) {
   std::vector<Boot> boots = {{kFirstBootS, {kHistoryStartS, scenario.duration_s}}};
   for (const Downtime& downtime : history.downtimes) {
-    if (downtime.host != node.host) continue;
+    if (downtime.host != node.host || downtime.is_open) continue;
     const double booted_s = downtime.period.end_s - kBootS;
     boots.back().logged.end_s = booted_s - 4 * kBootS;
     boots.push_back({booted_s, {booted_s, scenario.duration_s}});

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -11,7 +12,8 @@ namespace gputriage::demo {
 namespace {
 
 constexpr TimeNs kStart = 1'772'438'400 * kNsPerSecond;  // 2026-03-02T08:00:00Z
-constexpr int kNodeCount = 16;
+constexpr int kSlurmNodeCount = 20;
+constexpr int kNodeCount = 22;
 constexpr int kNodesPerRack = 4;
 constexpr int kGpusPerRow = 4;
 constexpr std::array<int, 8> kPciBuses = {0x18, 0x2a, 0x3a, 0x5d, 0x9a, 0xab, 0xba, 0xdb};
@@ -34,8 +36,8 @@ std::string MakeUuid(Random& random) {
 }
 
 Collector CollectorOf(int number) {
-  if (number <= 8) return Collector::kNvidiaSmi;
-  return number <= 10 ? Collector::kDcgmExporter : Collector::kPrometheus;
+  if (number <= 8 || (number > 16 && number <= kSlurmNodeCount)) return Collector::kNvidiaSmi;
+  return number <= 10 || number == kNodeCount ? Collector::kDcgmExporter : Collector::kPrometheus;
 }
 
 Node MakeNode(int number, Random& random) {
@@ -43,7 +45,8 @@ Node MakeNode(int number, Random& random) {
   Node node{.host = HostName(number),
             .rack = fmt::format("rack{}", (number - 1) / kNodesPerRack + 1),
             .collector = CollectorOf(number),
-            .inlet_c = 21.5 + 0.6 * height};
+            .inlet_c = 21.5 + 0.6 * height,
+            .in_kubernetes = number > kSlurmNodeCount};
   for (const int bus : kPciBuses) {
     const int index = static_cast<int>(node.gpus.size());
     node.gpus.push_back({.index = index,
@@ -79,6 +82,18 @@ std::vector<Job> MakeJobs() {
        .util_pct = 97, .memory_mib = 64'100},
       {.id = 4109, .name = "pretrain-small", .hosts = Hosts(3, 4), .period = Minutes(6, 228), .intensity = 1.15,
        .memory_mib = 74'210, .checkpoint_every_s = 2700, .profiled_at_s = 4500},
+      {.id = 4110, .name = "rlhf", .hosts = Hosts(17, 17), .period = Minutes(8, 240), .intensity = 0.95,
+       .memory_mib = 70'120, .hangs_at_s = 130 * 60},
+      {.id = 4111, .name = "sweep", .hosts = Hosts(18, 18), .used_gpus_per_node = 1, .period = Minutes(15, 240),
+       .intensity = 0.8, .util_pct = 96, .memory_mib = 22'480},
+      {.id = 4112, .name = "segmentation", .hosts = Hosts(19, 19), .period = Minutes(10, 240), .intensity = 0.9,
+       .memory_mib = 35'900, .is_starved = true},
+      {.name = "chat-6d8f7c9b5-x2k4q", .name_space = "inference", .hosts = Hosts(21, 21), .gpus_per_node = 4,
+       .period = Minutes(0, 240), .intensity = 0.7, .util_pct = 85, .demand_swing = 0.5, .memory_mib = 73'400},
+      {.name = "notebook-0", .name_space = "research", .hosts = Hosts(21, 21), .first_gpu = 4, .gpus_per_node = 2,
+       .period = Minutes(20, 240), .intensity = 0, .util_pct = 0, .memory_mib = 14'300},
+      {.name = "reranker-train-0", .name_space = "search", .hosts = Hosts(22, 22), .period = Minutes(15, 210),
+       .intensity = 0.85, .util_pct = 97, .memory_mib = 58'200},
   };
   // clang-format on
 }
@@ -134,7 +149,25 @@ void PlantFaults(Scenario& scenario) {
   }
 }
 
+// MakeJobs has the jobs that do it.
+void PlantWaste(Scenario& scenario) {
+  PlantOnNode(scenario, 17, "hung_job", "job 4110 hangs after two hours, and spins at 100% and 125 W");
+  PlantOnNode(scenario, 18, "unused_gpus", "job 4111 uses one of its eight GPUs");
+  PlantOnNode(scenario, 19, "starved_job", "job 4112 waits for its input throughout");
+  PlantOnNode(scenario, 20, "forgotten_drain", "drained for testing three days ago, and forgotten").drained_at_s =
+      -3 * kSecondsPerDay;
+  PlantOnNode(scenario, 21, "idle_job", "the pod research/notebook-0 holds two GPUs and does nothing");
+}
+
 }  // namespace
+
+const Job* Scenario::HolderOf(const Node& node, const Gpu& gpu, double time_s) const {
+  const auto holder = std::ranges::find_if(jobs, [&](const Job& job) {
+    return job.period.Contains(time_s) && gpu.index >= job.first_gpu && gpu.index < job.first_gpu + job.gpus_per_node &&
+           std::ranges::count(job.hosts, node.host) > 0;
+  });
+  return holder == jobs.end() ? nullptr : &*holder;
+}
 
 Scenario MakeScenario(std::uint64_t seed) {
   Random random(seed);
@@ -143,6 +176,7 @@ Scenario MakeScenario(std::uint64_t seed) {
   scenario.nodes.at(11).power_limit_w = 500;
   PlantProblems(scenario);
   PlantFaults(scenario);
+  PlantWaste(scenario);
   return scenario;
 }
 

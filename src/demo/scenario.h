@@ -40,13 +40,19 @@ struct Node {
   std::vector<Gpu> gpus;
   std::vector<Gpu> lost_gpus;  // off the bus since before the telemetry starts
   Period collector_down;
+  bool in_kubernetes = false;          // and not in Slurm
+  std::optional<double> drained_at_s;  // for a test, and never resumed
 };
 
+// A Slurm job, or a pod.
 struct Job {
   int id = 0;
   std::string name;
+  std::string name_space;  // of a pod
   std::vector<std::string> hosts;
-  int gpus_per_node = 8;  // the lowest indexes
+  int first_gpu = 0;
+  int gpus_per_node = 8;
+  int used_gpus_per_node = 8;
   Period period;
   double intensity = 1;  // at 1, a typical GPU at full clock draws its rated power; above, it meets the power cap
   double util_pct = 100;
@@ -54,6 +60,8 @@ struct Job {
   double memory_mib = 0;
   double checkpoint_every_s = 0;        // 0 for never
   std::optional<double> profiled_at_s;  // when the PyTorch profiler records a few of its steps
+  std::optional<double> hangs_at_s;
+  bool is_starved = false;
 };
 
 // A hardware fault in the weeks before the telemetry.
@@ -77,6 +85,8 @@ struct Scenario {
   std::vector<PlantedProblem> planted;
 
   TimeNs TimeAt(double time_s) const { return start + FromSeconds(time_s); }
+  // Null while the GPU is free.
+  const Job* HolderOf(const Node& node, const Gpu& gpu, double time_s) const;
 };
 
 // The seed chooses each chip's character and the noise. The layout, jobs and problems are always the same.

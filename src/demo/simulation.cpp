@@ -10,7 +10,6 @@
 namespace gputriage::demo {
 namespace {
 
-
 // Round figures for an air-cooled H100 board: believable, but fitted to nothing.
 constexpr double kIdleW = 70;
 constexpr double kLeakageWPerC = 0.45;
@@ -21,6 +20,7 @@ constexpr double kPreheatCPerW = 0.011;
 constexpr double kDieShare = 0.45;  // of the thermal resistance; the die settles within a step, the heat sink lags
 constexpr double kSinkLagS = 80;
 constexpr double kCheckpointS = 60;
+constexpr double kSpinningIntensity = 0.087;  // about 125 W in all
 constexpr int kIdleClockMhz = 345;
 constexpr int kClockStepMhz = 15;
 
@@ -33,6 +33,11 @@ struct Load {
 double Wave(double time_s, double period_s) { return std::sin(2 * std::numbers::pi * time_s / period_s); }
 
 Load LoadOf(const Job& job, double time_s) {
+  if (job.hangs_at_s && time_s >= *job.hangs_at_s) return {kSpinningIntensity, 100, job.memory_mib};
+  if (job.is_starved) {
+    const double fed = Random(static_cast<std::uint64_t>(time_s)).Uniform(0.10, 0.45);
+    return {job.intensity * fed, job.util_pct * fed, job.memory_mib};
+  }
   const double elapsed_s = time_s - job.period.start_s;
   const bool saving = job.checkpoint_every_s > 0 &&
                       std::fmod(elapsed_s, job.checkpoint_every_s) >= job.checkpoint_every_s - kCheckpointS;
@@ -42,13 +47,8 @@ Load LoadOf(const Job& job, double time_s) {
   return {job.intensity * demand * batch_mix, job.util_pct * demand, job.memory_mib};
 }
 
-Load LoadOn(const Scenario& scenario, const Node& node, const Gpu& gpu, double time_s) {
-  for (const Job& job : scenario.jobs) {
-    if (job.period.Contains(time_s) && gpu.index < job.gpus_per_node && std::ranges::count(job.hosts, node.host) > 0) {
-      return LoadOf(job, time_s);
-    }
-  }
-  return {};
+Load LoadOn(const Job* job, const Gpu& gpu, double time_s) {
+  return job != nullptr && gpu.index < job->first_gpu + job->used_gpus_per_node ? LoadOf(*job, time_s) : Load();
 }
 
 int Whole(double value) { return static_cast<int>(std::lround(value)); }
@@ -131,7 +131,9 @@ NodeLog SimulateNode(const Scenario& scenario, const Node& node, Random& seeds) 
     for (std::size_t i = 0; i < models.size(); ++i) {
       const Gpu& gpu = node.gpus[i];
       const double preheat_c = gpu.upstream ? kPreheatCPerW * models.at(*gpu.upstream).PowerW() : 0;
-      round.gpus.push_back(models[i].Step(time_s, LoadOn(scenario, node, gpu, time_s), inlet_c + preheat_c));
+      const Job* holder = scenario.HolderOf(node, gpu, time_s);
+      round.gpus.push_back(models[i].Step(time_s, LoadOn(holder, gpu, time_s), inlet_c + preheat_c));
+      if (node.in_kubernetes) round.gpus.back().pod = holder;
     }
     if (!node.collector_down.Contains(time_s)) log.rounds.push_back(std::move(round));
   }

@@ -24,6 +24,7 @@ struct Reading {
   int mem_used_mib = 0;
   std::int64_t energy_mj = 0;
   std::uint16_t reasons = 0;
+  const Job* pod = nullptr;  // that the exporter names
 };
 
 struct Round {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.h"
@@ -42,6 +43,25 @@ Ending EndingOf(const std::string& state) {
   return {"0:0", "CANCELLED", "0:15"};
 }
 
+// "User|Account|Partition". Each kind of job is one made-up user's.
+std::string_view OwnerColumns(std::string_view job_name) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kOwners = {{
+      {"pretrain", "amara|language|train"},
+      {"pretrain-small", "bo|language|train"},
+      {"finetune", "chen|language|train"},
+      {"rlhf", "chen|language|train"},
+      {"distill", "bo|language|batch"},
+      {"vision", "dalia|vision|train"},
+      {"segmentation", "emil|vision|batch"},
+      {"ablation", "farid|science|batch"},
+      {"sweep", "farid|science|batch"},
+      {"embeddings", "greta|product|batch"},
+      {"serving", "greta|product|serve"},
+  }};
+  const auto* owner = std::ranges::find_if(kOwners, [&](const auto& entry) { return entry.first == job_name; });
+  return owner != kOwners.end() ? owner->second : "hana|science|batch";
+}
+
 int GpusOf(const Scenario& scenario, const Run& run) {
   int gpus = 0;
   for (const Node& node : scenario.nodes) {
@@ -59,7 +79,8 @@ int GpusOf(const Scenario& scenario, const Run& run) {
 
 std::string SacctRecords(const Scenario& scenario, const History& history) {
   std::string text =
-      "JobID|JobIDRaw|State|ExitCode|DerivedExitCode|Submit|Start|End|ElapsedRaw|NNodes|NodeList|AllocTRES|JobName\n";
+      "JobID|JobIDRaw|State|ExitCode|DerivedExitCode|Submit|Start|End|ElapsedRaw|NNodes|NodeList|AllocTRES|"
+      "User|Account|Partition|JobName\n";
   for (const Run& run : history.runs) {
     const Ending ending = EndingOf(run.state);
     const std::string start = SlurmTime(scenario, run.period.start_s);
@@ -72,12 +93,12 @@ std::string SacctRecords(const Scenario& scenario, const History& history) {
     };
     const int gpus = GpusOf(scenario, run);
     const double submit_s = run.requeued ? run.period.start_s - 130 : run.submit_s;  // a requeue resets it
-    text += fmt::format("{0}|{0}|{1}|{2}|0:0|{3}|{4}|{5}|{6}|{7}|{8}\n", run.id, run.state, ending.job_exit,
+    text += fmt::format("{0}|{0}|{1}|{2}|0:0|{3}|{4}|{5}|{6}|{7}|{8}|{9}\n", run.id, run.state, ending.job_exit,
                         SlurmTime(scenario, submit_s), times, run.hosts.size(), NodeList(run.hosts),
-                        resources(gpus, run.hosts.size()), run.name);
-    text +=
-        fmt::format("{0}.batch|{0}.batch|{1}|{2}||{3}|{4}|1|{5}|{6}|batch\n", run.id, ending.step_state,
-                    ending.step_exit, start, times, run.hosts.front(), resources(std::min(gpus, run.gpus_per_node), 1));
+                        resources(gpus, run.hosts.size()), OwnerColumns(run.name), run.name);
+    text += fmt::format("{0}.batch|{0}.batch|{1}|{2}||{3}|{4}|1|{5}|{6}||{7}||batch\n", run.id, ending.step_state,
+                        ending.step_exit, start, times, run.hosts.front(),
+                        resources(std::min(gpus, run.gpus_per_node), 1), Split(OwnerColumns(run.name), '|')[1]);
   }
   return text;
 }
@@ -86,7 +107,8 @@ std::string SacctmgrEvents(const Scenario& scenario, const History& history) {
   std::string text = "Cluster|NodeName|TimeStart|TimeEnd|State|Reason|User\n";
   for (const Downtime& downtime : history.downtimes) {
     text += fmt::format("demo|{}|{}|{}|{}|{}|root(0)\n", downtime.host, SlurmTime(scenario, downtime.period.start_s),
-                        SlurmTime(scenario, downtime.period.end_s), downtime.state, downtime.reason);
+                        downtime.is_open ? "Unknown" : SlurmTime(scenario, downtime.period.end_s), downtime.state,
+                        downtime.reason);
   }
   return text;
 }

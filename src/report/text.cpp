@@ -106,10 +106,14 @@ std::string RenderText(const View& view, const TerminalStyle& style) {
   Terminal terminal(style);
   if (!view.answer.empty()) terminal.Wrap("", view.answer.front(), Ink::kPlain, Ink::kBold);
   PrintSteps("", AnswerSteps(view), terminal);
+  const auto print_sections = [&](bool leading) {
+    for (const Section& section : view.sections) {
+      if (!section.page_only && section.leads == leading) PrintSection(section, terminal);
+    }
+  };
+  print_sections(true);
   PrintFindings(view.findings, terminal);
-  for (const Section& section : view.sections) {
-    if (!section.page_only) PrintSection(section, terminal);
-  }
+  print_sections(false);
   PrintChecks(view.checks, terminal);
   if (!view.provenance.assumptions.empty()) terminal.Heading("Assumed");
   for (const std::string& assumption : view.provenance.assumptions) terminal.Wrap("  - ", assumption);

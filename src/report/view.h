@@ -121,13 +121,15 @@ struct ScatterChart {
 struct BarSeries {
   std::string name;
   std::vector<double> values;  // one for each of the chart's names
+  std::string colour;          // a --fill-NAME of page/base.css; empty: the next of the palette
 };
 
-// Horizontal and stacked; negative values stack to the left.
+// Stacked; negative values stack the other way.
 struct BarChart {
   std::string title, unit;
   std::vector<std::string> names;
   std::vector<BarSeries> series;
+  bool upright = false;  // columns, for names that follow one another in time
 };
 
 // Charts and maps appear only on the page.
@@ -142,6 +144,7 @@ struct Section {
   // Sections with the same group are shown one at a time behind a searchable picker with this label. List the most
   // important first: where the page would grow too large, the last ones lose detail and are then left out.
   std::string group;
+  bool leads = false;  // it comes before the findings
 };
 
 // A command's whole result. Every output format is rendered from this.

@@ -87,6 +87,8 @@ TEST(CommandLine, AFlagTakesOneKindOfValueInEveryCommand) {
     for (const Flag& flag : command.Flags()) {
       // It names what to compare against: an earlier recording for burn, one side of the run table for compare.
       if (flag.name == "--baseline") continue;
+      // Elsewhere it names any column of the user's table. The ledger has fixed ones.
+      if (flag.name == "--by" && command.name == "usage") continue;
       SCOPED_TRACE(command.name + " " + flag.name);
       const Flag& first = seen.try_emplace(flag.name, flag).first->second;
       EXPECT_EQ(flag.value.kind, first.value.kind);
@@ -136,7 +138,7 @@ TEST(CommandLine, AMistypedFlagGetsTheNearest) {
                   {{"summary", "x", "\u2014json"}, "Did you mean --json?"},
                   {{"summary", "x", "--HOST_PATTERN=a"}, "Did you mean --host-pattern?"},
                   {{"summary", "x", "--format", "json"}, "Did you mean --json?"},
-                  {{"summary", "x", "--fail-on", "warning"}, "It belongs to diagnose, thermal, stragglers and faults."},
+                  {{"summary", "x", "--fail-on", "warning"}, "It belongs to diagnose, usage, thermal"},
                   {{"summary", "x", "--tp", "2"}, "It belongs to calibrate.\n"},
                   {{"summary", "x", "--zzz"}, "See gputriage summary --help."},
                   {{"convert", "x", "-o", "y"}, "Did you mean --out?"},

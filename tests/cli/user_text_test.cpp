@@ -96,6 +96,7 @@ struct UserText : testing::Test {
             {"spares", history, "--fleet-nodes", "8"},
             {"stragglers", folder + "/" + kName},
             {"diagnose", log, other, folder + "/faults", folder + "/" + kName},
+            {"usage", log, other, folder + "/faults", "--by", "model"},
             {"simulate", requests, "--policy", "static", "--servers", "1"},
             {"calibrate", sweep}};
   }

@@ -91,7 +91,7 @@ TEST(Cluster, ReadsBackWithNothingSkipped) {
   const ScratchDir dir;
   WriteCluster(dir.Path("cluster"), 1);
   const nlohmann::json result = test::RunJson({"summary", dir.Path("cluster")});
-  EXPECT_EQ(result.at("runs").at(0).at("gpu_count"), 16 * 8 - 1);
+  EXPECT_EQ(result.at("runs").at(0).at("gpu_count"), 22 * 8 - 1);
   std::set<std::string> formats;
   for (const nlohmann::json& input : result.at("inputs")) {
     EXPECT_EQ(input.at("skipped"), 0) << input;

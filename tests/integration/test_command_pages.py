@@ -1,4 +1,4 @@
-"""The pages of `diagnose`, `faults` and `stragglers` for the demo cluster, in a real browser."""
+"""The pages of `diagnose`, `usage`, `faults` and `stragglers` for the demo cluster, in a real browser."""
 
 import json
 from urllib.parse import quote
@@ -57,8 +57,35 @@ class DiagnosePageTest(DemoPageTest):
 
     def test_a_fault_leads_to_the_job_that_it_killed(self):
         self.browser.execute_script("for (const card of document.querySelectorAll('.finding')) card.open = true")
-        self.follow(".finding", "job:2850")
+        self.follow(".finding", "job:3075")
         self.assertRegex(self.texts(self.picked("Job"))[0], "killed by .*Xid 79.* on node14")
+
+
+class UsagePageTest(DemoPageTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        records = cls.cluster / "slurm" / "sacct.txt"
+        records.write_text(records.read_text().replace("|chen|", f"|{MARKUP_HOST}|"))
+        run_gputriage("usage", cls.cluster, "--since", "2026-02-28", "--html", cls.page)
+
+    def parts(self, selector=".bars"):
+        script = "return [...document.querySelectorAll(arguments[0])].map(part => " \
+                 "[part.dataset.readout, getComputedStyle(part).fill])"
+        return self.browser.execute_script(script, selector + " .part")
+
+    def test_each_line_has_one_colour_of_its_own_in_every_chart(self):
+        self.assertEqual(len(self.find_all(".bars")), 3)
+        pairs = {(readout.split(" · ")[1].split(":")[0], fill) for readout, fill in self.parts()}
+        self.assertEqual([len(pairs), len(dict(pairs)), len({fill for _, fill in pairs})], [8, 8, 8])
+
+    def test_the_days_are_columns_in_order(self):
+        days = dict.fromkeys(readout[:10] for readout, _ in self.parts(".bars .points"))
+        self.assertEqual(list(days), ["2026-02-28", "2026-03-01", "2026-03-02"])
+
+    def test_a_user_named_like_markup_stays_text(self):
+        self.assertIn(MARKUP_HOST, self.texts(".bars .lane > :first-child"))
+        self.assertEqual(self.find_all("marquee"), [])
 
 
 class FaultsPageTest(DemoPageTest):

@@ -49,7 +49,8 @@ RICH = [
     "demo --out cluster",
     "diagnose cluster --price-per-gpu-hour 2 --price-per-kwh 0.1",
     "diagnose cluster --job 4103",
-    "diagnose cluster --job 2850",
+    "diagnose cluster --job 3075",
+    "usage cluster --price-per-gpu-hour H100=2 --price-per-kwh 0.1",
     "summary cluster stepped.csv recorded burnt",
     "thermal cluster stepped.csv",
     "thermal --runs runs.csv --factors cooling,workload",
@@ -67,6 +68,8 @@ RICH = [
 SPARSE = [
     "diagnose power.csv",
     "diagnose timeless.txt jobs.txt --job 7",
+    "usage power.csv",
+    "usage cluster/slurm --by day",
     "summary power.csv temperature.csv",
     "thermal temperature.csv",
     "thermal --runs cells.csv --factors cooling",

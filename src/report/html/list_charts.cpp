@@ -87,7 +87,11 @@ Object Encode(const Graph& graph, std::size_t bytes) {
 Object Encode(const BarChart& chart, std::size_t bytes) {
   const std::vector<BarSeries> drawn = SeriesToDraw(chart);
   Array names;
-  for (const BarSeries& series : drawn) names.emplace_back(Label(series.name));
+  Array colours;
+  for (const BarSeries& series : drawn) {
+    names.emplace_back(Label(series.name));
+    colours.emplace_back(series.colour);
+  }
   const auto encode_row = [&](std::size_t i) {
     Array row = {Label(chart.names[i])};
     for (const BarSeries& series : drawn) row.emplace_back(series.values[i]);
@@ -99,6 +103,8 @@ Object Encode(const BarChart& chart, std::size_t bytes) {
           {"title", Label(chart.title)},
           {"unit", Label(chart.unit)},
           {"series", std::move(names)},
+          {"colours", std::move(colours)},
+          {"upright", chart.upright},
           {"rows", std::move(rows)},
           {"note", note}};
 }

@@ -38,6 +38,7 @@ std::string EncodeSection(const Section& section, std::size_t bytes) {
   return PageJson(Object{{"id", Label(section.id)},
                          {"title", Label(section.title)},
                          {"group", Label(section.group)},
+                         {"leads", section.leads},
                          {"blocks", std::move(blocks)}});
 }
 

@@ -30,8 +30,9 @@ function drawProvenance(data) {
 
 /** @param {PageData} data */
 function drawPage(data) {
-  const parts = sectionParts(data.sections);
-  if (data.findings.length) parts.unshift(part('page:findings', 'Findings', () => drawFindings(data.findings)));
+  const parts = sectionParts(data.sections.filter(({leads}) => leads));
+  if (data.findings.length) parts.push(part('page:findings', 'Findings', () => drawFindings(data.findings)));
+  parts.push(...sectionParts(data.sections.filter(({leads}) => !leads)));
   if (data.checks.length) parts.push(part('page:checks', 'Checks', () => drawChecks(data.checks)));
   if (data.warnings.length + data.assumptions.length + data.inputs.rows.length) {
     parts.push(part('page:data', 'About the data', () => drawProvenance(data)));

@@ -90,10 +90,12 @@ interface BarsBlock extends Block {
   title: string;
   unit: string;
   series: string[];
+  colours: string[];
+  upright: boolean;
   rows: [name: string, ...values: (number | null)[]][];
 }
 
-interface Section { id: string; title: string; group: string; blocks: Block[] }
+interface Section { id: string; title: string; group: string; leads: boolean; blocks: Block[] }
 
 interface PageData {
   command: string;

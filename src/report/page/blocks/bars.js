@@ -1,7 +1,8 @@
-// Horizontal stacked bars. Negative values stack to the left of zero.
+// Stacked bars or columns. Negative values stack the other way from zero.
+import {el} from '../dom.js';
 import {formatNumber} from '../numbers.js';
 import {linearAxis} from './axis.js';
-import {chartCard, rowChart, seriesColour, seriesKey, svg, upright} from './drawing.js';
+import {chartCard, rowChart, seriesColour, seriesKey, svg, tickLabels, upright} from './drawing.js';
 
 /** @param {(number | null)[]} values */
 function stackedParts(values) {
@@ -15,15 +16,20 @@ function stackedParts(values) {
   });
 }
 
-/** @param {BarsBlock} block */
-export function drawBars(block) {
-  const rows = block.rows.map(([name, ...values]) => ({name, parts: stackedParts(values)}));
-  const axis = linearAxis([0, ...rows.flatMap(({parts}) => parts.flatMap(({low, high}) => [low, high]))]);
-  const chart = rowChart(rows, axis, ({name, parts}) => {
-    const marks = parts.map(({series, value, low, high}) => svg('rect', {
-      'class': 'part', 'x': `${axis.at(low)}%`, 'width': `${axis.at(high) - axis.at(low)}%`, 'y': '18%',
-      'height': '64%', 'fill': seriesColour(series),
-      'data-readout': `${name} · ${block.series[series]}: ${formatNumber(value)} ${block.unit}`,
+/**
+ * @typedef {{name: string, parts: ReturnType<typeof stackedParts>}} Stack
+ * @typedef {(name: string, part: Stack['parts'][0], place: Record<string, string>) => SVGElement} DrawPart
+ */
+
+/**
+ * @param {Stack[]} rows
+ * @param {import('./axis.js').Axis} axis
+ * @param {DrawPart} drawPart
+ */
+function stackedRows(rows, axis, drawPart) {
+  return rowChart(rows, axis, ({name, parts}) => {
+    const marks = parts.map((piece) => drawPart(name, piece, {
+      x: `${axis.at(piece.low)}%`, width: `${axis.at(piece.high) - axis.at(piece.low)}%`, y: '18%', height: '64%',
     }));
     // Parts that cancel leave rounding noise, which must not be read as a value.
     const total = parts.reduce((sum, {value}) => sum + value, 0);
@@ -31,6 +37,42 @@ export function drawBars(block) {
     const text = parts.length ? formatNumber(Math.abs(total) < 1e-12 * size ? 0 : total) : 'no data';
     return {marks: [...marks, upright(axis.at(0), 'zero')], text};
   });
-  const key = seriesKey(block.series, (series) => svg('rect', {width: 12, height: 12, fill: seriesColour(series)}));
-  return chartCard('bars', block.title, block.unit, rows.length > 0 && [chart, block.series.length > 1 && key]);
+}
+
+/**
+ * @param {Stack[]} columns
+ * @param {import('./axis.js').Axis} axis
+ * @param {DrawPart} drawPart
+ */
+function stackedColumns(columns, axis, drawPart) {
+  const width = 100 / columns.length;
+  const plot = svg('svg', {class: 'points'}, ...axis.ticks.flatMap(({at, label}) => [
+    svg('line', {class: 'grid', x1: 0, x2: '100%', y1: `${100 - at}%`, y2: `${100 - at}%`}),
+    svg('text', {x: -8, y: `${100 - at}%`}, label),
+  ]));
+  columns.forEach(({name, parts}, i) => plot.append(...parts.map((piece) => drawPart(name, piece, {
+    x: `${(i + 0.08) * width}%`, width: `${0.84 * width}%`, y: `${100 - axis.at(piece.high)}%`,
+    height: `${axis.at(piece.high) - axis.at(piece.low)}%`,
+  }))));
+  const every = Math.ceil(columns.length / 8);
+  const ticks = columns.map(({name}, i) => ({at: (i + 0.5) * width, label: name})).filter((_, i) => i % every === 0);
+  const frame = columns.length > 100 ? 'scatter-frame dense' : 'scatter-frame';
+  return el('div', 'scroller', el('div', frame, plot, tickLabels({...axis, ticks})));
+}
+
+/** @param {BarsBlock} block */
+export function drawBars(block) {
+  const rows = block.rows.map(([name, ...values]) => ({name, parts: stackedParts(values)}));
+  const axis = linearAxis([0, ...rows.flatMap(({parts}) => parts.flatMap(({low, high}) => [low, high]))]);
+  const fillOf = (/** @type {number} */ series) =>
+    block.colours[series] ? `var(--fill-${block.colours[series]})` : seriesColour(series);
+  /** @type {DrawPart} */
+  const drawPart = (name, {series, value}, place) => svg('rect', {
+    ...place, 'class': 'part', 'fill': fillOf(series),
+    'data-readout': `${name} · ${block.series[series]}: ${formatNumber(value)} ${block.unit}`,
+  });
+  const chart = (block.upright ? stackedColumns : stackedRows)(rows, axis, drawPart);
+  const key = seriesKey(block.series, (series) => svg('rect', {width: 12, height: 12, fill: fillOf(series)}));
+  const needsKey = block.series.length > 1 || block.colours.some(Boolean);
+  return chartCard('bars', block.title, block.unit, rows.length > 0 && [chart, needsKey && key]);
 }

@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/diagnose.h"
+#include "cli/output.h"
+#include "cli/price_flags.h"
+#include "diagnose/diagnose.h"
+#include "views/usage_view.h"
+
+namespace gputriage::cli {
+namespace {
+
+int RunUsageCommand(const Arguments& arguments) {
+  const Output output(arguments);
+  Arguments inputs = arguments;
+  inputs.flags.erase("--by");  // to the fleet's flags, it would name a column of the inventory
+  Provenance provenance;
+  std::optional<diagnose::Evidence> evidence = ReadEvidence(inputs, false, provenance);
+  if (!evidence) return 0;
+  evidence->wants_postings = true;
+  const diagnose::Diagnosis diagnosis = diagnose::Diagnose(*evidence);
+  WarnOfModelPrices(evidence->prices, diagnosis.books, provenance);
+
+  report::View view = views::UsageView(*evidence, diagnosis, views::GroupingNamed(arguments.Text("--by").value_or("")));
+  view.provenance.Prepend(provenance);
+  const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
+  const bool conclusive = diagnosis.conclusive && diagnosis.books.is_exact && std::ranges::any_of(view.checks, ran);
+  return output.Present(view, !IsStale(arguments, evidence->fleet, view.provenance) && conclusive);
+}
+
+}  // namespace
+
+Command UsageCommand() {
+  const Flag by{"--by", takes::OneOf({views::kGroupingNames.begin(), views::kGroupingNames.end()}, "WHAT"),
+                "By account, user, partition, namespace, job, node, model or day. Default: user, or namespace with "
+                "only pods, else node."};
+  return {
+      "usage",
+      "Says where every GPU-hour went and whose it was, and finds waste.",
+      "PATH...",
+      {"gputriage usage logs/ --html usage.html", "gputriage usage logs/ --by account --price-per-gpu-hour 2.5 --csv"},
+      WithEvidenceFlags({OutputFlags(true), {"Groups", {by}}}),
+      RunUsageCommand};
+}
+
+}  // namespace gputriage::cli
