@@ -27,7 +27,8 @@ def inputs(context: Context, nodes: float) -> tuple[Path, Path, Path]:
 
 
 def require_planted(measurement: Measurement) -> None:
-    findings = json.loads(measurement.output)["findings"]
+    # The jobs are laid over the load at random, so some of them do lie idle.
+    findings = [finding for finding in json.loads(measurement.output)["findings"] if finding["cause"] != "workload"]
     hosts = {finding["host"] for finding in findings if finding["severity"] != "info"}
     if hosts != {fleet_day.HOT_HOST, fleet_records.FAILED_HOST}:
         raise BenchmarkError(f"only the planted hosts should be named, not {[item['id'] for item in findings[:5]]}")

@@ -47,7 +47,9 @@ def narrow_rows(kind: int) -> bytes:
 
 def write_nvidia_smi(folder: Path, files: int) -> None:
     for node in range(files):
-        (folder / f"gpu{node:04}.csv").write_bytes(nvidia_smi.HEADER + nvidia_smi_rows(node % KINDS))
+        # Files of equal content would count once.
+        rows = nvidia_smi_rows(node % KINDS).replace(b"64000 MiB", b"%d MiB" % (30_000 + node))
+        (folder / f"gpu{node:04}.csv").write_bytes(nvidia_smi.HEADER + rows)
 
 
 def write_narrow(folder: Path, files: int) -> None:

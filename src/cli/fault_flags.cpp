@@ -17,11 +17,11 @@ FlagGroup FleetFlags() {
 
 FaultOptions ReadFaultFlags(const Arguments& arguments) {
   FaultOptions options{.fleet_gpus = arguments.Integer("--fleet-gpus", 1, kMaxGpus),
-                               .fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
-                               .gpu_memory_gb = arguments.Number("--gpu-memory-gb", 1, 10000),
-                               .window = ReadInputFlags(arguments).read.window,
-                               .planned_pattern = arguments.Text("--planned-pattern").value_or(""),
-                               .checkpoint_interval_s = arguments.PositiveDurationS("--checkpoint-interval")};
+                       .fleet_nodes = arguments.Integer("--fleet-nodes", 1, kMaxGpus),
+                       .gpu_memory_gb = arguments.Number("--gpu-memory-gb", 1, 10000),
+                       .window = ReadInputFlags(arguments).read.window,
+                       .planned_pattern = arguments.Text("--planned-pattern").value_or(""),
+                       .checkpoint_interval_s = arguments.PositiveDurationS("--checkpoint-interval")};
   options.coalesce_s = arguments.DurationS("--coalesce").value_or(options.coalesce_s);
   options.group_by = arguments.List("--by");
   return options;

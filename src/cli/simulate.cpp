@@ -8,9 +8,9 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
-#include "ingest/workload_loader.h"
 #include "energy/serving/profile_file.h"
 #include "energy/simulation/study_config.h"
+#include "ingest/workload_loader.h"
 #include "views/simulate_view.h"
 
 namespace gputriage::cli {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "model/gpu_identity.h"
 #include "devices/cuda_api.h"
+#include "model/gpu_identity.h"
 
 namespace gputriage::devices {
 

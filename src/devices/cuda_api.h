@@ -43,24 +43,30 @@ inline constexpr int kYieldWhileWaiting = 2;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these lists expand to declarations
 // X(member, symbol, parameters). Every function returns a Status.
-#define GPUTRIAGE_CUDA_FUNCTIONS(X)                                       \
-  X(init, cuInit, (unsigned))                                             \
-  X(error_name, cuGetErrorName, (Status, const char**))                   \
-  X(device_count, cuDeviceGetCount, (int*))                               \
-  X(device, cuDeviceGet, (Device*, int))                                  \
-  X(device_uuid, cuDeviceGetUuid_v2, (Uuid*, Device))                     \
-  X(device_pci, cuDeviceGetPCIBusId, (char*, int, Device))                \
-  X(device_attribute, cuDeviceGetAttribute, (int*, int, Device))          \
-  X(set_context_flags, cuDevicePrimaryCtxSetFlags_v2, (Device, unsigned)) \
-  X(retain_context, cuDevicePrimaryCtxRetain, (Handle*, Device))          \
-  X(release_context, cuDevicePrimaryCtxRelease_v2, (Device))              \
-  X(set_context, cuCtxSetCurrent, (Handle))                               \
-  X(synchronize, cuCtxSynchronize, ())                                    \
-  X(memory_info, cuMemGetInfo_v2, (std::size_t*, std::size_t*))           \
-  X(allocate, cuMemAlloc_v2, (Pointer*, std::size_t))                     \
-  X(free, cuMemFree_v2, (Pointer))                                        \
-  X(fill, cuMemsetD8_v2, (Pointer, unsigned char, std::size_t))           \
-  X(upload, cuMemcpyHtoD_v2, (Pointer, const void*, std::size_t))         \
+#define GPUTRIAGE_CUDA_FUNCTIONS(X)                                                  \
+  X(init, cuInit, (unsigned))                                                        \
+  X(error_name, cuGetErrorName, (Status, const char**))                              \
+  X(device_count, cuDeviceGetCount, (int*))                                          \
+  X(device, cuDeviceGet, (Device*, int))                                             \
+  X(device_uuid, cuDeviceGetUuid_v2, (Uuid*, Device))                                \
+  X(device_pci, cuDeviceGetPCIBusId, (char*, int, Device))                           \
+  X(device_attribute, cuDeviceGetAttribute, (int*, int, Device))                     \
+  X(set_context_flags, cuDevicePrimaryCtxSetFlags_v2, (Device, unsigned))            \
+  X(retain_context, cuDevicePrimaryCtxRetain, (Handle*, Device))                     \
+  X(release_context, cuDevicePrimaryCtxRelease_v2, (Device))                         \
+  X(set_context, cuCtxSetCurrent, (Handle))                                          \
+  X(synchronize, cuCtxSynchronize, ())                                               \
+  X(memory_info, cuMemGetInfo_v2, (std::size_t*, std::size_t*))                      \
+  X(allocate, cuMemAlloc_v2, (Pointer*, std::size_t))                                \
+  X(free, cuMemFree_v2, (Pointer))                                                   \
+  X(fill, cuMemsetD8_v2, (Pointer, unsigned char, std::size_t))                      \
+  X(upload, cuMemcpyHtoD_v2, (Pointer, const void*, std::size_t))                    \
+  X(pin, cuMemAllocHost_v2, (void**, std::size_t))                                   \
+  X(unpin, cuMemFreeHost, (void*))                                                   \
+  X(start_upload, cuMemcpyHtoDAsync_v2, (Pointer, const void*, std::size_t, Handle)) \
+  X(enable_peer, cuCtxEnablePeerAccess, (Handle, unsigned))                          \
+  X(disable_peer, cuCtxDisablePeerAccess, (Handle))                                  \
+  X(copy_to_peer, cuMemcpyPeer, (Pointer, Handle, Pointer, Handle, std::size_t))     \
   X(download, cuMemcpyDtoH_v2, (void*, Pointer, std::size_t))
 
 #define GPUTRIAGE_CUBLAS_FUNCTIONS(X)                                                                                \

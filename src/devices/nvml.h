@@ -13,8 +13,8 @@
 namespace gputriage::devices {
 
 struct GpuReading {
-  Sample sample{};  // without time or device
-  bool lost = false;           // the GPU has fallen off the bus, or needs a reset
+  Sample sample{};    // without time or device
+  bool lost = false;  // the GPU has fallen off the bus, or needs a reset
 };
 
 // State that changes seldom. What the GPU or its driver does not report is left empty.
@@ -35,6 +35,9 @@ struct GpuHealth {
   std::optional<unsigned> nvlinks;         // a PCIe card without a bridge has links, and none of them is active
   std::optional<unsigned> nvlinks_active;  // or asleep
   std::optional<std::vector<unsigned>> process_ids;  // compute processes, numbered as the host sees them
+
+  // As the metrics by which `diagnose` judges any other source.
+  void AddTo(Sample& sample) const;
 };
 
 struct XidEvent {

@@ -76,3 +76,22 @@ GpuHealth ReadHealth(const Api& api, Device device) {
 }
 
 }  // namespace gputriage::devices::nvml
+
+void gputriage::devices::GpuHealth::AddTo(Sample& sample) const {
+  const auto put = [&](Metric metric, const auto& value) {
+    if (value) sample.Set(metric, static_cast<double>(*value));
+  };
+  put(Metric::kEccCorrected, ecc_corrected);
+  put(Metric::kEccUncorrected, ecc_uncorrected);
+  put(Metric::kUncorrectedRemaps, remapped_rows_uncorrected);
+  put(Metric::kRepairPending, remap_pending);
+  put(Metric::kRemapFailed, remap_failed);
+  put(Metric::kPcieReplays, pcie_replays);
+  put(Metric::kPcieGeneration, pcie_generation);
+  put(Metric::kPcieMaxGeneration, pcie_max_generation);
+  put(Metric::kPcieWidth, pcie_width);
+  put(Metric::kPcieMaxWidth, pcie_max_width);
+  // A card with a bridge may use only some of its links, and one without uses none.
+  if (nvlinks && nvlinks_active && 3 * *nvlinks_active > 2 * *nvlinks)
+    sample.Set(Metric::kNvlinksDown, *nvlinks - *nvlinks_active);
+}

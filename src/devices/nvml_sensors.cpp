@@ -8,7 +8,6 @@
 namespace gputriage::devices::nvml {
 namespace {
 
-
 constexpr double kMilli = 1e3;
 constexpr double kNano = 1e9;
 constexpr double kBytesPerMib = 1 << 20;

@@ -1,6 +1,7 @@
 #include "diagnose/cooling_findings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <string>
@@ -23,6 +24,12 @@ Finding HeatFinding(Kind kind, const NodeAssessment& node, const GpuIdentity& gp
   Finding finding =
       FindingOn(*node.host, gpu, kind, is_warning ? Severity::kWarning : Severity::kInfo, node.host->gpus.Whole());
   finding.cause = Cause::kHeat;
+  for (const telemetry::DeviceDigest& device : node.host->gpus.devices) {
+    const auto point =
+        kind == Kind::kHotNode || device.identity.SameGpu(gpu) ? telemetry::SlowdownPointOf(device) : std::nullopt;
+    if (point && !device[Metric::kTempC].Empty())
+      finding.margin_c = std::min(finding.margin_c.value_or(INFINITY), point->temp_c - device[Metric::kTempC].max);
+  }
   return finding;
 }
 

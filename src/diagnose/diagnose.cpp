@@ -9,12 +9,15 @@
 #include "diagnose/cooling_findings.h"
 #include "diagnose/faults/fault_findings.h"
 #include "diagnose/gpus/gpu_checks.h"
+#include "diagnose/health/health.h"
+#include "diagnose/join/heat_cost.h"
 #include "diagnose/join/node_wide.h"
 #include "diagnose/join/racks.h"
 #include "diagnose/join/slow_workers.h"
 #include "diagnose/join/waiting.h"
 #include "diagnose/log_gaps.h"
 #include "diagnose/missing_gpus.h"
+#include "diagnose/outputs/outputs.h"
 #include "diagnose/waste/waste.h"
 
 namespace gputriage::diagnose {
@@ -84,15 +87,18 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   ResolveReplacedCards(cluster, findings);
   JoinNodeWide(cluster, findings);
   Append(CheckCooling(diagnosis.cooling, findings, FalseAlarms::kPerFleet), diagnosis);
+  AddHeatCosts(cluster, surveys, findings);
   diagnosis.checks.push_back(CheckMissingGpus(cluster, surveys, findings));
   diagnosis.checks.push_back(CheckLogGaps(evidence.fleet, surveys, findings));
   ResolveReplacedCards(cluster, findings);
   Append(CheckFaults(evidence, cluster, findings), diagnosis);
   JoinNodeWide(cluster, findings);
+  Append(CheckHealth(evidence, cluster, findings), diagnosis);
   AddWaitingGpus(evidence.records.jobs, cluster, findings);
   diagnosis.checks.push_back(CheckTracedJobs(evidence, cluster, findings));
   JoinRacks(cluster, diagnosis.cooling, findings);
   diagnosis.checks.push_back(CheckWaste(evidence, cluster, surveys, findings));
+  Append(CheckJobOutputs(evidence, cluster, findings), diagnosis);
   CheckDrains(evidence, cluster, findings);
   std::ranges::copy(evidence.facts.findings, std::back_inserter(findings));
 
@@ -107,7 +113,8 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
 
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {
-    return finding.kind == Kind::kLogGap && finding.severity != Severity::kInfo;
+    return (finding.kind == Kind::kLogGap && finding.severity != Severity::kInfo) ||
+           (finding.kind == Kind::kJobFailed && finding.cause == Cause::kUnknown);
   };
   diagnosis.conclusive = std::ranges::any_of(diagnosis.checks, ran) && std::ranges::none_of(findings, is_hole);
   return diagnosis;

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "ingest/host_names.h"
 #include "ingest/kubernetes_server.h"
 #include "ingest/read_account.h"
+#include "sources/job_output/job_output.h"
 #include "sources/kernel/kernel_log.h"
 #include "sources/kubernetes/cluster_history.h"
 #include "sources/kubernetes/kubectl_json.h"
@@ -32,6 +34,8 @@ struct Parts {
   std::vector<std::vector<InventoryRow>> inventories;
   std::vector<LifetimeTable> lifetimes;
   std::vector<sources::kubernetes::Sightings> sightings{logs.size()};
+  std::vector<Inspections> inspections{logs.size()};
+  std::vector<JobOutput> outputs{logs.size()};
 };
 
 TimeNs ModificationTime(const std::string& path) {
@@ -47,9 +51,16 @@ Records Required(Records records, const io::Input& input) {
 
 void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, Parts& parts, std::size_t place) {
   const std::string_view format = file.format->name;
-  if (format == kKernelLogFormat) {
+  if (const sources::InspectionFormat* inspection = file.format->inspection) {
+    Inspections found{std::string(inspection->check)};
+    inspection->read(input, found);
+    found.ForEachHost([&](std::string& host) { host = host.empty() ? file.host : Printable(host); });
+    parts.inspections[place] = Required(std::move(found), input);
+  } else if (format == kKernelLogFormat) {
     parts.logs[place] = sources::ReadKernelLog(
         input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
+  } else if (format == kJobOutputFormat) {
+    parts.outputs[place] = sources::ReadJobOutput(input);
   } else if (format == kSacctFormat) {
     parts.jobs[place] = Required(sources::ReadSacct(input), input);
   } else if (format == kSacctJsonFormat) {
@@ -84,6 +95,7 @@ void AddKubernetes(Parts& parts, Provenance& provenance) {
   parts.jobs.back().table = std::move(cluster.pods);
   parts.histories.back() = std::move(cluster.outages);
   parts.inventories.back() = std::move(cluster.nodes);
+  if (!cluster.conditions.empty()) parts.inspections.back() = {"nodes_in_service", std::move(cluster.conditions)};
 }
 
 // A node that the user's own inventory lists is not counted again.
@@ -100,13 +112,14 @@ void PreferOwnInventory(std::vector<InventoryRow>& inventory) {
   }
 }
 
-std::set<std::string> HostNames(const Parts& parts) {
+std::set<std::string> HostNames(Parts& parts) {
   std::set<std::string> names;
   for (std::size_t i = 0; i < parts.logs.size(); ++i) {
     for (const HostLog& log : parts.logs[i].hosts) names.insert(log.host);
     names.insert(parts.jobs[i].table.hosts.begin(), parts.jobs[i].table.hosts.end());
     for (const Outage& outage : parts.histories[i].outages) names.insert(outage.host);
     for (const InventoryRow& row : parts.inventories[i]) names.insert(row.host);
+    parts.inspections[i].ForEachHost([&](const std::string& host) { names.insert(host); });
   }
   return names;
 }
@@ -156,11 +169,16 @@ FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional
   }
   auto inventory = sources::MergeInventories(std::move(parts.inventories), host_names);
   PreferOwnInventory(inventory);
+  std::erase_if(parts.outputs, [](const JobOutput& one) { return one.file.empty(); });
+  std::erase_if(parts.inspections, [](const Inspections& one) { return one.check.empty(); });
+  for (Inspections& one : parts.inspections) one.ForEachHost([&](std::string& host) { host = host_names.at(host); });
   return {.log = std::move(log),
           .jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window),
           .history = sources::MergeHistories(std::move(parts.histories), host_names),
           .inventory = std::move(inventory),
-          .lifetimes = sources::MergeLifetimes(std::move(parts.lifetimes))};
+          .lifetimes = sources::MergeLifetimes(std::move(parts.lifetimes)),
+          .inspections = std::move(parts.inspections),
+          .outputs = std::move(parts.outputs)};
 }
 
 }  // namespace gputriage::ingest

@@ -9,6 +9,7 @@
 #include "energy/serving/traces/trace_files.h"
 #include "ingest/shard_file.h"
 #include "sources/formats.h"
+#include "sources/job_output/job_output.h"
 #include "sources/kernel/kernel_log.h"
 #include "sources/kubernetes/kubectl_json.h"
 #include "sources/kubernetes/state_files.h"
@@ -26,6 +27,10 @@ namespace {
 
 KnownFormat Entry(Specificity specificity, const sources::Format& format) {
   return {format.name, InputKind::kTelemetry, format.detect, &format, specificity};
+}
+
+KnownFormat Entry(Specificity specificity, const sources::InspectionFormat& format) {
+  return {format.name, InputKind::kFaults, format.detect, nullptr, specificity, &format};
 }
 
 KnownFormat Entry(Specificity specificity, std::string_view name, InputKind kind,
@@ -64,7 +69,7 @@ const std::vector<KnownFormat>& Formats() {
       Entry(kDocument, kRankMapFormat, InputKind::kTrace, sources::IsRankMap),
       Entry(kDocument, kJobDescriptionFormat, InputKind::kTrace, sources::IsJobDescription),
       Entry(kDocument, kKubectlFormat, InputKind::kFaults, sources::kubernetes::IsKubectlJson),
-      Entry(kToolLayout, kStateMetricsFormat, InputKind::kFaults, sources::kubernetes::IsStateMetrics),
+      Entry(kDocument, kStateMetricsFormat, InputKind::kFaults, sources::kubernetes::IsStateMetrics),
       Entry(kToolLayout, sources::kPrometheusJson),
       Entry(kToolLayout, sources::kPrometheusText),
       Entry(kToolLayout, sources::kGpuBurn),
@@ -73,6 +78,16 @@ const std::vector<KnownFormat>& Formats() {
       Entry(kToolLayout, sources::kRedfish),
       Entry(kToolLayout, sources::kMlperfPower),
       Entry(kToolLayout, sources::kNvidiaSmiXml),
+      Entry(kToolWords, sources::kNvidiaSmiTable),
+      Entry(kToolLayout, sources::kNvidiaSmiListing),
+      Entry(kOneMeasure, sources::kNvidiaSmiError),
+      Entry(kToolLayout, sources::kNvidiaSmiNvlink),
+      Entry(kToolLayout, sources::kDcgmiVerdicts),
+      Entry(kToolLayout, sources::kNcclTests),
+      Entry(kToolLayout, sources::kIbstat),
+      Entry(kToolWords, sources::kNodeExporter),
+      Entry(kToolLayout, sources::kSinfoReasons),
+      Entry(kToolWords, sources::kKubernetesNodeText),
       Entry(kToolLayout, sources::kRocmSmiJson),
       Entry(kToolLayout, sources::kAmdSmiJson),
       Entry(kToolLayout, sources::kWandbEvents),
@@ -98,6 +113,7 @@ const std::vector<KnownFormat>& Formats() {
       Entry(kCommonNames, kRequestTableFormat, InputKind::kRequests, serving::IsRequestTable),
       Entry(kOneMeasure, kRateSeriesFormat, InputKind::kRequests, serving::IsRateSeries),
       Entry(kTellingLine, kKernelLogFormat, InputKind::kFaults, sources::IsKernelLog),
+      Entry(kTellingLine, kJobOutputFormat, InputKind::kFaults, sources::IsJobOutput),
       Entry(kAnyReading, sources::kGenericCsv),
   };
   return formats;

@@ -7,6 +7,7 @@
 
 #include "io/input.h"
 #include "sources/format.h"
+#include "sources/inspection.h"
 
 namespace gputriage::ingest {
 
@@ -18,6 +19,7 @@ inline constexpr std::string_view kJobDescriptionFormat = "job-description";
 inline constexpr std::string_view kProfilerTraceFormat = "pytorch-profiler";
 inline constexpr std::string_view kFlightRecordFormat = "flight-recorder";
 inline constexpr std::string_view kKernelLogFormat = "kernel-log";
+inline constexpr std::string_view kJobOutputFormat = "job-output";
 inline constexpr std::string_view kSacctFormat = "sacct";
 inline constexpr std::string_view kSacctJsonFormat = "sacct-json";
 inline constexpr std::string_view kScontrolJobsFormat = "scontrol-jobs";
@@ -60,6 +62,7 @@ struct KnownFormat {
   bool (*detect)(std::string_view head, const io::ReadOptions& options);
   const sources::Format* telemetry = nullptr;
   Specificity specificity = Specificity::kAnyReading;
+  const sources::InspectionFormat* inspection = nullptr;
 };
 
 const std::vector<KnownFormat>& Formats();

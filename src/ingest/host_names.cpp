@@ -23,8 +23,9 @@ std::string MachinePart(std::string name) {
       "messages|"
       "samples|data|wandb|events)";
   const std::string date = R"(20\d\d[-_]?[01]\d[-_]?[0-3]\d([-_T]?\d\d([-_:]?\d\d){0,2}Z?)?)";
-  static const std::regex ending(R"(\.(gz|zst|zstd|csv|tsv|txt|log|out|json|jsonl|xml|prom|dat|parquet)(\.\d{1,4})?$)",
-                                 std::regex::icase);
+  static const std::regex ending(
+      R"(\.(gz|zst|zstd|xz|bz2|tar|tgz|zip|dmesg|dmon|yaml|csv|tsv|txt|log|out|json|jsonl|xml|prom|dat|parquet)(\.\d{1,4})?$)",
+      std::regex::icase);
   static const std::regex trailing("(^|[-_. ])(" + sensor + "|" + date + R"()(\.\d{1,4})?$)", std::regex::icase);
   static const std::regex leading("^((nvidia[-_])?smi|dmon|dcgmi?|bmc|ipmi|dmesg|syslog|" + date + ")[-_. ]",
                                   std::regex::icase);
@@ -83,6 +84,8 @@ void NameHosts(std::vector<InputFile>& files, const std::string& pattern) {
     std::smatch match;
     if (stated && std::regex_search(files[i].name, match, *stated) && match.length(match.size() > 1 ? 1 : 0) > 0) {
       host = match.str(match.size() > 1 ? 1 : 0);
+    } else if (!files[i].stated_host.empty()) {
+      host = Printable(files[i].stated_host);
     } else if (host.empty() || (folders_with_name[host].size() > 1 && !numbered_fleet)) {
       host = folder_machines[i].empty() ? fs::path(files[i].name).stem().string() : folder_machines[i];
     }

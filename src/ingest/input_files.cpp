@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/containers.h"
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
 #include "ingest/mixed_series.h"
@@ -19,8 +20,11 @@
 #include "ingest/same_cards.h"
 #include "ingest/shard_file.h"
 #include "ingest/unexamined.h"
+#include "io/number.h"
 #include "io/parquet.h"
 #include "io/saving_mishaps.h"
+#include "sources/formats.h"
+#include "sources/job_output/job_output.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -50,15 +54,22 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
   return Join(names, " or ");
 }
 
+// Prose and logs have commas too, but not equally many on each line, and no numbers between them.
+bool HasEvenRows(std::string_view head) {
+  std::vector<std::string_view> lines = Split(head, '\n');
+  lines.resize(std::min<std::size_t>(lines.size(), 3));
+  return std::ranges::any_of(std::string_view(",;\t"), [&](char mark) {
+    const std::vector<std::string_view> cells = Split(lines.back(), mark);
+    const auto is_as_wide = [&](std::string_view line) { return Split(line, mark).size() == cells.size(); };
+    const auto is_number = [](std::string_view cell) { return io::ParseQuantity(cell).has_value(); };
+    return cells.size() > 1 && std::ranges::all_of(lines, is_as_wide) && std::ranges::any_of(cells, is_number);
+  });
+}
+
 [[noreturn]] void FailUnrecognised(const io::Input& input, std::string_view head,
                                    const std::vector<InputKind>& wanted) {
   head = Trim(head);
   if (head.empty()) input.Fail(0, kEmptyFile, "", "Check the command that wrote it.");
-  if (Contains(head, "| NVIDIA-SMI ") || Contains(head, "NVSMI LOG")) {
-    input.Fail(0, "this is nvidia-smi's display for people", "",
-               "Save nvidia-smi -q -x instead, or a log: nvidia-smi --format=csv -l 10 "
-               "--query-gpu=timestamp,index,uuid,temperature.gpu,power.draw,utilization.gpu,clocks.sm");
-  }
   // JSON's first line may be a lone bracket, which would show nothing.
   const std::size_t curly =
       head[0] == '{' || head[0] == '[' ? std::min(head.find("\u201C"), head.find("\u201D")) : std::string_view::npos;
@@ -67,8 +78,7 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
   const auto line_number = static_cast<std::uint64_t>(std::ranges::count(head.substr(0, start), '\n')) + 1;
   // --columns maps telemetry only.
   const bool wants_telemetry = std::ranges::find(wanted, InputKind::kTelemetry) != wanted.end();
-  const bool looks_like_table =
-      wants_telemetry && line.find_first_of(",;\t") != std::string_view::npos && head[0] != '{' && start == 0;
+  const bool looks_like_table = wants_telemetry && head[0] != '{' && start == 0 && HasEvenRows(head);
   input.Fail(
       line_number, fmt::format("{} {}", kNotRecognised, KindNames(wanted)), line,
       !looks_like_table ? "If it is, name its format with --input-format."
@@ -80,6 +90,13 @@ std::string KindNames(const std::vector<InputKind>& kinds) {
 std::string_view CommandFor(InputKind kind) {
   if (kind == InputKind::kServing) return "calibrate";
   return kind == InputKind::kRequests ? "simulate" : "diagnose";
+}
+
+// A job's output often starts with nvidia-smi's table, and may hold nothing that marks it.
+bool IsOutputOfJob(const InputFile& file, std::string_view head) {
+  if (file.format == nullptr) return !Trim(head).empty() && sources::HasJobOutputName(file.name);
+  return file.format->name == kJobOutputFormat ||
+         (file.format->telemetry == &sources::kNvidiaSmiTable && sources::IsJobOutput(head, file.options));
 }
 
 void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const KnownFormat* stated, Probe& probe) {
@@ -95,13 +112,17 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   probe.hashed_whole = head.size() < io::kProbeBytes;
   if (head.starts_with("{\n  \"schema\": ") && Contains(head, ",\n  \"inputs\": ["))
     input.Fail(0, kOwnResult, "", "Give the logs that it was made from.");
-  file.format = stated;
+  if (file.format == nullptr) file.format = stated;
   if (kShardFormat.detect(head, file.options)) {
     file.format = &FormatNamed(kShardFormat.name);
     // A repeated shard is an error of the merge, and not a copy to pass over.
     probe = {.content_hash = std::hash<std::string>()(file.name), .hashed_whole = true};
   }
   if (file.format == nullptr) file.format = DetectFormat(Formats(), head, file.options);
+  if (stated == nullptr && std::ranges::count(wanted, InputKind::kFaults) > 0 && IsOutputOfJob(file, head)) {
+    file.format = &FormatNamed(kJobOutputFormat);
+    probe = {.content_hash = std::hash<std::string>()(file.name), .hashed_whole = true};  // jobs may fail alike
+  }
   if (file.format == nullptr) FailUnrecognised(input, head, wanted);
   if (stated == nullptr) {
     const auto formats = FormatsWithin(input, *file.format, wanted);
@@ -167,7 +188,7 @@ std::string InputFile::HostCalled(std::string_view name_in_data) const {
 std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, const std::vector<InputKind>& wanted,
                                   const IngestOptions& options, Provenance& provenance) {
   const KnownFormat* stated = options.format.empty() ? nullptr : &FormatNamed(options.format);
-  std::vector<InputFile> files = SearchPaths(operands, provenance);
+  std::vector<InputFile> files = OpenContainers(SearchPaths(operands, provenance), options.read.strict, provenance);
   std::vector<Probe> probes(files.size());
   ParallelFor(files.size(), [&](std::size_t i) {
     files[i].options = options.read;

@@ -39,6 +39,7 @@ struct InputFile {
   std::shared_ptr<const std::map<std::string, std::string>> other_names;  // of hosts, as their cards have shown
   std::vector<std::string> renamings;                                     // those that this file showed, for the user
   telemetry::Detail detail;
+  std::string stated_host;  // by the report that it was a part of
 
   std::string HostCalled(std::string_view name_in_data) const;
   io::Input Open() const { return {name, path, options}; }

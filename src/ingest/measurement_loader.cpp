@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "ingest/read_account.h"
-#include "ingest/telemetry_loader.h"
 #include "energy/serving/calibration/measurement_table.h"
 #include "energy/serving/calibration/vllm_bench.h"
 #include "energy/serving/instance.h"
+#include "ingest/read_account.h"
+#include "ingest/telemetry_loader.h"
 #include "telemetry/summary.h"
 
 namespace gputriage::ingest {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "ingest/input_files.h"
 #include "energy/serving/calibration/measurement.h"
+#include "ingest/input_files.h"
 
 namespace gputriage::ingest {
 

@@ -15,7 +15,7 @@ void MinuteWatch::Add(std::span<const Sample> samples) {
     Sample& earlier = latest_[sample.device];
     if (std::exchange(earlier.time, sample.time) != sample.time) earlier.present = 0;
     bool differs = false;
-    for (std::uint32_t rest = sample.present & ~sample.row.OwnMetrics(); rest != 0; rest &= rest - 1) {
+    for (MetricSet rest = sample.present & ~sample.row.OwnMetrics(); rest != 0; rest &= rest - 1) {
       const auto metric = static_cast<Metric>(std::countr_zero(rest));
       differs = differs || (earlier.Has(metric) && earlier.Get(metric) != sample.Get(metric));
       earlier.Set(metric, sample.Get(metric));

@@ -181,7 +181,7 @@ class ServerReader {
         metric.by_use && (own.row.holder != 0 || own.row.slice != 0 || field.role == DcgmField::Role::kJobId);
     if (sources::IsUnsizedLoad(field, own.row)) input_.Assume(std::string(sources::kUnsizedLoad));
     const bool is_fallback = field.role == DcgmField::Role::kFallback;
-    std::uint32_t& has_best = has_best_[device];
+    MetricSet& has_best = has_best_[device];
     if (is_fallback && (has_best & Bit(field.metric)) != 0) return;
     GpuPeriod& gpu = period_[device];
     gpu.samples.resize(steps_);
@@ -290,7 +290,7 @@ class ServerReader {
   std::vector<std::pair<TimeNs, TimeNs>> silences_;
   std::size_t steps_ = 0;
   std::map<DeviceId, GpuPeriod> period_;
-  std::map<DeviceId, std::uint32_t> has_best_;  // a Bit for each metric that needs no fallback
+  std::map<DeviceId, MetricSet> has_best_;  // a Bit for each metric that needs no fallback
   std::set<const DcgmField*> fallbacks_used_;
   std::size_t refused_size_ = std::numeric_limits<std::size_t>::max();
 };

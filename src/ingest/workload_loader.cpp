@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ingest/read_account.h"
 #include "energy/serving/traces/synthetic_lengths.h"
 #include "energy/serving/traces/trace_files.h"
+#include "ingest/read_account.h"
 
 namespace gputriage::ingest {
 namespace {

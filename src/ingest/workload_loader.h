@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "ingest/input_files.h"
 #include "energy/serving/workload.h"
+#include "ingest/input_files.h"
 
 namespace gputriage::ingest {
 

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/time_parser.h"
+#include "io/archive.h"
 
 namespace gputriage::io {
 namespace {
@@ -21,15 +22,11 @@ struct Signature {
   std::string_view remedy;
 };
 
-constexpr std::string_view kUnpack = "Unpack it first; gzip and zstd files are read directly.";
+constexpr std::string_view kUnpack = "Unpack it first; tar, zip, gzip, zstd, xz and bzip2 are read directly.";
 constexpr std::string_view kSaveAsText = "Save it as plain text, or give the file that it was made from.";
 constexpr auto kSignatures = std::to_array<Signature>({
-    {0, "PK\x03\x04", "this is a zip archive or a workbook", "Unpack it, or save the sheet as CSV."},
+    {0, "PK\x03\x04", "this is a workbook", "Save the sheet as CSV."},
     {0, "\xd0\xcf\x11\xe0", "this is an Excel or Word file", "Save the sheet as CSV."},
-    {257, "ustar\0"sv, "this is a tar archive", kUnpack},
-    {257, "ustar  \0"sv, "this is a tar archive", kUnpack},
-    {4, "1AY&SY", "this is a bzip2 archive", kUnpack},
-    {0, "\3757zXZ", "this is an xz archive", kUnpack},
     {0, "7z\xbc\xaf", "this is a 7z archive", kUnpack},
     {0, "Rar!\x1a", "this is a rar archive", kUnpack},
     {0, "%PDF-", "this is a PDF document", kSaveAsText},
@@ -140,6 +137,7 @@ void RequirePlainText(const Input& input) {
   for (const auto& [offset, bytes, problem, remedy] : kSignatures) {
     if (head.size() > offset && head.compare(offset, bytes.size(), bytes) == 0) input.Fail(0, problem, "", remedy);
   }
+  if (IsArchive(head)) input.Fail(0, "this is an archive, and a single file is needed here", "", "Unpack it first.");
   const std::string start = ToLower(Trim(head));
   if (start.starts_with("<!doctype html") || start.starts_with("<html"))
     input.Fail(0, "this is a web page", "", "Download the raw file, or save the text alone.");

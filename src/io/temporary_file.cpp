@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -43,6 +45,11 @@ TemporaryFile::~TemporaryFile() { ::close(descriptor_); }
 void TemporaryFile::Append(std::string_view bytes) {
   if (!WriteAll(descriptor_, bytes)) Fail("write", errno);
   size_bytes_ += bytes.size();
+}
+
+void TemporaryFile::SetDate(std::int64_t epoch_s) const {
+  const std::array<timespec, 2> times{{{epoch_s, 0}, {epoch_s, 0}}};
+  if (::futimens(descriptor_, times.data()) != 0) Fail("date", errno);
 }
 
 void TemporaryFile::ReadAt(std::uint64_t offset, char* buffer, std::size_t size) const {

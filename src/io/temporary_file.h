@@ -16,6 +16,8 @@ class TemporaryFile {
   TemporaryFile& operator=(const TemporaryFile&) = delete;
 
   void Append(std::string_view bytes);
+  // As the time at which it was last written.
+  void SetDate(std::int64_t epoch_s) const;
   void ReadAt(std::uint64_t offset, char* buffer, std::size_t size) const;
   std::uint64_t SizeBytes() const { return size_bytes_; }
   // Opens the file again for as long as this object lives.

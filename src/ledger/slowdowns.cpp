@@ -1,4 +1,5 @@
 #include "ledger/slowdowns.h"
+#include "telemetry/slowdown_point.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,6 +30,7 @@ struct ClockState {
   const ClockNorm* norm = nullptr;
   const GpuSurvey* survey = nullptr;
   double usual_limit_w = 0;
+  double hot_memory_c = 0;
   bool is_busy = false;
   bool is_throttled = false;
   Capped capped = Capped::kNo;
@@ -66,7 +68,8 @@ class ClockWatch {
     for (const telemetry::DeviceDigest& device : machine.Track().devices) {
       const ClockNorm& norm = norms.Of(device);
       gpus_.push_back({&norm, &survey.gpus[gpus_.size()],
-                       std::max(norm.UsualLimitW(), device[Metric::kPowerLimitW].Max().value_or(0))});
+                       std::max(norm.UsualLimitW(), device[Metric::kPowerLimitW].Max().value_or(0)),
+                       telemetry::HotMemoryC(device)});
     }
   }
 
@@ -147,6 +150,7 @@ class ClockWatch {
       return Hindrance::kPowerLimit;
     if (gpu.survey->slowdown && reading[Metric::kTempC] >= gpu.survey->slowdown->temp_c - kThinMarginC)
       return Hindrance::kHeat;
+    if (reading[Metric::kMemTempC] >= gpu.hot_memory_c) return Hindrance::kHeat;
     return !on_node && gpu.capped == Capped::kPerhaps ? Hindrance::kPerhapsTheCap : Hindrance::kUnknown;
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <set>
 #include <thread>
@@ -29,6 +30,10 @@ constexpr double kLongestPreparationS = 600;
 constexpr const char* kLoadKey = "burn_load";
 constexpr const char* kNvLinksKey = "nvlinks_up";
 constexpr const char* kVerdictKey = "burn_verdict";
+constexpr auto kLinkFigures = std::to_array<std::pair<const char*, std::optional<double> BurnGpu::*>>(
+    {{"burn_from_host_gb_per_s", &BurnGpu::from_host_gb_per_s},
+     {"burn_to_peer_gb_per_s", &BurnGpu::to_peer_gb_per_s},
+     {"burn_pcie_width", &BurnGpu::pcie_width}});
 
 // Two burns' rates compare only when this is the same.
 std::string LoadName(const devices::Nvml& nvml, const devices::Precision& precision) {
@@ -49,6 +54,7 @@ void HoldToBaseline(RunFacts baseline, const std::string& load, BurnTest& test) 
   test.baseline_tflops = baseline.tflops_per_gpu;
   test.baseline_nvlinks = static_cast<unsigned>(
       std::clamp<std::int64_t>(io::ParseInteger(baseline.setup[kNvLinksKey]).value_or(0), 0, UINT16_MAX));
+  for (const auto& [key, figure] : kLinkFigures) test.baseline_gpu.*figure = io::ParseNumber(baseline.setup[key]);
   if (!test.expected_gpus && !baseline.gpus.empty()) test.expected_gpus = baseline.gpus.size();
 }
 
@@ -93,6 +99,24 @@ std::optional<devices::CudaDevice> Choose(const std::vector<devices::CudaDevice>
   return std::nullopt;
 }
 
+// The one before and the one after, in a ring.
+std::vector<devices::CudaDevice> NeighboursOf(std::size_t gpu, const std::map<std::size_t, devices::CudaDevice>& all) {
+  const auto own = all.find(gpu);
+  const auto after = std::next(own) == all.end() ? all.begin() : std::next(own);
+  const auto before = std::prev(own == all.begin() ? all.end() : own);
+  if (after == own) return {};
+  return before == after ? std::vector{after->second} : std::vector{before->second, after->second};
+}
+
+// A later burn is held to this one's weakest GPU.
+void SaveLinks(const BurnTest& test, RunFacts& facts) {
+  for (const auto& [key, figure] : kLinkFigures) {
+    const auto own = [figure = figure](const BurnGpu& gpu) { return gpu.*figure; };
+    const auto least = std::ranges::min_element(test.gpus, std::less(), own);
+    if (least != test.gpus.end() && own(*least)) facts.setup[key] = fmt::format("{:.4g}", own(*least).value_or(0));
+  }
+}
+
 class Session {
  public:
   Session(BurnOptions options, const std::atomic<bool>& interrupted)
@@ -117,7 +141,8 @@ class Session {
       facts.setup[kLoadKey] = load;
     });
     recorder.Start();
-    for (const auto& [gpu, device] : chosen) workers_[gpu] = BurnWorker::Start(nvml_, gpu, device, options_.precision);
+    for (const auto& [gpu, device] : chosen)
+      workers_[gpu] = BurnWorker::Start(nvml_, gpu, device, NeighboursOf(gpu, chosen), options_.precision);
     Drive();
     const RecordingResult recording = recorder.Finish();
     BurnResult result = Judge(recording);
@@ -229,6 +254,7 @@ class Session {
     facts.setup[kVerdictKey] = Name(result.verdict.outcome);
     facts.findings = result.verdict.findings;
     facts.flops = flops_;
+    SaveLinks(test_, facts);
     facts.tflops_per_gpu = test_.TflopsPerGpu();
     for (const BurnGpu& gpu : test_.gpus) {
       if (gpu.tflops) facts.gpus.push_back({test_.host, gpu.gpu, *gpu.tflops});

@@ -28,15 +28,23 @@ void AddCounters(const Sample& before, const Sample& now, std::initializer_list<
   if (most_s) total_s = total_s.value_or(0) + *most_s;
 }
 
-std::optional<std::string> PcieFault(const GpuHealth& health) {
-  if (health.pcie_width && health.pcie_width < health.pcie_max_width) {
-    return fmt::format("has a PCIe link of x{} instead of x{}", *health.pcie_width, health.pcie_max_width.value_or(0));
+// Many platforms give a card fewer lanes than it has, so its width is held to the baseline's, or else its peers'.
+std::optional<std::string> PcieFault(const GpuHealth& health, const telemetry::BurnGpu& gpu,
+                                     const telemetry::BurnTest& test) {
+  std::vector<double> widths;
+  for (const telemetry::BurnGpu& peer : test.gpus) {
+    if (peer.pcie_width && peer.gpu.model == gpu.gpu.model) widths.push_back(*peer.pcie_width);
   }
+  const double usual = test.baseline_gpu.pcie_width.value_or(widths.empty() ? 0 : stats::HighMedian(widths));
+  if (gpu.pcie_width && *gpu.pcie_width < usual)
+    return fmt::format("has a PCIe link of x{} instead of x{}", *gpu.pcie_width, usual);
   if (health.pcie_generation && health.pcie_generation < health.pcie_max_generation) {
     return fmt::format("ran PCIe generation {} instead of {} under load", *health.pcie_generation,
                        health.pcie_max_generation.value_or(0));
   }
-  if (health.pcie_width && health.pcie_max_width && health.pcie_generation && health.pcie_max_generation) return "";
+  const bool is_wide =
+      health.pcie_width && (test.baseline_gpu.pcie_width || health.pcie_width == health.pcie_max_width);
+  if (is_wide && health.pcie_generation && health.pcie_max_generation) return "";
   return std::nullopt;
 }
 
@@ -133,6 +141,9 @@ void AddHealth(const RecordingResult& recording, const std::vector<std::optional
     auto& codes = test.gpus[*xid.gpu].new_xids;
     AddXid(xid.code, codes ? *codes : codes.emplace());
   }
+  for (std::size_t at = 0; at < under_load.size(); ++at) {
+    if (const auto& loaded = under_load[at]) test.gpus[at].pcie_width = loaded->pcie_width;
+  }
   for (std::size_t at = 0; at < recording.health_at_end.size(); ++at) {
     const GpuHealth& end = recording.health_at_end[at];
     telemetry::BurnGpu& gpu = test.gpus[at];
@@ -141,7 +152,7 @@ void AddHealth(const RecordingResult& recording, const std::vector<std::optional
     gpu.remap_pending = end.remap_pending;
     gpu.remap_failed = end.remap_failed;
     gpu.nvlink_fault = NvLinkFault(recording, test, at);
-    if (const auto& loaded = under_load[at]) gpu.pcie_fault = PcieFault(*loaded);
+    if (const auto& loaded = under_load[at]) gpu.pcie_fault = PcieFault(*loaded, gpu, test);
   }
 }
 

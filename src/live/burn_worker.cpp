@@ -4,16 +4,23 @@
 
 #include <thread>
 
+#include "devices/transfer_rates.h"
+
 namespace gputriage::live {
 
 using Clock = std::chrono::steady_clock;
 using devices::GemmLoad;
 
 std::shared_ptr<BurnWorker> BurnWorker::Start(std::shared_ptr<const devices::Nvml> nvml, std::size_t gpu,
-                                              const devices::CudaDevice& device, const devices::Precision& precision) {
+                                              const devices::CudaDevice& device,
+                                              std::vector<devices::CudaDevice> neighbours,
+                                              const devices::Precision& precision) {
   auto worker = std::make_shared<BurnWorker>();
-  std::thread([worker, nvml = std::move(nvml), gpu, device, precision]() mutable {
+  std::thread([worker, nvml = std::move(nvml), gpu, device, neighbours = std::move(neighbours), precision]() mutable {
     try {
+      const devices::TransferRates rates = MeasureTransfers(devices::Cuda::Load(), device, neighbours);
+      worker->own_.seen.from_host_gb_per_s = rates.from_host_gb_per_s;
+      worker->own_.seen.to_peer_gb_per_s = rates.to_peer_gb_per_s;
       worker->Run(*nvml, gpu, device, precision);
     } catch (const devices::UnsupportedLoad& error) {
       worker->own_.seen.left_out = error.what();

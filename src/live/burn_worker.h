@@ -27,7 +27,9 @@ class BurnWorker {
   };
 
   static std::shared_ptr<BurnWorker> Start(std::shared_ptr<const devices::Nvml> nvml, std::size_t gpu,
-                                           const devices::CudaDevice& device, const devices::Precision& precision);
+                                           const devices::CudaDevice& device,
+                                           std::vector<devices::CudaDevice> neighbours,
+                                           const devices::Precision& precision);
 
   void Enter(BurnPhase phase) { phase_ = phase; }
   Progress Snapshot() const;

@@ -35,6 +35,7 @@ class Recorder::Session : public std::enable_shared_from_this<Session> {
   Session(std::shared_ptr<const devices::Nvml> nvml, RecorderOptions options)
       : nvml_(std::move(nvml)), options_(std::move(options)), details_(DescribeMachine(*nvml_)) {
     details_.interval_s = options_.interval_s;
+    unwritten_health_ = details_.latest_health;
     details_.facts.idle_gpu_power_w = IdleGpuPowerW(*nvml_, details_.latest_health);
     if (options_.folder.empty()) return;
     folder_.emplace(options_.folder, details_.host, details_.gpus);
@@ -150,8 +151,10 @@ class Recorder::Session : public std::enable_shared_from_this<Session> {
   void ReadGpus() {
     const TimeNs time = Now();
     std::vector<Sample> samples;
+    const std::vector<devices::GpuHealth> health = std::exchange(unwritten_health_, {});
     for (std::size_t gpu = 0; gpu < nvml_->Gpus().size(); ++gpu) {
       devices::GpuReading reading = nvml_->Read(gpu);
+      if (gpu < health.size() && reading.sample.HasReadings()) health[gpu].AddTo(reading.sample);
       Stamp(reading.sample, gpu, time);
       if (reading.lost) WarnOfLoss(gpu);
       if (reading.sample.present != 0) samples.push_back(reading.sample);
@@ -181,6 +184,7 @@ class Recorder::Session : public std::enable_shared_from_this<Session> {
         Warn(nvml_->Gpus()[gpu].Label() + " had an uncorrectable memory error.");
       }
     }
+    unwritten_health_ = health;
     Change([&](RunDetails& details) { details.latest_health = std::move(health); });
   }
 
@@ -272,6 +276,7 @@ class Recorder::Session : public std::enable_shared_from_this<Session> {
   const std::chrono::system_clock::time_point wall_origin_ = std::chrono::system_clock::now();
   const Clock::time_point steady_origin_ = Clock::now();
 
+  std::vector<devices::GpuHealth> unwritten_health_;  // goes with the next readings; the polling thread's own
   std::recursive_mutex callback_mutex_;
   bool closed_ = false;
 

@@ -34,6 +34,12 @@ constexpr auto kKindNames = std::to_array<KindNames>({
     {"log_gap", "gap"},
     {"burn_failed", "burn_failed"},
     {"driver_not_answering", "driver"},
+    {"link_fault", "link"},
+    {"network_fault", "network"},
+    {"host_fault", "host"},
+    {"driver_fault", "driver"},
+    {"diagnostic_failed", "diagnostic"},
+    {"job_failed", "program"},
     {"hung_job", "waste"},
     {"idle_job", "waste"},
     {"unused_gpus", "waste"},
@@ -118,7 +124,7 @@ void RankFindings(std::vector<Finding>& findings) {
   };
   SortFindings(findings, [](const Finding& finding) {
     return std::tuple(finding.NeedsAction(), finding.severity, finding.gpu_hours_lost.value_or(0),
-                      finding.kwh_lost.value_or(0),
+                      finding.kwh_lost.value_or(0), -finding.margin_c.value_or(1e3),
                       Place{finding.host + " " + finding.gpu.Label() + " " + finding.Id()});
   });
 }

@@ -36,6 +36,12 @@ enum class Kind {
   kLogGap,
   kBurnFailed,
   kDriverNotAnswering,
+  kLinkFault,
+  kNetworkFault,
+  kHostFault,
+  kDriverFault,
+  kDiagnosticFailed,
+  kJobFailed,
   kHungJob,
   kIdleJob,
   kUnusedGpus,
@@ -69,10 +75,12 @@ enum class Resolution {
   kLogResumed,
   kJobEnded,
   kWorkResumed,
-  kBackInService
+  kBackInService,
+  kWentQuiet,
+  kWithdrawn
 };
 
-// views/findings/remedies.cpp has the advice and the commands of each.
+// report/findings/remedies.cpp has the advice and the commands of each.
 enum class Remedy {
   kStated,  // in the symptom
   kNothingNow,
@@ -118,6 +126,29 @@ enum class Remedy {
   kCheckDriver,
   kCancelJob,
   kResumeNode,
+  kAlignVersions,
+  kLoadDriver,
+  kRestartFabric,
+  kReseatCard,
+  kPlanReseating,
+  kCompareWithPlatform,
+  kDrainPeers,
+  kMendNetwork,
+  kCheckCable,
+  kReplaceDimm,
+  kReadEventLog,
+  kReadStack,
+  kLimitMemory,
+  kMendStorage,
+  kCheckStorage,
+  kWatchCount,
+  kLookUpLine,
+  kLeaveToOwner,
+  kFollowTest,
+  kRepeatTest,
+  kHalveTheTest,
+  kExamineNode,
+  kDrainAndExamine,
 };
 
 // One problem. It holds no sentence of ours: those are made from it last.
@@ -148,8 +179,9 @@ struct Finding {
   std::optional<double> cost;           // in money
   double gpu_hours_outside_period = 0;  // the part of the loss that the ledger does not cover
   Basis basis = Basis::kMeasured;
-  bool others_wait = false;  // the cost includes the other GPUs of its jobs
-  double gpus_at_stake = 0;  // the GPU-hours that each hour of waiting will cost
+  bool others_wait = false;        // the cost includes the other GPUs of its jobs
+  std::optional<double> margin_c;  // of a hot GPU or node, to slowdown at its peak
+  double gpus_at_stake = 0;        // the GPU-hours that each hour of waiting will cost
 
   State Status() const { return resolution ? State::kResolved : State::kActive; }
   // What --fail-on and the first actions go by.
@@ -189,7 +221,7 @@ std::string_view Name(Kind kind);
 std::string_view Name(Cause cause);
 std::string_view Name(CheckStatus status);
 
-// Those that need action first; then by severity, GPU-hours and energy.
+// Those that need action first; then by severity, GPU-hours, energy and nearness to slowdown.
 void RankFindings(std::vector<Finding>& findings);
 
 // Sorts by `key`, highest first, working it out once for each.

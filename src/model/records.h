@@ -7,15 +7,20 @@
 #include <vector>
 
 #include "model/gpu_identity.h"
+#include "model/health.h"
 #include "model/interval.h"
+#include "model/job_output.h"
 
 namespace gputriage {
 
-// A GPU or NVSwitch as the kernel log names it. A card that was swapped is another device at the same address.
+// What a line of the kernel log is about. Up to kNetwork, it has a PCI address.
+enum class Part : std::uint8_t { kGpu, kSwitch, kPcieLink, kNetwork, kHostMemory, kStorage, kKernel, kSoftware };
+
+// A part of a host as the kernel log names it. A card that was swapped is another device at the same address.
 struct LoggedDevice {
   std::string host;
   GpuIdentity identity;    // the PCI address, and the UUID and serial where the log gives them
-  bool is_switch = false;  // its codes are SXids, which have their own numbering
+  Part part = Part::kGpu;  // a switch's codes are SXids, which have their own numbering
 };
 
 enum class LogClock : std::uint8_t {
@@ -24,7 +29,7 @@ enum class LogClock : std::uint8_t {
   kUtc,
 };
 
-// One Xid, SXid or fallen-off-the-bus message. Storms have millions, so it is small.
+// One Xid, SXid, fallen-off-the-bus message or signature. Storms have millions, so it is small.
 struct Event {
   static constexpr std::uint8_t kFatal = 1;     // the line says so
   static constexpr std::uint8_t kNonFatal = 2;  // the line says so, or "Correctable"
@@ -57,6 +62,13 @@ struct UndatedBoot {
   TimeWindow window;   // which applies once its lines have dates
 };
 
+// The lines of one signature that is no incident.
+struct Remark {
+  std::uint64_t lines = 0;
+  std::string text;  // of the first
+  std::optional<Interval> when;
+};
+
 // What a host's logs cover, whether or not they hold an error.
 struct HostLog {
   std::string host;
@@ -66,6 +78,8 @@ struct HostLog {
   std::vector<TimeNs> boots;                          // the dated reboots alone
   std::vector<CardNaming> cards;                      // in order
   std::optional<UndatedBoot> undated_boot;            // until logs are merged
+  std::map<std::uint32_t, Remark> remarks;            // by code
+  bool lacks_kernel_lines = false;                    // only other programs wrote to it
   bool dated_from_boot = false;  // some errors had only an uptime, which was added to the last boot
 };
 
@@ -181,9 +195,12 @@ struct FaultRecords {
   OutageHistory history;
   std::vector<InventoryRow> inventory;
   LifetimeTable lifetimes;
+  std::vector<Inspections> inspections;
+  std::vector<JobOutput> outputs;
 
   bool Empty() const {
-    return log.hosts.empty() && jobs.jobs.empty() && history.outages.empty() && lifetimes.rows.empty();
+    return log.hosts.empty() && jobs.jobs.empty() && history.outages.empty() && lifetimes.rows.empty() &&
+           inspections.empty() && outputs.empty();
   }
 };
 

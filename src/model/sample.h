@@ -27,7 +27,27 @@ enum class Metric : std::uint8_t {
   kSmActivePct,
   kTensorActivePct,
   kDramActivePct,
+  kMemSlowdownTempC,
   kXid,  // the code of the latest error, or 0
+  // Health: the readings that are judged by themselves.
+  kEccCorrected,  // since the last reset
+  kEccUncorrected,
+  kUncorrectedRemaps,
+  kRetiredPages,
+  kRepairPending,
+  kRemapFailed,
+  kBeyondRepair,
+  kRecoveryAction,  // the values of Xid 154
+  kErrorState,
+  kPcieReplays,
+  kPcieGeneration,
+  kPcieMaxGeneration,
+  kPcieWidth,
+  kPcieMaxWidth,
+  kNvlinkReplays,
+  kNvlinkRecoveries,
+  kNvlinkCrcErrors,
+  kNvlinksDown,
   // The rest are counters, which only grow until they are reset.
   kEnergyJ,
   kPowerCapS,
@@ -38,10 +58,11 @@ enum class Metric : std::uint8_t {
 inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kPowerBrakeS) + 1;
 
 // A Bit for each of some metrics.
-using MetricSet = std::uint32_t;
+using MetricSet = std::uint64_t;
 
 constexpr std::size_t Index(Metric metric) { return static_cast<std::size_t>(metric); }
 constexpr MetricSet Bit(Metric metric) { return MetricSet{1} << Index(metric); }
+constexpr bool IsHealth(Metric metric) { return metric > Metric::kXid && metric < Metric::kEnergyJ; }
 constexpr bool IsCounter(Metric metric) { return metric >= Metric::kEnergyJ; }
 
 // What a MIG slice has of its own, and what a pod on a shared card has. Their other readings repeat the card's.
@@ -100,11 +121,11 @@ struct CardRow {
 struct Sample {
   TimeNs time = 0;
   DeviceId device = 0;
-  std::uint32_t present = 0;        // a Bit for each metric in `values`
   std::uint16_t reasons = 0;        // those that are active
   std::uint16_t reasons_known = 0;  // those that the source reports at all
   TimeKind time_kind = TimeKind::kNone;
   CardRow row;
+  MetricSet present = 0;                    // a Bit for each metric in `values`
   std::array<double, kMetricCount> values;  // left unset where not present: clearing it costs a tenth of the parse
 
   bool HasReadings() const { return present != 0 || reasons_known != 0; }

@@ -38,6 +38,7 @@ struct ClockDeficit {
   std::optional<double> limit_w;  // both set where its limit was the lower
   std::optional<double> peer_limit_w;
   std::optional<double> peak_c;
+  std::optional<double> hot_memory_c;  // set where its memory was at its own limit
   std::optional<SlowdownPoint> slowdown;
   bool is_lasting = true;
   bool is_doubtful = false;  // a heavier job at the power cap would look the same
@@ -167,7 +168,8 @@ struct DeviceFault {
   std::string code;
   std::string code_name;
   std::string logged_text;
-  bool is_switch = false;
+  Part part = Part::kGpu;
+  std::string address;      // of a part that is no GPU
   bool from_gauge = false;  // no kernel log has it
   std::size_t incident_count = 0;
   std::vector<IncidentNote> latest_incidents;
@@ -232,12 +234,39 @@ struct ForgottenDrain {
   double duration_s = 0;
 };
 
+// Why a job ended, by its own output.
+struct JobFailure {
+  enum class Suspicion { kNone, kSilent, kBehind, kElsewhere };
+
+  std::string job;
+  std::string file;
+  std::size_t jobs = 1;
+  std::size_t signature = 0;
+  OutputLine line;
+  std::vector<std::string> hosts;
+  RankSeat seat;  // to which the line or the suspect points
+  bool is_killed_by_fault = false;
+  // Of a timeout.
+  double waited_s = 0;
+  std::size_t waiting_ranks = 0;
+  std::vector<int> suspects;
+  Suspicion suspicion = Suspicion::kNone;
+};
+
+struct SlowerSteps {
+  std::string job;
+  std::int64_t step = 0;  // the first slow one that was logged
+  double before_s = 0;    // the medians
+  double after_s = 0;
+  double duration_s = 0;
+};
+
 struct SilentDriver {
   double duration_s = 0;
 };
 
 using Symptom = std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps,
                              ThermalCreep, HotGpu, HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure,
-                             SilentDriver, Waste, ForgottenDrain>;
+                             SilentDriver, Waste, ForgottenDrain, Condition, JobFailure, SlowerSteps>;
 
 }  // namespace gputriage

@@ -15,6 +15,8 @@ extern const Format kPrometheusText;
 extern const Format kRecording;
 extern const Format kSeriesCsv;
 extern const Format kNvidiaSmiXml;
+extern const Format kNvidiaSmiTable;
+extern const Format kNvidiaSmiListing;
 extern const Format kRocmSmiJson;
 extern const Format kAmdSmiJson;
 extern const Format kAmdCsv;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/gpu_identity.h"
 #include "base/time.h"
+#include "model/gpu_identity.h"
 
 namespace gputriage::stragglers {
 

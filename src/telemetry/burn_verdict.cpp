@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "stats/descriptive.h"
 
 namespace gputriage::telemetry {
 namespace {
@@ -86,6 +87,29 @@ Fault BehindPeers(const BurnGpu& gpu, const BurnTest& test) {
                                                          100 * shortfall, *gpu.tflops, median));
 }
 
+// A GPU on the far socket gets some two thirds of a near one's rate, and a link at half its width or speed gets half.
+Fault SlowTransfer(const BurnGpu& gpu, const BurnTest& test, std::optional<double> BurnGpu::*rate,
+                   std::string_view what) {
+  constexpr double kLeastShare = 0.6;
+  std::vector<double> peers;
+  for (const BurnGpu& other : test.gpus) {
+    if (&other != &gpu && other.*rate && other.gpu.model == gpu.gpu.model) peers.push_back(*(other.*rate));
+  }
+  const std::optional<double> baseline = test.baseline_gpu.*rate;
+  if (!(gpu.*rate) || (peers.empty() && !baseline)) return {};
+  const double usual = baseline ? *baseline : stats::LowMedian(peers);
+  return FaultIf(*(gpu.*rate) < kLeastShare * usual,
+                 fmt::format("copied {} at {:.3g} GB/s, against {} {:.3g}", what, *(gpu.*rate),
+                             baseline ? "the baseline's" : "its peers'", usual));
+}
+
+Fault SlowUpload(const BurnGpu& gpu, const BurnTest& test) {
+  return SlowTransfer(gpu, test, &BurnGpu::from_host_gb_per_s, "from the host");
+}
+Fault SlowPeerCopy(const BurnGpu& gpu, const BurnTest& test) {
+  return SlowTransfer(gpu, test, &BurnGpu::to_peer_gb_per_s, "to other GPUs");
+}
+
 struct Rule {
   const char* cause;
   Fault (*apply)(const BurnGpu&, const BurnTest&);
@@ -112,10 +136,14 @@ constexpr auto kRules = std::to_array<Rule>({
      "Reset the GPU, which applies the remap, and burn again."},
     {"remap_failed", RemapFailed, "no row-remapping state",
      "Run the vendor's field diagnostic and ask for a replacement."},
-    {"degraded_pcie", Pcie, "no PCIe state",
+    {"degraded_pcie", Pcie, "no PCIe state, or a width that may be the platform's own",
      "Check that the slot is wired for the full width, then reseat the card and its riser."},
     {"degraded_nvlink", NvLink, "no NVLink, or links that may be unused by design",
      "Check the fabric manager's log and reseat the bridge or baseboard."},
+    {"slow_host_link", SlowUpload, "no rate, or neither a peer nor a baseline",
+     "Reseat the card and its riser, and check the slot's settings."},
+    {"slow_peer_link", SlowPeerCopy, "no direct copies between GPUs, or nothing to compare with",
+     "Check its NVLinks, and that ACS is off on its PCIe switch."},
     {"behind_peers", BehindPeers, "no rate, or no peer of the same model",
      "Compare its power limit, clocks and temperature with its peers'."},
 });
@@ -220,8 +248,8 @@ BurnVerdict JudgeBurn(const BurnTest& test) {
   }
   CheckCount(test, verdict);
   CheckBaseline(test, verdict);
-  verdict.checks.push_back(
-      {"interconnect", CheckStatus::kNotChecked, "the bandwidth of PCIe, NVLink and the network is not tested"});
+  verdict.checks.push_back({"interconnect", CheckStatus::kNotChecked,
+                            "the network is not tested; give nccl-tests' output to gputriage diagnose"});
   const bool all_measured =
       !test.gpus.empty() && std::ranges::all_of(test.gpus, [](const BurnGpu& gpu) { return gpu.tflops.has_value(); });
   if (!verdict.findings.empty()) {

@@ -32,6 +32,9 @@ struct BurnGpu {
   std::optional<std::uint64_t> uncorrectable_ecc;
   std::optional<bool> remap_pending;
   std::optional<bool> remap_failed;
+  std::optional<double> from_host_gb_per_s;
+  std::optional<double> to_peer_gb_per_s;
+  std::optional<double> pcie_width;
   std::optional<std::string> pcie_fault;  // empty for a sound link
   std::optional<std::string> nvlink_fault;
 
@@ -48,6 +51,7 @@ struct BurnTest {
   std::optional<std::size_t> expected_gpus;
   std::optional<double> baseline_tflops;  // per GPU
   unsigned baseline_nvlinks = 0;          // that each GPU had up
+  BurnGpu baseline_gpu;                   // the least of its transfer rates and link widths
 
   std::optional<double> TflopsPerGpu() const;
 };

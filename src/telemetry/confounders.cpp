@@ -25,7 +25,9 @@ Setup SetupOf(const Side& side, const RunTable& table) {
     }
     if (!row->run) continue;
     const Run& run = table.runs[*row->run];
-    for (const auto& [name, value] : run.facts.setup) setup[name].insert(value);
+    for (const auto& [name, value] : run.facts.setup) {
+      if (!name.ends_with("_gb_per_s")) setup[name].insert(value);  // a burn measures those, so they always differ
+    }
     for (const HostDigest& host : run.hosts) {
       for (const DeviceDigest& gpu : host.gpus.devices) {
         if (!gpu.identity.model.empty()) setup["GPU model"].insert(gpu.identity.model);

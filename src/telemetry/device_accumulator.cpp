@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t kThermalFlag = 1U << reason::kCount;
 constexpr std::uint32_t kHardwareFlag = kThermalFlag << 1;
-constexpr std::uint32_t kTimeCounters =
+constexpr MetricSet kTimeCounters =
     Bit(Metric::kPowerCapS) | Bit(Metric::kSwThermalS) | Bit(Metric::kHwThermalS) | Bit(Metric::kPowerBrakeS);
 
 std::uint32_t ActiveFlags(std::uint32_t reasons) {
@@ -36,7 +36,7 @@ void DeviceAccumulator::Add(const Sample& sample, DeviceDigest& digest, Step& st
   const std::uint32_t known = KnownFlags(sample.reasons_known);
   const std::uint32_t flags = ActiveFlags(sample.reasons) & known;
   AddShares(sample, digest, flags, known);
-  constexpr std::uint32_t kGauges = Bit(Metric::kEnergyJ) - 1;
+  constexpr MetricSet kGauges = Bit(Metric::kEnergyJ) - 1;
   lockstep_.Narrow(sample.present & kGauges, known, digest);
   lockstep_.Add(sample, flags, step);
   ForEachBit(known & ~lockstep_.Flags(), [&](std::size_t flag) {

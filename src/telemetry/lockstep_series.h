@@ -18,11 +18,11 @@ Series& FlagSeries(DeviceDigest& digest, std::size_t flag);
 // time for all, and a flag that is off costs nothing. This halves the cost of a sample.
 class LockstepSeries {
  public:
-  std::uint32_t Gauges() const { return gauges_; }
+  MetricSet Gauges() const { return gauges_; }
   std::uint32_t Flags() const { return flags_; }
 
   // Drops the gauges and flags that a sample lacks, having written what they held to `digest`.
-  void Narrow(std::uint32_t gauges, std::uint32_t flags, DeviceDigest& digest) {
+  void Narrow(MetricSet gauges, std::uint32_t flags, DeviceDigest& digest) {
     if ((gauges_ & ~gauges) == 0 && (flags_ & ~flags) == 0) return;
     Flush(digest);
     gauges_ &= gauges;
@@ -55,7 +55,7 @@ class LockstepSeries {
   void Flush(DeviceDigest& digest);
 
  private:
-  static constexpr std::size_t kGaugeCount = Index(Metric::kEnergyJ);
+  static constexpr std::size_t kGaugeCount = Index(Metric::kEccCorrected);  // health would only take room
 
   struct Gauge {
     double sum = 0;
@@ -72,7 +72,7 @@ class LockstepSeries {
   void Start(const Sample& sample, std::uint32_t active);
   void BringForward(std::int32_t size_class);
 
-  std::uint32_t gauges_ = ~0U;
+  MetricSet gauges_ = Bit(Metric::kEccCorrected) - 1;
   std::uint32_t flags_ = ~0U;
   std::uint32_t first_active_ = 0;
   std::uint32_t last_active_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <vector>
 
 #include "model/metrics.h"
@@ -10,7 +11,7 @@ namespace gputriage::telemetry {
 
 // Calls visit(position) for each set bit.
 template <typename Visit>
-inline void ForEachBit(std::uint32_t bits, Visit visit) {
+inline void ForEachBit(std::uint64_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(std::size_t{static_cast<unsigned>(std::countr_zero(bits))});
 }
 
@@ -19,7 +20,9 @@ inline void ForEachBit(std::uint32_t bits, Visit visit) {
 class SampleBlend {
  public:
   void Start(const Sample& sample) {
-    sample_ = sample;
+    // Most of a sample is the room for readings that it lacks.
+    std::memcpy(static_cast<void*>(&sample_), &sample, offsetof(Sample, values));
+    ForEachBit(sample.present, [&](std::size_t i) { sample_.values[i] = sample.values[i]; });
     repeated_ = from_parts_ = 0;
     parts_.clear();
     if (const MetricSet own = sample.present & sample.row.OwnMetrics()) [[unlikely]] {
@@ -68,7 +71,7 @@ class SampleBlend {
   std::vector<Part> parts_;  // by metric, slice and holder
   MetricSet from_parts_ = 0;
   Sample sample_{};
-  std::uint32_t repeated_ = 0;
+  MetricSet repeated_ = 0;
   std::array<std::uint32_t, kMetricCount> counts_{};
 };
 

@@ -17,11 +17,11 @@ constexpr TimeNs kLatestTime = std::numeric_limits<TimeNs>::max() / 2;
 
 constexpr std::uint32_t KindBit(TimeKind kind) { return 1U << static_cast<unsigned>(kind); }
 
-std::uint32_t OutOfRange(const Sample& sample) {
-  std::uint32_t metrics = 0;
+MetricSet OutOfRange(const Sample& sample) {
+  MetricSet metrics = 0;
   ForEachBit(sample.present, [&](std::size_t i) {
     if (!(sample.values[i] >= kMetricInfo[i].lowest && sample.values[i] <= kMetricInfo[i].highest)) [[unlikely]]
-      metrics |= 1U << i;
+      metrics |= MetricSet{1} << i;
   });
   return metrics;
 }
@@ -71,7 +71,7 @@ void SampleRouter::Add(std::span<Sample> samples) {
     if (sample.device == kDropped) continue;
     Route& route = routes_[sample.device];
     if (!SettleTime(sample, route)) continue;
-    if (const std::uint32_t metrics = OutOfRange(sample)) DropImplausible(sample, metrics, route.is_node);
+    if (const MetricSet metrics = OutOfRange(sample)) DropImplausible(sample, metrics, route.is_node);
     if (sample.row.holder != 0) {
       const Interval now{sample.time, sample.time};
       labelled_ = labelled_.value_or(now).Spanning(now);
@@ -111,11 +111,11 @@ void SampleRouter::Add(std::span<Sample> samples) {
   return inside;
 }
 
-void SampleRouter::DropImplausible(Sample& sample, std::uint32_t metrics, bool is_node) {
+void SampleRouter::DropImplausible(Sample& sample, MetricSet metrics, bool is_node) {
   ForEachBit(metrics, [&](std::size_t i) {
     const double value = sample.values[i];
     if (is_node && i == Index(Metric::kPowerW) && value > 0 && value <= kHighestNodePowerW) return;
-    sample.present &= ~(1U << i);
+    sample.present &= ~(MetricSet{1} << i);
     if (value == 0) return;  // the usual spelling of "no such sensor"
     if (implausible_[i].count++ == 0) implausible_[i].example = value;
   });

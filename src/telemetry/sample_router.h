@@ -60,7 +60,7 @@ class SampleRouter final : public SampleSink {
 
   DeviceId Register(std::string_view host, bool is_node, const GpuIdentity& gpu);
   bool SettleTime(Sample& sample, Route& route);
-  void DropImplausible(Sample& sample, std::uint32_t metrics, bool is_node);
+  void DropImplausible(Sample& sample, MetricSet metrics, bool is_node);
 
   io::Input& input_;
   DeviceTable& devices_;

@@ -23,7 +23,7 @@ Field FieldAt(const char* packed, std::size_t offset) {
 }
 
 std::size_t PackedBytes(const char* packed) {
-  return kHeadBytes + sizeof(double) * std::popcount(FieldAt<std::uint32_t>(packed, offsetof(Sample, present)));
+  return kHeadBytes + sizeof(double) * std::popcount(FieldAt<MetricSet>(packed, offsetof(Sample, present)));
 }
 
 void Pack(const Sample& sample, std::string& packed) {

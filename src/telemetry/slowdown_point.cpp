@@ -21,6 +21,7 @@ constexpr std::array<std::pair<std::string_view, double>, 9> kByModel = {{{"h100
                                                                           {"v100", 83},
                                                                           {"v100s", 83}}};
 constexpr double kGenericC = 90;
+constexpr double kLowestMemoryLimitC = 85;  // the V100's
 
 // By whole words: an RTX A1000 is not an A100.
 bool HasWord(std::string model, std::string_view word) {
@@ -35,6 +36,22 @@ bool IsAmd(const std::string& model) {
 }
 
 }  // namespace
+
+std::optional<double> MemorySlowdownC(const DeviceDigest& gpu) {
+  if (gpu[Metric::kMemSlowdownTempC].max > 0) return gpu[Metric::kMemSlowdownTempC].max;
+  if (gpu[Metric::kMemTempC].Empty()) return std::nullopt;
+  for (const auto& [word, core_c] : kByModel) {
+    if (HasWord(gpu.identity.model, word)) return word.starts_with("v100") ? kLowestMemoryLimitC : 95;
+  }
+  return std::nullopt;
+}
+
+double HotMemoryC(const DeviceDigest& gpu) {
+  constexpr double kSensorSlackC = 2;
+  // Only data-centre cards report this temperature, so an unnamed model is taken for the tenderest of them.
+  return MemorySlowdownC(gpu).value_or(gpu.identity.model.empty() ? kLowestMemoryLimitC + kSensorSlackC : 95) -
+         kSensorSlackC;
+}
 
 std::optional<SlowdownPoint> SlowdownPointOf(const DeviceDigest& gpu) {
   using Source = SlowdownPoint::Source;

@@ -13,6 +13,7 @@ constexpr double kRowsApart = 0.08;  // less than this between two groups is nat
 constexpr double kLeastFault = 0.12;
 // The back row's resistance is up to 1.7 times the front row's. Beyond that, no slot explains it.
 constexpr double kBeyondAnySlot = 0.6;
+constexpr double kRowsApartAtMostC = 25;  // a group that is hotter still is no row, but several bad GPUs
 
 using Members = std::span<const std::size_t>;
 
@@ -51,7 +52,11 @@ Expectation ExpectOf(const NodeState& node, std::size_t gpu, std::vector<std::si
   const auto distance = [&](Members row) {
     return std::abs(stats::Median(LevelsOf(node, row)) - *node.log_resistance[gpu]);
   };
-  const std::vector<Members> rows = Rows(node, others);
+  std::vector<Members> rows = Rows(node, others);
+  const auto rise_c = [&](Members row) {
+    return std::exp(stats::Median(LevelsOf(node, row))) * node.profile.gpus[gpu].whole.power_w;
+  };
+  if (rise_c(rows.back()) - rise_c(rows.front()) > kRowsApartAtMostC) rows.pop_back();
   const Members row = *std::ranges::min_element(rows, std::less(), distance);
   const std::vector<double> levels = LevelsOf(node, row);
   const double deviation = levels.size() > 1 ? stats::StandardDeviation(levels) : kRowsApart / 2;

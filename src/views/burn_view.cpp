@@ -34,6 +34,8 @@ report::Object GpuData(const BurnGpu& gpu) {
           {"pci", report::TextOrNull(gpu.gpu.pci)},
           {"model", report::TextOrNull(gpu.gpu.model)},
           {"tflops", gpu.tflops},
+          {"from_host_gb_per_s", gpu.from_host_gb_per_s},
+          {"to_peer_gb_per_s", gpu.to_peer_gb_per_s},
           {"gflops_per_gpu_w", gpu.GflopsPerWatt()},
           {"mean_gpu_power_w", gpu.mean_power_w},
           {"mean_gpu_temp_c", gpu.mean_temp_c},

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/view.h"
 #include "energy/serving/calibration/calibration.h"
+#include "report/view.h"
 
 namespace gputriage::views {
 

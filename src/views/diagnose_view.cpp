@@ -40,6 +40,10 @@ std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool 
                        critical > 0 ? fmt::format(" {} {} critical.", critical, critical == 1 ? "is" : "are") : "",
                        history);
   }
+  const auto is_failure = [](const Finding& finding) { return std::holds_alternative<JobFailure>(finding.symptom); };
+  if (const std::size_t failed = count(is_failure); failed > 0)
+    return fmt::format("{} failed, as told below. Nothing in {} shows that a node is at fault now.",
+                       Count(failed, "job"), scope);
   if (std::ranges::all_of(diagnosis.checks,
                           [](const Check& check) { return check.status == CheckStatus::kNotChecked; }))
     return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
@@ -56,8 +60,16 @@ std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunS
   if (!evidence.traced_jobs.empty()) parts.push_back(Count(evidence.traced_jobs.size(), "traced job"));
   if (!evidence.records.log.hosts.empty())
     parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
+  if (!evidence.records.outputs.empty()) parts.push_back(Count(evidence.records.outputs.size(), "output file"));
   if (evidence.faults.jobs.count > 0) parts.push_back(Count(evidence.faults.jobs.count, "job"));
   return parts.empty() ? "these files" : ListSome(parts);
+}
+
+std::string JobsByState(const faults::JobStatistics& jobs) {
+  std::vector<std::string> states;
+  for (const auto& [state, count] : jobs.by_state)
+    states.push_back(WithThousands(static_cast<double>(count)) + " " + state);
+  return states.empty() ? "" : fmt::format("The jobs are {}.", ListSome(states, states.size()));
 }
 
 // "Nothing wrong" is worth only as much as the checks that ran.
@@ -98,7 +110,9 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.answer = {Headline(diagnosis, WholeScope(evidence, summary), evidence.is_complete),
                  LedgerSentence(diagnosis.books, evidence.prices)};
   std::ranges::move(LossSentences(diagnosis), std::back_inserter(view.answer));
-  view.answer.insert(view.answer.end(), {evidence.fleet.empty() ? "" : PowerAndHeat(summary), Limits(diagnosis)});
+  view.answer.insert(
+      view.answer.end(),
+      {evidence.fleet.empty() ? JobsByState(evidence.faults.jobs) : PowerAndHeat(summary), Limits(diagnosis)});
   std::erase(view.answer, "");
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;

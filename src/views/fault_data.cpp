@@ -210,6 +210,7 @@ void AddCounts(Object& data, const FaultStudy& study) {
         WithRates({{"count", study.rates.failure_errors.count}}, study.rates.failure_errors, study.rates.exposure)},
        {"by_code", rows[Code::Family::kXid]},
        {"by_sxid_code", rows[Code::Family::kSxid]},
+       {"by_signature", rows[Code::Family::kSignature]},
        {"by_category", std::move(by_category)}});
 }
 

@@ -27,6 +27,8 @@ std::string Headline(const FaultRecords& records, const FaultStudy& study) {
       "{} in the kernel logs of {}{}.",
       of(Origin::kHardware) > 0 ? Count(of(Origin::kHardware), "hardware failure") : "No hardware failure",
       Count(records.log.hosts.size(), "host"), window_h ? " over " + FormatDuration(*window_h * kSecondsPerHour) : "");
+  if (of(Origin::kHost) > 0)
+    text += fmt::format(" The hosts, their links or their software had {}.", Count(of(Origin::kHost), "incident"));
   if (of(Origin::kUser) > 0)
     text += fmt::format(" Users' programs caused {}.",
                         Count(of(Origin::kUser), of(Origin::kHardware) > 0 ? "other incident" : "incident"));

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "report/view.h"
 #include "energy/simulation/study.h"
+#include "report/view.h"
 
 namespace gputriage::views {
 

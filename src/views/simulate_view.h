@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/view.h"
 #include "energy/simulation/study_config.h"
+#include "report/view.h"
 
 namespace gputriage::views {
 

@@ -75,6 +75,8 @@ TEST(Burn, BlamesTheRightGpuForEachFault) {
                                                                    {"pcie_width=8", "degraded_pcie"},
                                                                    {"pcie_generation=3", "degraded_pcie"},
                                                                    {"nvlinks_down=2", "degraded_nvlink"},
+                                                                   {"upload_ms=20", "slow_host_link"},
+                                                                   {"peer_ms=20", "slow_peer_link"},
                                                                    {"step_ms=40", "behind_peers"}};
   for (const auto& [setting, cause] : faults) {
     // CUDA's device 0 is NVML's GPU 2.
@@ -92,6 +94,15 @@ TEST(Burn, FindsAWrongBitInDoublePrecision) {
 
 TEST(Burn, StopsAtTheTemperatureLimit) {
   EXPECT_THAT(Failures(Burn("gpus=1 temp@0.2=81", {"--max-temp-c", "80"}, "1h")), ElementsAre("temperature_limit:0"));
+}
+
+TEST(Burn, PassesLinksThatThePlatformMakesNarrow) { EXPECT_EQ(Burn("gpus=1 pcie_width=8").status, 0); }
+
+TEST(Burn, HoldsLinksToTheBaseline) {
+  const ScratchDir dir;
+  ASSERT_EQ(Burn("gpus=1 step_ms=20", {"--out", dir.Path("good")}).status, 0);
+  EXPECT_THAT(Failures(Burn("gpus=1 step_ms=5 pcie_width=8 upload_ms=20", {"--baseline", dir.Path("good")})),
+              testing::UnorderedElementsAre("degraded_pcie:0", "slow_host_link:0"));
 }
 
 TEST(Burn, CountsGpus) {

@@ -14,25 +14,25 @@ class Overwriting : public testing::Test {
  protected:
   Overwriting() {
     for (const char* host : {"a", "b"})
-      dir_.Write(fmt::format("logs/{}.csv", host),
-                 fmt::format("time,host,gpu,power_w\n1772366400,{0},0,300\n1772366410,{0},0,310\n", host));
+      dir.Write(fmt::format("logs/{}.csv", host),
+                fmt::format("time,host,gpu,power_w\n1772366400,{0},0,300\n1772366410,{0},0,310\n", host));
   }
 
   // Through a shell, which expands the globs.
   test::Outcome Run(const std::string& words) const {
-    return test::RunShell(fmt::format("cd {} && {} {}", ShellQuote(dir_.Path()), test::ProgramPath(), words));
+    return test::RunShell(fmt::format("cd {} && {} {}", ShellQuote(dir.Path()), test::ProgramPath(), words));
   }
 
   void ExpectKept(const std::string& file, const std::string& words) const {
-    const std::string before = test::ReadFile(dir_.Path(file));
+    const std::string before = test::ReadFile(dir.Path(file));
     ASSERT_NE(before, "");
     const test::Outcome outcome = Run(words);
     EXPECT_EQ(outcome.status, 2) << words;
     EXPECT_THAT(outcome.err, testing::HasSubstr("never changed")) << words;
-    EXPECT_EQ(test::ReadFile(dir_.Path(file)), before) << words;
+    EXPECT_EQ(test::ReadFile(dir.Path(file)), before) << words;
   }
 
-  test::ScratchDir dir_;
+  test::ScratchDir dir;
 };
 
 TEST_F(Overwriting, AForgottenNameCostsNoLog) {
@@ -44,7 +44,7 @@ TEST_F(Overwriting, AForgottenNameCostsNoLog) {
 
 TEST_F(Overwriting, AGlobOfTidyTablesOrShardsLosesNone) {
   ASSERT_EQ(Run("convert logs/a.csv --out 1.csv").status, 0);
-  dir_.Write("2.csv", test::ReadFile(dir_.Path("logs/b.csv")));
+  dir.Write("2.csv", test::ReadFile(dir.Path("logs/b.csv")));
   ExpectKept("1.csv", "convert --out *.csv");
   ASSERT_EQ(Run("convert logs/b.csv --out 1.tidy").status, 0);
   ExpectKept("1.csv", "convert --out 1.*");
@@ -57,19 +57,19 @@ TEST_F(Overwriting, AGlobOfTidyTablesOrShardsLosesNone) {
 
 TEST_F(Overwriting, AnInputIsKeptThoughItIsOfTheSameKind) {
   ASSERT_EQ(Run("convert logs --out x").status, 0);
-  dir_.Write("copy", test::ReadFile(dir_.Path("x")));
+  dir.Write("copy", test::ReadFile(dir.Path("x")));
   for (const char* words : {"convert - --out x <x", "convert /dev/stdin --out x <x", "convert copy x --out ./x"})
     ExpectKept("x", words);
 
-  dir_.Write("run/samples.csv", test::ReadFile(dir_.Path("x")));
-  dir_.Write("run/run.json", "{}");
+  dir.Write("run/samples.csv", test::ReadFile(dir.Path("x")));
+  dir.Write("run/run.json", "{}");
   ExpectKept("run/samples.csv", "convert logs --out run/samples.csv");
 }
 
 TEST_F(Overwriting, ALookAlikeIsKept) {
-  dir_.Write("index.html", "<!DOCTYPE html>\n<html lang=\"en\">\n<p>Our wiki</p></html>\n");
+  dir.Write("index.html", "<!DOCTYPE html>\n<html lang=\"en\">\n<p>Our wiki</p></html>\n");
   ExpectKept("index.html", "summary logs --html index.html");
-  dir_.Write("rank0.json", "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{\"ph\":\"X\",\"name\":\"gemm\"}\n]}\n");
+  dir.Write("rank0.json", "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{\"ph\":\"X\",\"name\":\"gemm\"}\n]}\n");
   ExpectKept("rank0.json", "stragglers logs --timeline rank0.json");
   ASSERT_EQ(Run("convert logs --out tidy").status, 0);
   ExpectKept("tidy", "summary logs --html tidy");
@@ -77,11 +77,11 @@ TEST_F(Overwriting, ALookAlikeIsKept) {
 
 TEST_F(Overwriting, EarlierOutputsEmptyFilesAndDevicesAreWritten) {
   ASSERT_EQ(Run("demo --out demo").status, 0);
-  dir_.Write("sweep.csv", "clock_mhz,batch_tokens,time_ms\n1200,8,10\n1200,512,60\n");
+  dir.Write("sweep.csv", "clock_mhz,batch_tokens,time_ms\n1200,8,10\n1200,512,60\n");
   for (const char* start :
        {"summary logs --html", "convert logs --out", "summary logs --shard 1/1 --out", "calibrate sweep.csv --out",
         "thermal demo/nvidia-smi --save-model", "stragglers demo/traces/job-4109 --timeline"}) {
-    dir_.Write("out", "");
+    dir.Write("out", "");
     for (const char* target : {"out", "out", "/dev/null", "/dev/stdout >>out"})
       EXPECT_EQ(Run(fmt::format("{} {}", start, target)).status, 0) << start << " " << target;
   }

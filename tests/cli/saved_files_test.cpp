@@ -145,9 +145,9 @@ TEST_F(SavedFiles, WindowsAndTerminalsChangeNothing) {
 TEST_F(SavedFiles, ArchivesAndDocumentsAreNamedEvenWhereTheirLinesShow) {
   for (const std::string_view name : {"dmesg", "runs"}) {
     const Reader& reader = Named(name);
-    ExpectRefusal(reader, "PK\3\4\n" + reader.text, "zip archive or a workbook");
+    ExpectRefusal(reader, "PK\3\4[Content_Types].xml\n" + reader.text, "workbook");
     ExpectRefusal(reader, "\xd0\xcf\x11\xe0\n" + reader.text, "Excel");
-    ExpectRefusal(reader, std::string(257, '\0') + "ustar  \0\n"s + reader.text, "tar archive");
+    ExpectRefusal(reader, std::string(257, '\0') + "ustar  \0\n"s + reader.text, "archive");
     ExpectRefusal(reader, "{\\rtf1\\ansi\n" + reader.text, "rich text");
     ExpectRefusal(reader, "<!DOCTYPE html>\n" + reader.text, "web page");
     ExpectRefusal(reader, "\xff\xfe" + Utf16("\0"s + Utf16(reader.text)), "UTF-32");
@@ -277,7 +277,7 @@ TEST_F(SavedFiles, SheetsThatWouldMiscountSaySo) {
               HasSubstr("skipped 4"));
   Expect(Named("sacct"),
          "JobID;State;ElapsedRaw;AllocTRES\n4101;FAILED;3600;gres/gpu=10\n4101,1;FAILED;3600;gres/gpu=10\n");
-  ExpectRefusal(Named("nvidia-smi"), "==============NVSMI LOG==============\n", "nvidia-smi -q -x");
+  ExpectRefusal(Named("nvidia-smi"), "==============NVSMI LOG==============\n", "holds no data");
 }
 
 TEST_F(SavedFiles, TheCsvOfSummaryIsARunTable) {

@@ -1,4 +1,4 @@
-// Never write the files under data/version-1 again: every later release must open them. All are synthetic.
+// Never write the files under data/ again: every later release must open them. All are synthetic.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -50,6 +50,14 @@ TEST(StoredVersion1, ARecordingAndItsShardStillOpen) {
 TEST(StoredVersion1, AShardOfTwoHostsStillOpens) {
   ExpectMembers(RunJson({"summary", Stored("two-hosts.shard")}).at("runs").at(0),
                 {{"mean_gpu_power_w", 400}, {"duration_s", 3600}, {"gpu_energy_kwh", 0.8}});
+}
+
+// Two GPUs for an hour: one at work at 600 W, and one free at 100 W whose row remapping has failed.
+TEST(StoredVersion2, AShardStillGivesItsLedgerAndHealth) {
+  const json result = RunJson({"diagnose", SourcePath("tests/cli/data/version-2/hour.shard")});
+  ExpectMembers(result.at("ledger").at("gpu_hours"), {{"working", 1}, {"unallocated", 1}});
+  EXPECT_NEAR(result.at("ledger").at("kwh").at("total").get<double>(), 0.7, 1e-6);
+  ExpectMembers(result.at("findings").at(0), {{"kind", "gpu_fault"}, {"gpu", 1}});
 }
 
 TEST(StoredVersion1, AHeatModelStillOpens) {

@@ -31,12 +31,12 @@ class Unexamined : public testing::Test {
   }
 
   Unexamined() {
-    dir_.Write("logs/n1.csv", Telemetry("n1"));
-    dir_.Write("logs/n1.log", KernelLog("n1"));
+    dir.Write("logs/n1.csv", Telemetry("n1"));
+    dir.Write("logs/n1.log", KernelLog("n1"));
   }
 
   test::Outcome Shell(const std::string& line) const {
-    return test::RunShell(fmt::format("cd {} && {}", ShellQuote(dir_.Path()), line));
+    return test::RunShell(fmt::format("cd {} && {}", ShellQuote(dir.Path()), line));
   }
   test::Outcome Run(const std::string& words) const { return Shell(test::ProgramPath() + " " + words); }
 
@@ -46,12 +46,12 @@ class Unexamined : public testing::Test {
     EXPECT_EQ(nlohmann::json::parse(outcome.out).at("unexamined"), nlohmann::json(unexamined)) << words;
   }
 
-  test::ScratchDir dir_;
+  test::ScratchDir dir;
 };
 
 TEST_F(Unexamined, AnUnusableFileIsNamedByEveryCommand) {
   for (const std::string command : {"diagnose", "thermal", "faults"}) Expect(command + " logs", {});
-  dir_.Write("logs/n2.log", "ssh: connect to host n2 port 22: No route to host\n");
+  dir.Write("logs/n2.log", "ssh: connect to host n2 port 22: No route to host\n");
   for (const std::string command : {"diagnose", "thermal", "faults"}) {
     Expect(command + " logs", {"the unrecognised file logs/n2.log"});
     Expect(command + " logs --strict", {"the unrecognised file logs/n2.log"});
@@ -59,12 +59,12 @@ TEST_F(Unexamined, AnUnusableFileIsNamedByEveryCommand) {
     EXPECT_EQ(plain.status, 0);
     EXPECT_THAT(plain.out.substr(0, 400), testing::HasSubstr("logs/n2.log"));
   }
-  dir_.Write("logs/n2.log", "");
+  dir.Write("logs/n2.log", "");
   Expect("faults logs", {"the empty file logs/n2.log"});
 }
 
 TEST_F(Unexamined, ALogOrFolderThatCannotBeOpenedCounts) {
-  std::filesystem::create_symlink("gone", dir_.Path("logs/n2.log"));
+  std::filesystem::create_symlink("gone", dir.Path("logs/n2.log"));
   Expect("faults logs", {"the unreadable file logs/n2.log"});
   if (geteuid() == 0) return;  // root opens any folder
   ASSERT_EQ(Shell("rm logs/n2.log && mkdir -m 0 logs/rack2").status, 0);
@@ -74,25 +74,25 @@ TEST_F(Unexamined, ALogOrFolderThatCannotBeOpenedCounts) {
 
 TEST_F(Unexamined, WhatHidesNoFaultPasses) {
   for (const char* name : {"README", "notes.txt", "rack.png", "site.toml"})
-    dir_.Write(fmt::format("logs/{}", name), "Some words.\n");
-  dir_.Write("logs/copy.csv", Telemetry("n1"));
-  dir_.Write("logs/n2.log", "");
-  dir_.Write("logs/n2.log.1", KernelLog("n2"));
-  dir_.Write("logs/running.csv", Telemetry("n2") + "17723");
+    dir.Write(fmt::format("logs/{}", name), "Some words.\n");
+  dir.Write("logs/copy.csv", Telemetry("n1"));
+  dir.Write("logs/n2.log", "");
+  dir.Write("logs/n2.log.1", KernelLog("n2"));
+  dir.Write("logs/running.csv", Telemetry("n2") + "17723");
   ASSERT_EQ(Run("diagnose logs --html logs/report.html --json --fail-on critical >logs/result.json").status, 0);
   for (const std::string command : {"diagnose", "thermal", "faults"}) Expect(command + " logs", {});
 }
 
 TEST_F(Unexamined, DamageCounts) {
-  dir_.Write("logs/n2.log", KernelLog("n2") + "2026-03-01T13:00:00+00:00 n2 kernel: NVRM: Xid (PCI:0000:3b");
-  dir_.Write("logs/n2.csv", Telemetry("n2") + "x,y\nx,y\nx,y\nx,y\nx,y\n");
+  dir.Write("logs/n2.log", KernelLog("n2") + "2026-03-01T13:00:00+00:00 n2 kernel: NVRM: Xid (PCI:0000:3b");
+  dir.Write("logs/n2.csv", Telemetry("n2") + "x,y\nx,y\nx,y\nx,y\nx,y\n");
   Expect("faults logs", {"1 damaged row of logs/n2.log"});
   Expect("thermal logs", {"5 damaged rows of logs/n2.csv"});
 }
 
 TEST_F(Unexamined, ShardsKeepTheList) {
-  dir_.Write("n2.csv", Telemetry("n2"));
-  dir_.Write("logs/n3.txt", "Failed to initialize NVML: Driver/library version mismatch\n");
+  dir.Write("n2.csv", Telemetry("n2"));
+  dir.Write("logs/n3.txt", "bash: nvidia-smi: command not found\n");
   ASSERT_EQ(Shell("mkdir shards && gzip <n2.csv | head -c -20 >logs/n2.csv.gz").status, 0);
   for (const int number : {1, 2})
     ASSERT_EQ(Run(fmt::format("thermal logs --shard {0}/2 --out shards/{0}.shard", number)).status, 0);

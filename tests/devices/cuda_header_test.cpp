@@ -22,6 +22,10 @@ struct Plain<CUcontext> {
   using Type = Handle;
 };
 template <>
+struct Plain<CUstream> {
+  using Type = Handle;
+};
+template <>
 struct Plain<cublasHandle_t> {
   using Type = Handle;
 };

@@ -26,53 +26,54 @@ class AnyCluster : public testing::TestWithParam<int> {
  protected:
   static constexpr int kDays = 12;
 
-  void SetUp() override { WriteSite(site_, dir_); }
+  void SetUp() override { WriteSite(site, dir); }
 
   void ExpectTheSameAnswer(const Answer& answer) const {
-    const Answer plain(dir_);
+    const Answer plain(dir);
     ASSERT_GE(plain.Alarms().size(), 6);
     for (const char* key : {"findings", "ledger", "loss", "do_first", "jobs", "job_totals"}) {
       ExpectAlike(answer[key], plain[key], key);
     }
   }
 
-  const Site site_ = MakeHistory(100 + GetParam(), kDays).site;
-  const ScratchDir dir_;
-  Random random_{static_cast<std::uint64_t>(GetParam())};
+  const History history = MakeHistory(100 + GetParam(), kDays);
+  const Site& site = history.site;
+  const ScratchDir dir;
+  Random random{static_cast<std::uint64_t>(GetParam())};
 };
 
 TEST_P(AnyCluster, IsTheSameInPiecesGivenInAnyOrder) {
   const ScratchDir pieces;
-  WriteRecords(site_, pieces);
+  WriteRecords(site, pieces);
   std::vector<std::string> paths{pieces.Path("sacct.txt"), pieces.Path("syslog")};
-  for (const Node& node : site_.nodes) {
+  for (const Node& node : site.nodes) {
     Books unused;
-    const Table whole = Observe(site_, node, unused);
+    const Table whole = Observe(site, node, unused);
     Table piece{whole.header, {}};
     for (const std::string& row : whole.rows) {
       piece.rows.push_back(row);
-      if (&row != &whole.rows.back() && random_.Below(whole.rows.size() / 6) != 0) continue;  // even within a round
-      paths.push_back(pieces.Write("piece-" + std::to_string(random_.Next()) + ".csv", piece.Text()));
+      if (&row != &whole.rows.back() && random.Below(whole.rows.size() / 6) != 0) continue;  // even within a round
+      paths.push_back(pieces.Write("piece-" + std::to_string(random.Next()) + ".csv", piece.Text()));
       piece.rows.clear();
     }
   }
-  for (std::size_t i = paths.size(); i > 1; --i) std::swap(paths[i - 1], paths[random_.Below(i)]);
+  for (std::size_t i = paths.size(); i > 1; --i) std::swap(paths[i - 1], paths[random.Below(i)]);
   ExpectTheSameAnswer(Answer(paths));
 }
 
 TEST_P(AnyCluster, IsTheSameWithItsRowsShuffledAcrossHosts) {
   std::map<std::string, Table> by_header;
-  for (const Node& node : site_.nodes) {
+  for (const Node& node : site.nodes) {
     Books unused;
-    const Table table = Observe(site_, node, unused);
+    const Table table = Observe(site, node, unused);
     Table& all = by_header[table.header];
     all.header = table.header;
     all.rows.insert(all.rows.end(), table.rows.begin(), table.rows.end());
   }
   const ScratchDir shuffled;
-  WriteRecords(site_, shuffled);
+  WriteRecords(site, shuffled);
   for (auto& [header, all] : by_header) {
-    for (std::size_t i = all.rows.size(); i > 1; --i) all.rows[i - 1].swap(all.rows[random_.Below(i)]);
+    for (std::size_t i = all.rows.size(); i > 1; --i) all.rows[i - 1].swap(all.rows[random.Below(i)]);
     shuffled.Write("export-" + std::to_string(header.size()) + ".csv", all.Text());
   }
   ExpectTheSameAnswer(Answer(shuffled));
@@ -82,21 +83,21 @@ TEST_P(AnyCluster, IsTheSameFromShards) {
   const ScratchDir shards;
   for (const std::string share : {"1", "2", "3"}) {
     const Outcome outcome =
-        RunProgram({"diagnose", dir_.Path(), "--shard", share + "/3", "--out", shards.Path(share + ".shard")});
+        RunProgram({"diagnose", dir.Path(), "--shard", share + "/3", "--out", shards.Path(share + ".shard")});
     ASSERT_EQ(outcome.status, 0) << outcome.err;
   }
-  ExpectTheSameAnswer(Answer(shards, {dir_.Path("sacct.txt"), dir_.Path("syslog")}));
+  ExpectTheSameAnswer(Answer(shards, {dir.Path("sacct.txt"), dir.Path("syslog")}));
 }
 
-TEST_P(AnyCluster, IsTheSameOnOneThread) { ExpectTheSameAnswer(Answer(dir_, {"--threads", "1"})); }
+TEST_P(AnyCluster, IsTheSameOnOneThread) { ExpectTheSameAnswer(Answer(dir, {"--threads", "1"})); }
 
 TEST_P(AnyCluster, KeepsItsProblemsInALogFourTimesAsLong) {
-  Site longer = site_;
+  Site longer = site;
   longer.since_s = -3 * kDays * kDayS;
-  for (const Node& node : site_.nodes) longer.jobs.push_back({node.number, node, longer.since_s, 0});
+  for (const Node& node : site.nodes) longer.jobs.push_back({node.number, node, longer.since_s, 0});
   const Answer answer(longer);
-  const Answer plain(dir_);
-  ExpectAlike(Verdicts(answer, site_.nodes), Verdicts(plain, site_.nodes));
+  const Answer plain(dir);
+  ExpectAlike(Verdicts(answer, site.nodes), Verdicts(plain, site.nodes));
   for (const std::string line : kLedgerLines) {
     const double added = line == "working" ? 3 * plain.Hours("total") : 0;
     EXPECT_NEAR(answer.Hours(line), plain.Hours(line) + added, 0.01) << line;
@@ -104,12 +105,12 @@ TEST_P(AnyCluster, KeepsItsProblemsInALogFourTimesAsLong) {
 }
 
 TEST_P(AnyCluster, KeepsItsProblemsAmongOtherHosts) {
-  Site others{.nodes = {}, .until_s = site_.until_s};
+  Site others{.nodes = {}, .until_s = site.until_s};
   for (int number = 20; number < 32; ++number) others.nodes.push_back({.number = number, .gpus = 2});
-  const Answer plain(dir_);
-  WriteSite(others, dir_);
-  const Answer answer(dir_);
-  ExpectAlike(Verdicts(answer, site_.nodes), Verdicts(plain, site_.nodes));
+  const Answer plain(dir);
+  WriteSite(others, dir);
+  const Answer answer(dir);
+  ExpectAlike(Verdicts(answer, site.nodes), Verdicts(plain, site.nodes));
   EXPECT_EQ(answer.Alarms().size(), plain.Alarms().size()) << answer.Listing();
   for (const std::string line : kLedgerLines) {
     const double added = line == "working" ? 12 * 2 * 24 * kDays : 0;
@@ -118,7 +119,7 @@ TEST_P(AnyCluster, KeepsItsProblemsAmongOtherHosts) {
 }
 
 TEST_P(AnyCluster, HasEachSecondBookedOnce) {
-  const Answer answer(dir_, {"--price-per-gpu-hour", "2.5", "--price-per-kwh", "0.2"});
+  const Answer answer(dir, {"--price-per-gpu-hour", "2.5", "--price-per-kwh", "0.2"});
   const nlohmann::json& ledger = answer["ledger"];
   for (const char* unit : {"gpu_hours", "kwh", "cost"}) {
     double sum = 0;
@@ -130,9 +131,9 @@ TEST_P(AnyCluster, HasEachSecondBookedOnce) {
     EXPECT_NEAR(sum, ledger.at(unit).at("total").get<double>(), 1e-5 * sum) << unit;
   }
   int slots = 0;
-  for (const Node& node : site_.nodes) slots += node.gpus;
+  for (const Node& node : site.nodes) slots += node.gpus;
   EXPECT_EQ(ledger.at("since"), IsoTime(0));
-  EXPECT_EQ(ledger.at("until"), IsoTime(site_.until_s));
+  EXPECT_EQ(ledger.at("until"), IsoTime(site.until_s));
   EXPECT_NEAR(answer.Hours("total"), slots * 24 * kDays, 0.01);
   EXPECT_NEAR(ledger.at("cost").at("total").get<double>(), 2.5 * answer.Hours("total") + 0.2 * answer.Kwh("total"),
               0.1);
@@ -147,16 +148,27 @@ TEST_P(AnyCluster, HasEachSecondBookedOnce) {
 }
 
 TEST_P(AnyCluster, IsTheSumOfItsPeriods) {
-  const Answer whole(dir_);
+  const Answer whole(dir);
   // Once anywhere, and once in the midst of the problems that last to the end.
-  for (const int earliest_s : {kDayS, site_.until_s - 2 * kDayS}) {
-    const int rounds = (site_.until_s - kDayS - earliest_s) / site_.step_s;
-    const std::string cut = IsoTime(earliest_s + site_.step_s * static_cast<int>(random_.Below(rounds)));
-    const Answer before(dir_, {"--until", cut});
-    const Answer after(dir_, {"--since", cut});
+  for (const int earliest_s : {kDayS, site.until_s - 2 * kDayS}) {
+    const int rounds = (site.until_s - kDayS - earliest_s) / site.step_s;
+    const int cut_s = earliest_s + site.step_s * static_cast<int>(random.Below(rounds));
+    const std::string cut = IsoTime(cut_s);
+    const Answer before(dir, {"--until", cut});
+    const Answer after(dir, {"--since", cut});
     EXPECT_EQ(before["ledger"].at("until"), cut);
     EXPECT_EQ(after["ledger"].at("since"), cut);
     EXPECT_NEAR(before.Kwh("total") + after.Kwh("total"), whole.Kwh("total"), 0.01) << cut;
+    // A card that has gone, and a job's rhythm, show only in what came before. The later period may miss those losses.
+    const auto needs_the_past = [&](const Planted& problem) {
+      return (problem.mishap == Mishap::kVanishedCard || problem.mishap == Mishap::kLowClock) &&
+             problem.since_s < cut_s && cut_s < problem.until_s;
+    };
+    if (std::ranges::any_of(history.problems, needs_the_past)) {
+      for (const char* line : {"down", "slowed"})
+        EXPECT_LE(before.Hours(line) + after.Hours(line), whole.Hours(line) + 0.01);
+      continue;
+    }
     EXPECT_NEAR(before.Hours("total") + after.Hours("total"), whole.Hours("total"), 0.01) << cut;
     for (const char* line : kLedgerLines) {
       EXPECT_NEAR(before.Hours(line) + after.Hours(line), whole.Hours(line), 0.01) << line << " at " << cut;

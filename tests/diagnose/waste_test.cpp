@@ -143,7 +143,7 @@ constexpr std::array kLookAlikes = {
 };
 
 INSTANTIATE_TEST_SUITE_P(Waste, HealthyLookAlike, testing::ValuesIn(kLookAlikes),
-                         [](const auto& info) { return info.param.name; });
+                         [](const auto& named) { return named.param.name; });
 
 // Three days of a free node that was drained after six hours.
 Answer Drained(const std::string& state, const std::string& reason) {

@@ -11,10 +11,10 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "ingest/workload_loader.h"
 #include "energy/serving/arrivals.h"
 #include "energy/simulation/ledger.h"
 #include "energy/simulation/study_config.h"
+#include "ingest/workload_loader.h"
 
 namespace gputriage::test {
 namespace {

@@ -25,13 +25,13 @@ class Identity : public testing::Test {
       for (std::size_t slot = 0; slot < cards.size(); ++slot)
         text += fmt::format("{},{},{},GPU-a{},300\n", 1772366400 + hour * 3600 + minute * 60, host, slot, cards[slot]);
     }
-    dir_.Write("site/" + path, text);
+    dir.Write("site/" + path, text);
   }
 
   std::vector<InputFile> Files() {
-    return FindInputs({dir_.Path("site")}, {InputKind::kTelemetry, InputKind::kFaults}, options_, provenance_);
+    return FindInputs({dir.Path("site")}, {InputKind::kTelemetry, InputKind::kFaults}, options, provenance);
   }
-  telemetry::Fleet Load() { return LoadRun(OfKind(Files(), InputKind::kTelemetry), provenance_).hosts; }
+  telemetry::Fleet Load() { return LoadRun(OfKind(Files(), InputKind::kTelemetry), provenance).hosts; }
 
   // "gpu01:4" for a host with four cards. Also checks that shards give the same.
   std::vector<std::string> Hosts() {
@@ -46,9 +46,9 @@ class Identity : public testing::Test {
     return whole;
   }
 
-  test::ScratchDir dir_;
-  IngestOptions options_;
-  Provenance provenance_;
+  test::ScratchDir dir;
+  IngestOptions options;
+  Provenance provenance;
 };
 
 TEST_F(Identity, PiecesTakeTheNameOfTheirFolder) {
@@ -74,9 +74,8 @@ TEST_F(Identity, TheSameCardsUnderTwoNamesAreOneHost) {
 
 TEST_F(Identity, ASerialIsEnough) {
   for (const int n : {0, 1}) {
-    dir_.Write(
-        n == 0 ? "site/gpu01.csv" : "site/saved.csv",
-        fmt::format("time,gpu,serial,power_w\n{0},0,1654123000100,70\n{0},1,1654123000101,70\n", 1772366400 + n));
+    dir.Write(n == 0 ? "site/gpu01.csv" : "site/saved.csv",
+              fmt::format("time,gpu,serial,power_w\n{0},0,1654123000100,70\n{0},1,1654123000101,70\n", 1772366400 + n));
   }
   EXPECT_THAT(Hosts(), ElementsAre("gpu01:2"));
 }
@@ -102,7 +101,7 @@ TEST_F(Identity, SwappedBoardsUniteNothing) {
 TEST_F(Identity, AStatedPatternStands) {
   Put("gpu01.csv", 0, {1, 2});
   Put("gpu02.csv", 1, {1, 2});
-  options_.host_pattern = R"((gpu\d+)\.csv)";
+  options.host_pattern = R"((gpu\d+)\.csv)";
   EXPECT_THAT(Hosts(), ElementsAre("gpu01:2", "gpu02:2"));
 }
 
@@ -117,9 +116,9 @@ TEST_F(Identity, TelemetryAndLogsShareOneUnitingAndKeepTheFullName) {
   std::string log;
   for (const char* host : {"gpu01.west", "gpu02.example.org", "gpu03"})
     log += fmt::format("2026-03-01T12:00:00+00:00 {} kernel: NVRM: Xid (PCI:0000:18:00): 48, pid=1, DBE\n", host);
-  dir_.Write("site/syslog", log);
+  dir.Write("site/syslog", log);
   telemetry::Fleet fleet = Load();
-  const FaultRecords records = LoadFaultRecords(Files(), std::nullopt, provenance_, &fleet);
+  const FaultRecords records = LoadFaultRecords(Files(), std::nullopt, provenance, &fleet);
   std::vector<std::string> names;
   for (const auto& host : fleet) names.push_back(host.host + "=" + host.full_name);
   EXPECT_THAT(names, ElementsAre("gpu01.east=gpu01.east", "gpu02=gpu02.example.org", "gpu03=gpu03.example.org"));

@@ -63,6 +63,7 @@ class Kubernetes : public testing::Test {
 
   FaultRecords Load(const std::vector<std::string>& texts) {
     std::vector<std::string> paths;
+    paths.reserve(texts.size());
     for (const std::string& text : texts) paths.push_back(scratch.Write(std::to_string(paths.size()), text));
     provenance = {};
     files = FindInputs(paths, {InputKind::kFaults, InputKind::kTelemetry}, {}, provenance);
@@ -103,7 +104,8 @@ TEST_F(Kubernetes, DumpsGiveOneHistoryHoweverTheyAreKept) {
   const std::string early = List({Pod("set-0", 1), Pod("z", 1), Node(3, Cordon(2))});
   const std::string middle = List({Pod("set-0", 1), Node(5, Cordon(2))});
   const std::string late = List({Pod("set-0", 6), Node(9)});
-  for (const auto& texts : {std::vector{late, early, middle}, std::vector{early + "Sun Mar 1\n" + middle + late}}) {
+  const std::string appended = early + "Sun Mar 1\n" + middle + late;
+  for (const auto& texts : {std::vector{late, early, middle}, std::vector{appended}}) {
     const auto records = Load(texts);
     ASSERT_EQ(records.jobs.jobs.size(), 3);
     EXPECT_EQ(records.jobs.jobs[0].end, At(5));

@@ -39,8 +39,8 @@ class Labels : public testing::Test {
   telemetry::HostDigest Load(const std::vector<std::string>& texts) {
     const test::ScratchDir dir;
     for (std::size_t i = 0; i < texts.size(); ++i) dir.Write(fmt::format("site/{:03}.txt", i), texts[i]);
-    const auto files = FindInputs({dir.Path("site")}, {InputKind::kTelemetry}, options_, provenance_);
-    const telemetry::Fleet fleet = LoadRun(files, provenance_).hosts;
+    const auto files = FindInputs({dir.Path("site")}, {InputKind::kTelemetry}, options, provenance);
+    const telemetry::Fleet fleet = LoadRun(files, provenance).hosts;
     EXPECT_EQ(fleet.size(), 1);
     std::deque<std::string> blocks;
     telemetry::EncodeDigest(fleet.at(0), [&](std::string_view block) { blocks.emplace_back(block); });
@@ -68,8 +68,8 @@ class Labels : public testing::Test {
     return Load({text}).gpus.devices.at(0)[metric].Mean().value_or(-1);
   }
 
-  IngestOptions options_;
-  Provenance provenance_;
+  IngestOptions options;
+  Provenance provenance;
 };
 
 TEST_F(Labels, AStretchSurvivesTwoLostReadingsButNotThree) {
@@ -96,7 +96,7 @@ TEST_F(Labels, AFasterSourceDoesNotSplitThem) {
 TEST_F(Labels, FollowTheWindowAndLoseAStrayDate) {
   const std::string job = R"(gpu="0",hpc_job="7")";
   EXPECT_THAT(Uses(Load({Util(job, 0, 19) + Util(job, 600'000, 600'000)})), ElementsAre("0 7 0-19"));
-  options_.read.window = {.since = FromSeconds(kStartS + 290), .until = FromSeconds(kStartS + 610)};
+  options.read.window = {.since = FromSeconds(kStartS + 290), .until = FromSeconds(kStartS + 610)};
   EXPECT_THAT(Uses(Load({Util(job, 0, 19)})), ElementsAre("0 7 5-10"));
 }
 

@@ -32,8 +32,9 @@ REAL = "bash cat date dirname hostname jq mkdir mv readlink realpath".split()
 STAND_INS = "gputriage dev sudo sleep sbatch vllm".split()
 # Other people's programs, which do nothing here.
 INERT = "amd-smi cmake ctest curl dcgmi dmesg journalctl man nvidia-smi python rocm-smi sacct sacctmgr torchrun".split()
-INERT += ["kubectl"]
+INERT += ["kubectl", "scontrol"]
 OTHERS_FLAGS = set("--decode --delimiter --enable-metrics --gpu-freq --max-concurrency --ramp-up-strategy".split())
+OTHERS_FLAGS |= {"--hpc-job-mapping-dir"}
 CALL = re.compile(r"(?:^|[;|&(]|\bsudo|\bdo)\s*(?:gputriage|\./dev run) ", re.MULTILINE)
 
 

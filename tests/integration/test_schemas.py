@@ -60,7 +60,7 @@ RICH = [
     "stragglers hung",
     "faults cluster switch.log --by rack --gpu-memory-gb 80",
     "faults lifetimes.csv --by batch",
-    "spares cluster/slurm/events.txt --fleet-nodes 16",
+    "spares cluster/slurm/events.txt --fleet-nodes 22",
     "calibrate sweep.csv --check check.csv",
     "simulate requests.csv --config site.toml --policy static,best_clock,autoscale,joint,current",
     "simulate requests.csv --policy static,autoscale --sensitivity",

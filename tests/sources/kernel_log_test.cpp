@@ -142,7 +142,7 @@ TEST_F(KernelLogTest, DecodesBodies) {
   EXPECT_EQ(log.messages[3].recovery_action, 1);
   EXPECT_EQ(log.messages[4].code, 999);
   EXPECT_EQ(log.messages[5].flags, Event::kFatal);
-  EXPECT_TRUE(log.devices.at(log.messages[6].device).is_switch);
+  EXPECT_TRUE(log.devices.at(log.messages[6].device).part == Part::kSwitch);
   EXPECT_EQ(log.texts.at(log.messages[6].text), "SOE HALTED");
   EXPECT_EQ(record.records, 8);
 }

@@ -38,7 +38,7 @@ Tally Count(const KernelLog& log) {
   Tally tally;
   for (const Event& message : log.messages) {
     const LoggedDevice& device = log.devices[message.device];
-    if (device.is_switch) {
+    if (device.part == Part::kSwitch) {
       ++tally.switch_errors;
     } else if ((message.flags & Event::kWithoutXid) != 0) {
       ++tally.off_the_bus;

@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sources/bmc/sensor_names.h"
 #include "support/locations.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"
-#include "sources/bmc/sensor_names.h"
 
 namespace gputriage::sources {
 namespace {

@@ -102,9 +102,10 @@ TEST(Cooling, TellsAHotNodeFromAHotGpuAndNamesAWarmInlet) {
     if (moment.node == 5) moment.resistance_c_per_w *= 1.3;
     if (moment.node == 7 && moment.gpu == 1) moment.resistance_c_per_w *= 1.3;
   });
-  ASSERT_THAT(Warned(result), ElementsAre("hot_gpu/n7/1", "hot_node/n3", "hot_node/n5"));
+  // Nearest to slowdown first: 30% adds more to a back-row GPU than the inlet's 10 °C, and GPU 1 is in the front row.
+  ASSERT_THAT(Warned(result), ElementsAre("hot_node/n5", "hot_node/n3", "hot_gpu/n7/1"));
   EXPECT_THAT(result["findings"][1]["action"].dump(), testing::HasSubstr("inlet is warm"));
-  EXPECT_THAT(result["findings"][2]["action"].dump(), testing::HasSubstr("fans"));
+  EXPECT_THAT(result["findings"][0]["action"].dump(), testing::HasSubstr("fans"));
   const json& gpu = result["gpus"][7 * 8 + 1];
   EXPECT_NEAR(gpu["excess_c"], 0.3 * 0.050 * gpu["power_w"].get<double>(), 2.5);
   EXPECT_GT(gpu["excess_c_ci95"][0], 0);

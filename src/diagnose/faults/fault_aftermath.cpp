@@ -38,6 +38,7 @@ void CompleteSeat(const Cluster& cluster, Seat& seat) {
 // Moves the finding to where its card is now.
 std::optional<Cluster::Place> PlaceCard(const Cluster& cluster, FaultCase& fault) {
   Finding& finding = fault.finding;
+  if (fault.Facts().part > Part::kSwitch) return std::nullopt;
   const std::optional<std::uint32_t> number = cluster.Find(finding.host);
   const auto card = number ? CardAt(cluster.machines[*number], finding.gpu, fault.last_error) : std::nullopt;
   std::optional<Cluster::Place> place;
@@ -89,7 +90,7 @@ bool Explains(const faults::Incident& incident, const KernelLog& log, const Mach
   if (!incident.Blocks()) return false;
   const auto may_be_it = [&](std::uint32_t device) {
     const GpuIdentity& gpu = log.devices[device].identity;
-    return !log.devices[device].is_switch &&
+    return log.devices[device].part == Part::kGpu &&
            (gpu.SameGpu(absence.gpu) || (incident.Has(kOffTheBusXid) && !machine.FindGpu(gpu)));
   };
   if (std::ranges::none_of(incident.devices, may_be_it)) return false;

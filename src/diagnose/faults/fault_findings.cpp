@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 #include <string>
@@ -94,6 +95,39 @@ void FollowNamings(const ledger::Cluster& cluster, const Namings& latest, FaultC
   });
 }
 
+void BlameOtherPart(const LoggedDevice& device, FaultCase& fault) {
+  struct Blame {
+    Kind kind;
+    Cause cause;
+    const char* subject;
+  };
+  // In the order of Part, from kPcieLink on.
+  constexpr auto kBlames = std::to_array<Blame>({{Kind::kLinkFault, Cause::kHardware, ""},
+                                                 {Kind::kNetworkFault, Cause::kNetwork, ""},
+                                                 {Kind::kHostFault, Cause::kHost, "memory"},
+                                                 {Kind::kHostFault, Cause::kHost, "storage"},
+                                                 {Kind::kHostFault, Cause::kHost, "kernel"},
+                                                 {Kind::kDriverFault, Cause::kSoftware, "software"}});
+  const Blame& blame = kBlames.at(static_cast<std::size_t>(device.part) - static_cast<std::size_t>(Part::kPcieLink));
+  Finding& finding = fault.finding;
+  finding.kind = blame.kind;
+  finding.cause = blame.cause;
+  finding.subject = blame.subject + device.identity.pci;
+  fault.Facts().address = std::exchange(finding.gpu, {}).pci;
+}
+
+// Of an Xid 154 that follows no other error.
+std::string DemandOf(const Incident& incident) {
+  constexpr std::array kDemands = {"nothing",
+                                   "a reset",
+                                   "a reboot of the node",
+                                   "that its peer traffic be drained",
+                                   "that it be drained and reset",
+                                   "a recovery of its IMEX domain"};
+  const auto value = static_cast<std::size_t>(static_cast<std::uint8_t>(incident.demand));
+  return fmt::format("the driver demands {}", value < kDemands.size() ? kDemands.at(value) : "a recovery");
+}
+
 FaultCase OpenCase(const FaultRecords& records, const FaultStudy& study, const ledger::Cluster& cluster,
                    const faults::FaultyDevice& faulty) {
   const LoggedDevice& device = records.log.devices[faulty.device];
@@ -112,13 +146,15 @@ FaultCase OpenCase(const FaultRecords& records, const FaultStudy& study, const l
        .symptom = DeviceFault{.code = worst.cause.code.Label(),
                               .code_name = std::string(worst.cause.code.Facts().name),
                               .logged_text = std::string(WithoutProcess(records.log.texts.at(worst.cause.text))),
-                              .is_switch = device.is_switch,
+                              .part = device.part,
                               .from_gauge = machine != nullptr && machine->log == nullptr,
                               .incident_count = faulty.incidents.size()}},
       &faulty,
       &worst};
   if (faulty.is_repeat_offender) fault.Facts().chance = faulty.chance;
   ListIncidents(records, study, fault);
+  if (device.part > Part::kSwitch) BlameOtherPart(device, fault);
+  if (worst.cause.follows_another && worst.demand > 0) fault.Facts().code_name = DemandOf(worst);
   if (worst.cause.clock == LogClock::kUtc) fault.last_error = latest.last;
   if (machine != nullptr && fault.last_error) FollowInRecords(records, *machine, fault);
   // A log that was filtered for errors shows how long a host went on only through the other hosts.
@@ -182,7 +218,9 @@ std::vector<Check> CloseCases(const FaultRecords& records, const FaultStudy& stu
     findings.push_back(std::move(fault.finding));
   }
   const auto found_if = [](bool any) { return any ? CheckStatus::kFound : CheckStatus::kPassed; };
-  if (records.log.hosts.empty()) {
+  const auto with_kernel =
+      static_cast<std::size_t>(std::ranges::count(records.log.hosts, false, &HostLog::lacks_kernel_lines));
+  if (with_kernel == 0) {
     return {{"gpu_fault", cases.empty() ? CheckStatus::kNotChecked : CheckStatus::kFound,
              "It needs each node's kernel log.", "journalctl _TRANSPORT=kernel -o short-iso > \"$(hostname).log\""},
             JobCheck(study)};
@@ -193,7 +231,10 @@ std::vector<Check> CloseCases(const FaultRecords& records, const FaultStudy& stu
     offenders = {"repeat_offender", CheckStatus::kNotChecked,
                  "It needs the size of the fleet: --fleet-gpus, or an inventory."};
   return {{"gpu_fault", found_if(!cases.empty()),
-           fmt::format("Read the kernel logs of {}.", Count(records.log.hosts.size(), "host"))},
+           with_kernel == records.log.hosts.size()
+               ? fmt::format("Read the kernel logs of {}.", Count(with_kernel, "host"))
+               : fmt::format("Read the kernel logs of {} of {}; the other logs have no line of the kernel.",
+                             with_kernel, Count(records.log.hosts.size(), "host"))},
           offenders,
           JobCheck(study)};
 }

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "diagnose/faults/fault_case.h"
+#include "model/signatures.h"
 #include "model/thresholds.h"
 
 namespace gputriage::diagnose {
@@ -16,6 +17,10 @@ constexpr unsigned kRemapFailedXid = 64;
 constexpr unsigned kRemapPendingXid = 63;
 
 Remedy RemedyOf(const faults::Incident& incident) {
+  constexpr int kDrainPeersDemand = 3;
+  const Signature* signature = SignatureOf(incident.cause.code.number);
+  if (signature != nullptr && incident.cause.action == incident.action) return signature->remedy;
+  if (incident.demand == kDrainPeersDemand && incident.action == Action::kDependsOnDetails) return Remedy::kDrainPeers;
   switch (incident.action) {
     case Action::kInspectHardware:
       return Remedy::kInspectHardware;
@@ -34,6 +39,21 @@ Remedy RemedyOf(const faults::Incident& incident) {
     default:
       return Remedy::kRestartJob;
   }
+}
+
+bool OutlastsRestart(const faults::Incident& incident) {
+  return std::ranges::any_of(incident.chain, [](const faults::Code& code) {
+    const Signature* signature = SignatureOf(code.number);
+    return signature != nullptr && signature->gravity == Gravity::kLasting;
+  });
+}
+
+// Of a part that is no GPU or switch, whose work no telemetry shows.
+std::optional<Resolution> HostResolutionOf(const FaultCase& fault) {
+  constexpr double kLongQuietS = 14 * kSecondsPerDay;
+  if (fault.worst->restarted_since && !OutlastsRestart(*fault.worst)) return Resolution::kRestarted;
+  const bool is_quiet = fault.logged_s > (fault.worst->Blocks() ? kLongQuietS : kCurrentS);
+  return is_quiet ? std::optional(Resolution::kWentQuiet) : std::nullopt;
 }
 
 struct Recurrence {
@@ -60,6 +80,9 @@ Recurrence RecurrenceOf(const faults::FaultStudy& study, const FaultCase& fault)
 std::optional<Resolution> ResolutionOf(const FaultCase& fault, const Recurrence& recurrence) {
   if (fault.is_replaced) return Resolution::kCardReplaced;
   if (fault.is_gone || fault.worst->Has(kRemapFailedXid)) return std::nullopt;
+  if (fault.worst->demand == 0 && !recurrence.keeps_failing) return Resolution::kWithdrawn;
+  if (fault.worst->origin == faults::Origin::kHost) return HostResolutionOf(fault);
+  if (OutlastsRestart(*fault.worst)) return std::nullopt;
   if (recurrence.keeps_failing) {
     const bool has_lasted = fault.worked_s >= std::max(7 * kSecondsPerDay, 3 * recurrence.longest_lull_s);
     return has_lasted ? std::optional(Resolution::kRanWell) : std::nullopt;
@@ -84,7 +107,8 @@ void JudgeFault(const faults::FaultStudy& study, FaultCase& fault) {
   const bool matters = worst.action != Action::kNone || fault.faulty->is_repeat_offender;
   finding.severity = is_grave ? Severity::kCritical : matters ? Severity::kWarning : Severity::kInfo;
   finding.remedy = RemedyOf(worst);
-  if (!is_current && worst.action > Action::kRestartApp)
+  if (!is_current && worst.action > Action::kRestartApp && worst.origin != faults::Origin::kHost &&
+      !OutlastsRestart(worst))
     finding.remedy = fault.host_lacks_a_gpu     ? Remedy::kFindGpu
                      : recurrence.keeps_failing ? Remedy::kTestBeforeLongJobs
                                                 : Remedy::kCheckThatItWorks;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnose/gpus/gpu_rule.h"
+#include "telemetry/slowdown_point.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -13,6 +14,7 @@ using ledger::Hindrance;
 using ledger::Slowdown;
 
 constexpr double kGlaringDeficit = 0.25;  // worth a hint even in a single scrape
+constexpr double kBeyondAnyJob = 0.3;     // a heavier job at the power cap loses less of its clock
 constexpr double kLastingDeficitShare = 0.2;
 constexpr double kLastingDeficitS = 1500;  // so that half an hour counts, however it falls between readings
 constexpr double kProofOfClockS = 6 * kSecondsPerHour;
@@ -75,9 +77,10 @@ Finding DeficitFinding(const GpuFacts& gpu, const std::vector<Slowdown>& slowdow
   ClockDeficit deficit = ClaimSlowdowns(gpu, slowdowns, finding);
   deficit.is_lasting = is_lasting;
   deficit.is_doubtful =
-      why == Hindrance::kPerhapsTheCap ||
+      (why == Hindrance::kPerhapsTheCap && deficit.clock_mhz > (1 - kBeyondAnyJob) * deficit.peer_clock_mhz) ||
       (why == Hindrance::kUnknown && deficit.peers != ClockDeficit::Peers::kNode && finding.gpu.model.empty());
   finding.symptom = deficit;
+  if (why == Hindrance::kPerhapsTheCap) finding.remedy = Remedy::kFindClockCause;
   if (!is_lasting || deficit.is_doubtful) {
     finding.severity = Severity::kInfo;
     finding.remedy = Remedy::kLogLonger;
@@ -108,6 +111,8 @@ ClockDeficit ClaimSlowdowns(const GpuFacts& gpu, std::span<const Slowdown> slowd
     deficit.peer_clock_mhz += slow.peer_sum.clock_mhz / weight_s;
     deficit.peer_power_w += slow.peer_sum.power_w / weight_s;
     deficit.peak_c = std::max(deficit.peak_c, IfKnown(slow.peak_c));
+    if (slow.peak_memory_c >= telemetry::HotMemoryC(gpu.Device()))
+      deficit.hot_memory_c = std::max(deficit.hot_memory_c, IfKnown(slow.peak_memory_c));
     for (const Slowdown::Piece& piece : slow.pieces) {
       if (piece.lost_s > 0 && finding.is_timed) {
         finding.claims.push_back({LedgerLine::kSlowed, piece.when, piece.lost_s / piece.at_work_s, gpu.machine_number,
@@ -126,7 +131,8 @@ ClockDeficit ClaimSlowdowns(const GpuFacts& gpu, std::span<const Slowdown> slowd
   finding.basis = Basis::kExtrapolated;
   // One that comes and goes is expected to go on doing so.
   const bool is_slow_now = slowdowns.back().well_after_s < kLastingDeficitS;
-  finding.gpus_at_stake = (1 - deficit.clock_mhz / deficit.peer_clock_mhz) * (is_slow_now ? 1 : weight_s / (weight_s + well_s));
+  finding.gpus_at_stake =
+      (1 - deficit.clock_mhz / deficit.peer_clock_mhz) * (is_slow_now ? 1 : weight_s / (weight_s + well_s));
   return deficit;
 }
 

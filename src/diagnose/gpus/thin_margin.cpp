@@ -26,6 +26,7 @@ Examination ExamineMargin(GpuFacts& gpu) {
   Finding finding = FindingOn(*gpu.machine.digest, gpu.Device().identity, Kind::kLowThermalMargin,
                               is_lasting ? Severity::kWarning : Severity::kInfo, sum.when);
   finding.cause = Cause::kHeat;
+  finding.margin_c = least_margin_c;
   finding.symptom = ThinMargin{point, temp.max, least_margin_c, sum.duration_s};
   finding.remedy = is_lasting ? Remedy::kCheckGpuCooling : Remedy::kWatchMargin;
   if (HasRunWell(episodes, kProofOfCoolingS)) finding.Resolve(Resolution::kRanWell);

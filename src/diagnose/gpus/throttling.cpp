@@ -27,6 +27,15 @@ Severity SeverityOf(const Throttling& throttling, double longest_s) {
   return is_grave ? Severity::kCritical : Severity::kWarning;
 }
 
+// A snapshot cannot show how long a flag stays on, but a passing flag does not halve the clock.
+bool ShowsLastingState(const GpuFacts& gpu, const Throttling& throttling, bool by_heat) {
+  const bool is_held_down =
+      gpu[Metric::kSmClockMhz].max <= 0.6 * gpu[Metric::kMaxSmClockMhz].max && !gpu[Metric::kSmClockMhz].Empty();
+  // An idle GPU has a low clock anyway. The brake is a signal from outside, which no change of clock raises.
+  const bool has_witness = gpu[Metric::kUtilPct].max >= kBusyUtilPct || (!by_heat && throttling.by_hardware_share > 0);
+  return throttling.flagged_readings == throttling.readings && throttling.readings > 0 && is_held_down && has_witness;
+}
+
 Examination ExamineThrottling(GpuFacts& gpu, Kind kind) {
   constexpr double kCoolC = 60;
   const bool by_heat = kind == Kind::kThermalThrottle;
@@ -50,8 +59,12 @@ Examination ExamineThrottling(GpuFacts& gpu, Kind kind) {
                         .by_hardware_share = total_of(by_heat ? Throttle::kHwThermal : Throttle::kPowerBrake).share,
                         // Some drivers raise the flag on a GPU that is doing nothing.
                         .was_cool_and_idle = by_heat && sum.peak_c < kCoolC && sum.peak_util_pct < kBusyUtilPct};
-  const Severity severity =
+  Severity severity =
       throttling.was_cool_and_idle ? Severity::kInfo : SeverityOf(throttling, LongestS(flagging.episodes));
+  if (severity == Severity::kInfo && !throttling.was_cool_and_idle && ShowsLastingState(gpu, throttling, by_heat)) {
+    severity = Severity::kWarning;
+    examination.examined = true;
+  }
   Finding finding = FindingOn(*gpu.machine.digest, gpu.Device().identity, kind, severity, sum.when);
   finding.cause = throttling.was_cool_and_idle ? Cause::kUnknown : by_heat ? Cause::kHeat : Cause::kHardware;
   finding.remedy = by_heat ? Remedy::kWatchThrottling : Remedy::kWatchHardwareFlag;

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "io/toml_config.h"
 #include "energy/plant/site.h"
+#include "io/toml_config.h"
 
 namespace gputriage::plant {
 

@@ -1,9 +1,11 @@
 #include "faults/analysis/errors.h"
+#include "model/signatures.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <unordered_map>
 
 namespace gputriage::faults {
@@ -13,13 +15,18 @@ constexpr std::uint32_t kRecoveryActionXid = 154;
 
 Code CodeOf(const Event& message, const LoggedDevice& device) {
   const bool off_bus = (message.flags & Event::kWithoutXid) != 0;
-  return {device.is_switch ? Code::Family::kSxid : off_bus ? Code::Family::kOffBus : Code::Family::kXid, message.code};
+  if (message.code >= kFirstSignatureCode) return {Code::Family::kSignature, message.code};
+  return {device.part == Part::kSwitch ? Code::Family::kSxid
+          : off_bus                    ? Code::Family::kOffBus
+                                       : Code::Family::kXid,
+          message.code};
 }
 
 Action ActionOf(const Event& message, const XidFacts& facts) {
   if (message.code == kRecoveryActionXid && message.recovery_action >= 0) {
-    constexpr std::array kByValue = {Action::kNone,       Action::kResetGpu, Action::kRebootNode,
-                                     Action::kRestartApp, Action::kResetGpu, Action::kDependsOnDetails};
+    constexpr std::array kByValue = {Action::kNone,       Action::kResetGpu,
+                                     Action::kRebootNode, Action::kDependsOnDetails,
+                                     Action::kResetGpu,   Action::kDependsOnDetails};
     const auto value = static_cast<std::size_t>(static_cast<std::uint8_t>(message.recovery_action));
     return value < kByValue.size() ? kByValue[value] : Action::kUnstated;
   }
@@ -49,12 +56,26 @@ std::vector<std::uint32_t> CardNumbers(const std::vector<LoggedDevice>& devices)
 }  // namespace
 
 std::string Code::Label() const {
+  if (const Signature* signature = SignatureOf(number)) return std::string(signature->label);
   return family == Family::kOffBus ? "off the bus"
                                    : fmt::format("{} {}", family == Family::kSxid ? "SXid" : "Xid", number);
 }
 
 XidFacts Code::Facts() const {
-  return family == Family::kSxid ? XidFacts{number, "NVSwitch fault", Category::kInterconnect} : LookUpXid(number);
+  if (const Signature* signature = SignatureOf(number)) {
+    const bool is_gpu = signature->part == Part::kGpu;
+    const Action grave = is_gpu ? Action::kResetGpu : Action::kRebootNode;
+    return {number, signature->name, is_gpu ? Category::kHardware : Category::kHost,
+            signature->gravity >= Gravity::kCritical  ? grave
+            : signature->gravity == Gravity::kWarning ? Action::kRestartApp
+                                                      : Action::kNone};
+  }
+  if (family != Family::kSxid) return LookUpXid(number);
+  // These lines do not say how grave they are.
+  if (number == 10006) return {number, "NVSwitch shut down from heat", Category::kInterconnect, Action::kRebootNode};
+  if (number == 26006) return {number, "NVSwitch's controller halted", Category::kInterconnect, Action::kRebootNode};
+  if (number == 22013) return {number, "harmless NVSwitch link interrupt", Category::kUser, Action::kNone};
+  return {number, "NVSwitch fault", Category::kInterconnect};
 }
 
 std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
@@ -64,15 +85,21 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
   std::unordered_map<std::uint64_t, std::size_t> latest;  // by device and code
   std::uint32_t host = 0;
   const Event* previous = nullptr;
-  for (const Event& message : log.messages) {
+  std::set<std::uint32_t> codes;  // of the host so far
+  for (const Event& logged : log.messages) {
+    Event message = logged;
     const LoggedDevice& device = log.devices[message.device];
     if (previous != nullptr &&
         (previous->clock != message.clock ||
          (previous->device != message.device && log.devices[previous->device].host != device.host))) {
       ++host;
       latest.clear();
+      codes.clear();
     }
-    previous = &message;
+    previous = &logged;
+    // An excerpt may hold only the lines that name their cause.
+    if (message.caused_by != 0 && !codes.contains(message.caused_by))
+      message.code = std::exchange(message.caused_by, 0);
     const Code code = CodeOf(message, device);
     const XidFacts facts = code.Facts();
     const std::uint64_t key = std::uint64_t{message.device} << 33 | std::uint64_t{code.number} << 1 |
@@ -80,6 +107,7 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
     const auto [open, is_new] = latest.try_emplace(key);
     if (is_new || (message.clock != LogClock::kNone && message.time - errors[open->second].last > window_ns)) {
       open->second = errors.size();
+      codes.insert(logged.code);
       errors.push_back({.first = message.time,
                         .device = message.device,
                         .card = cards[message.device],
@@ -95,6 +123,7 @@ std::vector<GpuError> Coalesce(const KernelLog& log, double window_s) {
     GpuError& error = errors[open->second];
     error.last = message.time;
     error.messages += message.count;
+    error.demand = message.recovery_action;
     error.action = std::max(error.action, ActionOf(message, facts));
     error.follows_another &= facts.follows_another || message.caused_by != 0;
     error.injected &= (message.flags & Event::kInjected) != 0;

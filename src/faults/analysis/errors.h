@@ -9,9 +9,9 @@
 
 namespace gputriage::faults {
 
-// An Xid, an SXid, or a GPU that fell off the bus without either.
+// An Xid, an SXid, a GPU that fell off the bus without either, or another line of the log.
 struct Code {
-  enum class Family : std::uint8_t { kXid, kOffBus, kSxid };
+  enum class Family : std::uint8_t { kXid, kOffBus, kSxid, kSignature };
 
   Family family = Family::kXid;
   std::uint32_t number = 0;
@@ -35,6 +35,7 @@ struct GpuError {
   LogClock clock = LogClock::kNone;
   Category category = Category::kUnknown;
   Action action = Action::kUnstated;  // the catalogue's, made precise by what the lines say
+  std::int8_t demand = -1;  // the last value of an Xid 154; 0 also for a line which says that the part has recovered
   bool follows_another = false;
   bool injected = false;
 

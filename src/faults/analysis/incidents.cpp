@@ -1,4 +1,5 @@
 #include "faults/analysis/incidents.h"
+#include "model/signatures.h"
 
 #include <algorithm>
 #include <array>
@@ -19,11 +20,17 @@ void AddOnce(std::vector<Item>& items, const Item& item) {
   if (std::ranges::find(items, item) == items.end()) items.push_back(item);
 }
 
+bool IsOfPcieLink(const GpuError& error) {
+  const Signature* signature = SignatureOf(error.code.number);
+  return signature != nullptr && signature->part == Part::kPcieLink;
+}
+
 Origin OriginOf(const GpuError& error) {
   if (error.injected) return Origin::kInjected;
   if (error.IsFailure()) return Origin::kHardware;
+  if (error.category == Category::kHost) return Origin::kHost;
   const bool harmless_follower =
-      error.follows_another && error.action < Action::kResetGpu && error.category == Category::kUser;
+      error.follows_another && error.action < Action::kDependsOnDetails && error.category == Category::kUser;
   return harmless_follower || (error.category == Category::kUser && !error.follows_another) ? Origin::kUser
                                                                                             : Origin::kUnknown;
 }
@@ -34,12 +41,16 @@ void Extend(Incident& incident, const GpuError& error) {
   const bool injected = incident.origin == Origin::kInjected && error.follows_another;
   const bool explains_more =
       std::pair(error.follows_another, origin) < std::pair(incident.cause.follows_another, incident.origin);
-  if (incident.errors++ == 0 || (explains_more && !injected)) {
+  // Of lines other than Xids, the gravest says most.
+  const bool is_graver = incident.cause.code.family == Code::Family::kSignature && origin == incident.origin &&
+                         !error.follows_another && error.action > incident.cause.action;
+  if (incident.errors++ == 0 || (explains_more && !injected) || is_graver) {
     incident.cause = error;
     incident.origin = origin;
   }
   incident.last = std::max(incident.last, error.last);
   incident.action = std::max(incident.action, error.action);
+  if (error.demand >= 0 || error.action > Action::kNone) incident.demand = error.demand;
   AddOnce(incident.chain, error.code);
   AddOnce(incident.devices, error.device);
 }
@@ -59,6 +70,11 @@ class HostIncidents {
   void Add(const GpuError& error) {
     std::optional<std::size_t> joined = OnSameDevice(error);
     if (!joined) joined = SpreadFromAnother(error);
+    if (!joined && error.demand == 0 && error.action == Action::kNone) {
+      // It ends what came before, however long ago, and is nothing by itself.
+      if (const auto last = latest_.find(error.device); last != latest_.end()) incidents_[last->second].demand = 0;
+      return;
+    }
     if (!joined) {
       joined = incidents_.size();
       incidents_.push_back({.first = error.first, .last = error.last});
@@ -89,6 +105,9 @@ class HostIncidents {
       const Incident& incident = incidents_[i - 1];
       const bool is_echo =
           incident.origin == Origin::kHardware && (error.category == Category::kInterconnect || error.follows_another);
+      // A GPU that leaves the bus shows at its PCIe port too, before or after.
+      if ((IsOfPcieLink(incident.cause) && error.IsFailure()) || (IsOfPcieLink(error) && incident.cause.IsFailure()))
+        return i - 1;
       // Two GPUs' memories do not fail as one.
       if (is_echo || (incident.cause.code == error.code && error.category != Category::kMemory)) return i - 1;
     }
@@ -104,7 +123,7 @@ class HostIncidents {
 }  // namespace
 
 std::string_view Name(Origin origin) {
-  constexpr std::array kNames = {"hardware", "unknown", "user", "injected"};
+  constexpr std::array kNames = {"hardware", "host", "unknown", "user", "injected"};
   return kNames[static_cast<std::size_t>(origin)];
 }
 

@@ -6,7 +6,7 @@
 
 namespace gputriage::faults {
 
-enum class Origin : std::uint8_t { kHardware, kUnknown, kUser, kInjected };
+enum class Origin : std::uint8_t { kHardware, kHost, kUnknown, kUser, kInjected };
 std::string_view Name(Origin origin);
 
 // One thing that went wrong, with all the errors that it set off.
@@ -19,6 +19,7 @@ struct Incident {
   std::uint64_t errors = 0;
   Origin origin = Origin::kUser;
   Action action = Action::kNone;  // the gravest that any of its errors calls for
+  std::int8_t demand = -1;        // the latest that any of its errors states; 0 once it is withdrawn
   bool restarted_since = false;   // the host rebooted or loaded its driver again
 
   bool Has(std::uint32_t xid) const;

@@ -5,6 +5,15 @@
 #include "stats/counts.h"
 
 namespace gputriage::faults {
+namespace {
+
+// An error that needs no action is no reason to replace a part, unless it is a sign of decaying memory.
+bool CountsAgainstCard(const Incident& incident) {
+  return incident.origin != Origin::kHost &&
+         (incident.action != Action::kNone || incident.cause.category == Category::kMemory);
+}
+
+}  // namespace
 
 std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& incidents, const KernelLog& log,
                                             const Observation& observation) {
@@ -21,7 +30,7 @@ std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& inciden
       faulty.emplace_back();
     }
     faulty[*at].incidents.push_back(i);
-    ++total;
+    total += CountsAgainstCard(incidents[i]) ? 1 : 0;
   }
   // Where the fleet is not known, the devices that failed are the fewest that it can have, which errs towards chance.
   const auto fleet = static_cast<double>(std::max<std::size_t>(observation.gpus.value_or(0), faulty.size()));
@@ -29,9 +38,10 @@ std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& inciden
     std::ranges::stable_sort(device.incidents, std::less(),
                              [&](std::size_t i) { return std::pair(incidents[i].cause.clock, incidents[i].first); });
     device.device = incidents[device.incidents.back()].cause.device;
-    if (fleet > 1)
-      device.chance = std::min(1.0, fleet * stats::BinomialTail(device.incidents.size(), total, 1 / fleet));
-    device.is_repeat_offender = device.incidents.size() >= kLeastIncidents && device.chance < kSignificance;
+    const auto own = static_cast<std::size_t>(
+        std::ranges::count_if(device.incidents, [&](std::size_t i) { return CountsAgainstCard(incidents[i]); }));
+    if (fleet > 1) device.chance = std::min(1.0, fleet * stats::BinomialTail(own, total, 1 / fleet));
+    device.is_repeat_offender = own >= kLeastIncidents && device.chance < kSignificance;
   }
   std::ranges::stable_sort(faulty, std::greater(), [](const FaultyDevice& device) { return device.incidents.size(); });
   return faulty;

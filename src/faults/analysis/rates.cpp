@@ -110,7 +110,7 @@ std::string GroupOf(const InventoryRow& row, const std::vector<std::string>& col
 
 bool Describes(const InventoryRow& row, const LoggedDevice& device, const GpuError& error) {
   const bool comparable = (!row.gpu.uuid.empty() && !device.identity.uuid.empty()) || !row.gpu.pci.empty();
-  return (device.is_switch || !comparable || row.gpu.SameGpu(device.identity)) &&
+  return (device.part != Part::kGpu || !comparable || row.gpu.SameGpu(device.identity)) &&
          (error.clock != LogClock::kUtc || row.in_service.Contains(error.first));
 }
 

@@ -102,7 +102,7 @@ constexpr auto kCatalog = std::to_array<XidFacts>({
     {134, "copy engine 18 fault", kHardware, kRestartApp},
     {135, "copy engine 19 fault", kHardware, kRestartApp},
     {136, "NVLink failed to train", kInterconnect, kResetGpu},
-    {137, "NVLink access not permitted", kInterconnect, kNone},
+    {137, "NVLink access not permitted", kUser, kNone},
     {139, "optical flow engine 1 fault", kHardware, kRestartApp},
     {140, "ECC error the driver could not handle", kMemory, kResetGpu},
     {141, "fast launch path fault", kUser, kNone},
@@ -126,7 +126,7 @@ constexpr auto kCatalog = std::to_array<XidFacts>({
     {159, "coherent CPU link fault", kInterconnect, kDependsOnDetails},
     {160, "memory channel marked for repair", kMemory, kNone},
     {161, "memory channel repair failed", kMemory, kNone},
-    {162, "power smoothing back on", kHardware, kUnstated},
+    {162, "power smoothing back on", kUser, kNone},
     {163, "power smoothing off", kHardware, kUnstated},
     {164, "power smoothing circuit nearly worn out", kHardware, kUnstated},
     {165, "power smoothing circuit worn out", kHardware, kUnstated},
@@ -152,7 +152,7 @@ XidFacts LookUpXid(std::uint32_t code) {
 }
 
 std::string_view Name(Category category) {
-  constexpr std::array kNames = {"memory", "hardware", "interconnect", "user", "unknown"};
+  constexpr std::array kNames = {"memory", "hardware", "interconnect", "host", "user", "unknown"};
   return kNames[static_cast<std::size_t>(category)];
 }
 

@@ -5,7 +5,7 @@
 
 namespace gputriage::faults {
 
-enum class Category : std::uint8_t { kMemory, kHardware, kInterconnect, kUser, kUnknown };
+enum class Category : std::uint8_t { kMemory, kHardware, kInterconnect, kHost, kUser, kUnknown };
 
 // NVIDIA's immediate action, mildest first.
 enum class Action : std::uint8_t {

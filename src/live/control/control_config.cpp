@@ -11,9 +11,9 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "devices/prometheus_client.h"
-#include "io/secret_file.h"
 #include "energy/serving/profile_file.h"
 #include "energy/simulation/study_config.h"
+#include "io/secret_file.h"
 
 namespace gputriage::live {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "energy/control/controller.h"
 #include "devices/http_server.h"
 #include "devices/url.h"
+#include "energy/control/controller.h"
 #include "live/actuation/actuator_config.h"
 
 namespace gputriage::live {

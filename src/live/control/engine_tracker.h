@@ -3,8 +3,8 @@
 #include <cmath>
 #include <optional>
 
-#include "energy/control/observation.h"
 #include "devices/engine_metrics.h"
+#include "energy/control/observation.h"
 
 namespace gputriage::live {
 

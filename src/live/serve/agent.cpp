@@ -123,15 +123,21 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
       latest_.gpus = nvml.Gpus();
       gpu_window_.emplace(nvml.Gpus(), options_.window_s);
     }
-    Every(options_.interval_s, [&] { ReadGpus(nvml); });
+    constexpr int kReadingsPerHealth = 30;  // it takes dozens of calls
+    int readings = 0;
+    Every(options_.interval_s, [&] {
+      ReadGpus(nvml, readings == 0);
+      readings = (readings + 1) % kReadingsPerHealth;
+    });
   }
 
-  void ReadGpus(const devices::Nvml& nvml) {
+  void ReadGpus(const devices::Nvml& nvml, bool reads_health) {
     const Steady::time_point began = Steady::now();  // so that a round that hung half-way comes out stale
     const TimeNs time = io::WallTime();
     std::vector<devices::GpuReading> readings;
     for (DeviceId gpu = 0; gpu < nvml.Gpus().size(); ++gpu) {
       Sample& sample = readings.emplace_back(nvml.Read(gpu)).sample;
+      if (reads_health && sample.HasReadings()) nvml.Health(gpu).AddTo(sample);
       sample.device = gpu;
       sample.time = time;
       sample.time_kind = TimeKind::kUtc;

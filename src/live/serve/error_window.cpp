@@ -22,9 +22,10 @@ Event* FindRepeated(std::deque<Event>& kept, const Event& next) {
 
 std::uint32_t DeviceNumber(KernelLog& log, LoggedDevice device, const std::vector<GpuIdentity>& gpus) {
   const auto gpu = std::ranges::find(gpus, device.identity.pci, &GpuIdentity::pci);
-  if (gpu != gpus.end()) device.identity = *gpu;
+  if (gpu != gpus.end() && device.part == Part::kGpu) device.identity = *gpu;
   // The sources come in order of address.
-  if (log.devices.empty() || log.devices.back().identity.pci != device.identity.pci)
+  if (log.devices.empty() || log.devices.back().identity.pci != device.identity.pci ||
+      log.devices.back().part != device.part)
     log.devices.push_back(std::move(device));
   return static_cast<std::uint32_t>(log.devices.size() - 1);
 }
@@ -41,16 +42,17 @@ void ErrorWindow::Add(const sources::kernel::Entry& entry, TimeNs time) {
   if (entry.kind == kProbeAddress) probed_pci_ = NormalizePci(entry.address);
   if (!entry.IsError() && entry.kind != kProbeOffTheBus) return;
   const std::string pci = entry.IsError() ? NormalizePci(entry.address) : std::exchange(probed_pci_, {});
-  if (!pci.empty()) Keep({pci, entry.kind == kSwitchXid, entry.message.code}, entry.message, entry.text, time);
+  if (!pci.empty() || entry.kind == kSignature)
+    Keep({pci, entry.part, entry.message.code}, entry.message, entry.text, time);
 }
 
 void ErrorWindow::AddXid(const std::string& pci, std::uint32_t code, TimeNs time) {
-  Keep({pci, false, code}, {.code = code}, "", time);
+  Keep({pci, Part::kGpu, code}, {.code = code}, "", time);
 }
 
 void ErrorWindow::ExpectXid(const std::string& pci, std::uint32_t code, TimeNs since, TimeNs now) {
   if (expected_.size() < kMostSources)
-    expected_.try_emplace({pci, false, code}, Expected{now, now - since + kLogPatienceNs});
+    expected_.try_emplace({pci, Part::kGpu, code}, Expected{now, now - since + kLogPatienceNs});
 }
 
 void ErrorWindow::AddUnloggedXids(TimeNs now) {
@@ -99,8 +101,8 @@ KernelLog ErrorWindow::Log(TimeNs watched_since, TimeNs now, const std::vector<G
     if (time >= oldest) log.hosts.back().restarts.emplace_back(LogClock::kUtc, time);
   }
   for (const auto& [source, errors] : errors_) {
-    const std::uint32_t device = DeviceNumber(
-        log, {.host = host_, .identity = {.pci = std::get<0>(source)}, .is_switch = std::get<1>(source)}, gpus);
+    const std::uint32_t device =
+        DeviceNumber(log, {.host = host_, .identity = {.pci = std::get<0>(source)}, .part = std::get<1>(source)}, gpus);
     for (Event message : errors.messages) {
       message.device = device;
       message.text = static_cast<std::uint32_t>(log.texts.size());

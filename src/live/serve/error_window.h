@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
-#include "sources/kernel/entry.h"
 #include "model/records.h"
+#include "sources/kernel/entry.h"
 
 namespace gputriage::live {
 
@@ -28,7 +28,7 @@ class ErrorWindow {
   KernelLog Log(TimeNs watched_since, TimeNs now, const std::vector<GpuIdentity>& gpus);
 
  private:
-  using Source = std::tuple<std::string, bool, std::uint32_t>;  // PCI address, whether a switch, code
+  using Source = std::tuple<std::string, Part, std::uint32_t>;  // PCI address, part and code
   struct Errors {
     std::string text;
     std::deque<Event> messages;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "io/table.h"
+
 namespace gputriage::live {
 namespace {
 
@@ -11,13 +13,14 @@ constexpr TimeNs kSettleNs = 5 * kNsPerSecond;  // for an incident's later error
 
 std::string CodeLabel(faults::Code code) {
   if (code.family == faults::Code::Family::kOffBus) return "off_bus";
+  if (code.family == faults::Code::Family::kSignature) return io::NormalizeName(code.Label());
   return fmt::format("{}{}", code.family == faults::Code::Family::kSxid ? "sxid_" : "", code.number);
 }
 
 }  // namespace
 
-const IncidentCounts& IncidentCounter::Count(const std::vector<faults::Incident>& incidents,
-                                             const KernelLog& log, TimeNs now) {
+const IncidentCounts& IncidentCounter::Count(const std::vector<faults::Incident>& incidents, const KernelLog& log,
+                                             TimeNs now) {
   for (const faults::Incident& incident : incidents) {
     // By its cause's time, or a hardware error would go uncounted when it joins a program's storm.
     if (incident.cause.first <= counted_until_ || incident.cause.first > now - kSettleNs) continue;

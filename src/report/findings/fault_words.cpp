@@ -48,7 +48,7 @@ std::string DescribeMoves(const Finding& finding, const DeviceFault& fault) {
 
 // Of the absences that the fault explains.
 std::string DescribeReturn(const Finding& finding) {
-  if (finding.parts.empty()) return "";
+  if (finding.parts.empty() || std::holds_alternative<Condition>(finding.parts.front().symptom)) return "";
   const auto is_gone = [](const Finding& part) {
     const auto* absence = std::get_if<Absence>(&part.symptom);
     return !part.resolution && (absence == nullptr || !absence->has_returned);
@@ -66,7 +66,11 @@ std::string DescribeReturn(const Finding& finding) {
 }  // namespace
 
 FindingWords Tell(const Finding& finding, const DeviceFault& fault) {
-  const std::string place = fault.is_switch ? finding.host + " NVSwitch " + finding.gpu.pci : PlaceOf(finding);
+  const std::string place =
+      fault.part == Part::kSwitch ? finding.host + " NVSwitch " + finding.gpu.pci
+      : fault.address.empty()
+          ? PlaceOf(finding)
+          : finding.host + (fault.part == Part::kNetwork ? " adapter " : " PCIe port ") + fault.address;
   FindingWords words{
       fault.chance
           ? fmt::format("{} keeps failing: {} incidents, among them {} ({}).", place, fault.incident_count,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "model/output_signatures.h"
 #include "report/findings/words.h"
 
 namespace gputriage::report {
@@ -150,6 +151,47 @@ constexpr auto kRemedies = std::to_array<RemedyWords>({
      Cancel},
     {Remedy::kResumeNode, "Ask whoever took it out whether it is still needed. If not, put it back in service.",
      Resume},
+    {Remedy::kAlignVersions,
+     "Install the same version of the driver, its libraries and the fabric manager, and reboot. Until then, drain the "
+     "node.",
+     Drain, "driver version mismatch"},
+    {Remedy::kLoadDriver,
+     "See whether the driver's module is built for this kernel and loaded. Until it is, drain the node.", Run,
+     "dkms status; sudo dmesg -T | grep -i nvrm"},
+    {Remedy::kRestartFabric, "CUDA cannot start on this node without the fabric manager. Read its log, and restart it.",
+     Run, "journalctl -u nvidia-fabricmanager -n 50"},
+    {Remedy::kReseatCard,
+     "Drain the node and power-cycle it. If this comes back, reseat the card and check its riser and power cables.",
+     Drain, "PCIe fault"},
+    {Remedy::kPlanReseating, "Reseat the card, and check its riser and the slot's settings, at the next stop."},
+    {Remedy::kCompareWithPlatform, "Compare it with a like node, or with what the platform is built for."},
+    {Remedy::kDrainPeers,
+     "Let the jobs that use this GPU's peers end, and drain the node until the driver withdraws its demand.", Drain},
+    {Remedy::kMendNetwork, "Drain the node and power-cycle it. If this comes back, update or replace the adapter.",
+     Drain, "network adapter fault"},
+    {Remedy::kCheckCable,
+     "Check this port's cable, its optics and the switch's port. Jobs across nodes suffer until then.", Run, "ibstat"},
+    {Remedy::kReplaceDimm, "Drain the node and have that DIMM replaced.", Drain, "host memory error"},
+    {Remedy::kReadEventLog, "Read the BMC's event log to find the part, and have it tested.", Run,
+     "sudo ipmitool sel elist"},
+    {Remedy::kReadStack,
+     "Read the stack that follows this line in the log, to see which driver it was in. Reboot if it goes on."},
+    {Remedy::kLimitMemory, "Give jobs memory limits, and keep some memory for the system."},
+    {Remedy::kMendStorage, "Drain the node, and check or replace the drive.", Drain, "storage fault"},
+    {Remedy::kCheckStorage, "Check the drive or the file server that the line names."},
+    {Remedy::kWatchCount, "Nothing yet. See whether they become more frequent."},
+    {Remedy::kLookUpLine, "Look the line up, if something is amiss on this node."},
+    {Remedy::kLeaveToOwner, "Leave the node as it is. The program's owner should debug it."},
+    {Remedy::kFollowTest, "Drain the node, do what the test's message says, and run the test again.", Drain,
+     "DCGM diagnostic failed"},
+    {Remedy::kRepeatTest, "Do what the test's message says, and run the test again."},
+    {Remedy::kHalveTheTest,
+     "Run the test on each half of its nodes, and then of their GPUs, until the one to blame is left. Look at its "
+     "links and its kernel log."},
+    {Remedy::kExamineNode, "Give gputriage this node's kernel log and nvidia-smi -q, to learn why.", Run,
+     "sudo dmesg -T > dmesg.txt; nvidia-smi -q > smi.txt"},
+    {Remedy::kDrainAndExamine, "Drain the node, and give gputriage its kernel log and nvidia-smi -q to find the part.",
+     Drain, "kills jobs"},
     {Remedy::kCheckDriver, "See whether nvidia-smi hangs too. If so, drain and reboot the node.", Run,
      "timeout 20 nvidia-smi -L"},
 });
@@ -178,6 +220,11 @@ std::string AdviceToOwner(const Finding& finding, const Waste& waste) {
 std::string StatedAdvice(const Finding& finding) {
   if (const auto* waste = std::get_if<Waste>(&finding.symptom)) return AdviceToOwner(finding, *waste);
   if (const auto* failure = std::get_if<LoadTestFailure>(&finding.symptom)) return failure->action;
+  if (const auto* failure = std::get_if<JobFailure>(&finding.symptom))
+    return failure->is_killed_by_fault ? "Run it again. The node's own finding says what to do with the node."
+                                       : std::string(OutputSignatures()[failure->signature].advice);
+  if (std::holds_alternative<SlowerSteps>(finding.symptom))
+    return "Look for what changed on its nodes at that time: give gputriage their telemetry and kernel logs too.";
   const auto* slow = std::get_if<SlowJob>(&finding.symptom);
   if (slow == nullptr) return "";
   if (slow->fix.empty()) return "Look at the worker map and the slowdown by operation: gputriage stragglers --html.";

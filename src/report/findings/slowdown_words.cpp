@@ -36,6 +36,7 @@ std::string ExplainDeficit(const Finding& finding, const ClockDeficit& deficit) 
   }
   if (finding.cause == Cause::kPowerCap)
     return "It was at its power cap while it drew less than they did, so its limit is lower.";
+  if (deficit.hot_memory_c) return fmt::format("Meanwhile its memory reached {:.0f} °C.", *deficit.hot_memory_c);
   if (finding.cause == Cause::kHeat && deficit.peak_c && deficit.slowdown)
     return fmt::format("Meanwhile it reached {:.0f} °C, which is consistent with thermal throttling. {}",
                        *deficit.peak_c, DescribeSlowdownPoint(*deficit.slowdown));
@@ -81,7 +82,7 @@ FindingWords Tell(const Finding& finding, const ClockDeficit& deficit) {
                       deficit.peers == ClockDeficit::Peers::kItself ? "its usual one" : "its peers'",
                       deficit.is_lasting ? "for " + HowLong(finding, deficit.duration_s, deficit.episodes)
                                          : "in a log too short to tell whether it lasts",
-                      BecauseOfLimit(finding)),
+                      deficit.hot_memory_c ? ", because its memory was too hot" : BecauseOfLimit(finding)),
           {DescribeClocks(deficit), ExplainDeficit(finding, deficit)}};
 }
 

@@ -25,6 +25,12 @@ FindingWords Tell(const Finding& finding, const LoadTestFailure& failure);
 FindingWords Tell(const Finding& finding, const SilentDriver& driver);
 FindingWords Tell(const Finding& finding, const Waste& waste);
 FindingWords Tell(const Finding& finding, const ForgottenDrain& drain);
+FindingWords Tell(const Finding& finding, const Condition& condition);
+FindingWords Tell(const Finding& finding, const JobFailure& failure);
+FindingWords Tell(const Finding& finding, const SlowerSteps& slower);
+
+// For a tool's explanation, which is longer than Quoted allows.
+std::string Quotation(std::string_view text);
 
 // Without its parts, its state and its cost.
 FindingWords TellSymptom(const Finding& finding);

@@ -26,7 +26,9 @@ constexpr std::array kResolutions = {"This is over: the GPU came back.",
                                      "This is over: the log resumed.",
                                      "This is over: the job has ended.",
                                      "This is over: the job went back to work.",
-                                     "This is over: the node is back in service."};
+                                     "This is over: the node is back in service.",
+                                     "This is over: the evidence has long gone on without it.",
+                                     "This is over: a later line of the log says so."};
 
 void AddParts(const Finding& finding, std::vector<std::string>& evidence) {
   const bool stands_for_many = std::holds_alternative<NodeWide>(finding.symptom) || finding.kind == Kind::kHotRack ||

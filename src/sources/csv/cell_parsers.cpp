@@ -43,6 +43,16 @@ std::optional<bool> ParseReasonFlag(std::string_view cell) {
   return std::nullopt;
 }
 
+std::optional<double> ParseHealthWord(std::string_view cell) {
+  if (const auto flag = ParseReasonFlag(cell)) return *flag ? 1 : 0;
+  double value = 0;
+  for (const std::string_view action : {"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"}) {
+    if (EqualsIgnoreCase(cell, action)) return value;
+    ++value;
+  }
+  return std::nullopt;
+}
+
 std::optional<TimeNs> ParseTimeOfDay(std::string_view cell) {
   // Two parts could be hours and minutes, or the minutes and seconds that a spreadsheet leaves of a timestamp.
   if (Split(cell, ':').size() != 3) return std::nullopt;

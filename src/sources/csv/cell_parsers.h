@@ -12,6 +12,8 @@ namespace gputriage::sources {
 std::optional<std::uint16_t> ParseReasonMask(std::string_view cell);
 // "Active", "Not Active", "true", "0" and the like.
 std::optional<bool> ParseReasonFlag(std::string_view cell);
+// "Yes", "No", or a recovery action such as "Reset".
+std::optional<double> ParseHealthWord(std::string_view cell);
 // "12:00:03.5" as the time since midnight.
 std::optional<TimeNs> ParseTimeOfDay(std::string_view cell);
 // Adds what a host, GPU, UUID, PCI, serial or model cell says.

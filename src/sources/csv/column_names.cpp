@@ -64,7 +64,7 @@ constexpr std::array kNvidiaSmiFields = std::to_array<Names>({
 
 constexpr std::string_view kNvidiaSmiFamilies =
     "pci pcie temperature power enforced utilization memory clocks fan clocks_event_reasons "
-    "clocks_event_reasons_counters ecc module";
+    "clocks_event_reasons_counters ecc module remapped_rows retired_pages";
 
 using Dictionary = std::map<std::string_view, ColumnMeaning>;
 

@@ -147,7 +147,7 @@ class BlockCollector {
     pass_damaged(block.rows.size());
   }
 
-  void CountMidnights(std::vector<Sample>& samples) {
+  void CountMidnights(std::span<Sample> samples) {
     for (Sample& sample : samples) {
       if (sample.time + midnight_ns_ < previous_time_ - kNsPerDay / 2) midnight_ns_ += kNsPerDay;
       previous_time_ = sample.time += midnight_ns_;
@@ -166,7 +166,7 @@ class BlockCollector {
   TimeNs midnight_ns_ = 0;
   TimeNs previous_time_ = 0;
   std::uint64_t lines_before_ = 0;
-  std::uint32_t metrics_seen_ = 0;
+  MetricSet metrics_seen_ = 0;
   std::array<std::uint64_t, kMetricCount> missing_cells_{};
 };
 

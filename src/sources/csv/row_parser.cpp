@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <tuple>
 
 #include "io/number.h"
 #include "io/saving_mishaps.h"
@@ -61,9 +62,21 @@ bool SetTime(Sample& sample, TimeKind kind, std::optional<double> seconds) {
   return true;
 }
 
+// Making room for a block's samples costs more than parsing them, so a thread keeps it from one file for the next.
+std::vector<std::vector<Sample>>& SpareRooms() {
+  thread_local std::vector<std::vector<Sample>> rooms;
+  return rooms;
+}
+
 }  // namespace
 
+RowParser::~RowParser() { SpareRooms().push_back(std::move(room_)); }
+
 RowParser::RowParser(const TablePlan& plan) : plan_(plan) {
+  if (!SpareRooms().empty()) {
+    room_ = std::move(SpareRooms().back());
+    SpareRooms().pop_back();
+  }
   for (const ColumnGroup& group : plan.roles.groups) {
     Readings& readings = groups_.emplace_back();
     for (const PlannedColumn& column : group.readings) {
@@ -97,7 +110,7 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
     const std::string_view problem = ParseRow(row);
     if (!problem.empty()) NoteDamage(problem, row);
   }
-  block_.samples.resize(sample_count_);
+  block_.samples = std::span(room_).first(sample_count_);
   block_.lines = row.LinesConsumed();
   return block_;
 }
@@ -114,8 +127,8 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
 
   const std::size_t groups = groups_.size();
   constexpr std::size_t kGrowthRows = 64;
-  if (block_.samples.size() < sample_count_ + groups) block_.samples.resize(sample_count_ + groups * kGrowthRows);
-  Sample* const first = &block_.samples[sample_count_];
+  if (room_.size() < sample_count_ + groups) room_.resize(sample_count_ + groups * kGrowthRows);
+  Sample* const first = &room_[sample_count_];
   if (!ParseRowTime(cells, *first)) return "unreadable time";
   Sample* sample = first;
   for (Readings& readings : groups_) {
@@ -134,7 +147,7 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
                                                                         Sample& sample) {
   sample.present = 0;
   sample.reasons = sample.reasons_known = 0;
-  std::uint32_t plainly_read = 0;
+  MetricSet plainly_read = 0;
   for (MetricColumn& column : readings.metrics) {
     const std::string_view cell = cells[column.position];
     double value = 0;
@@ -157,6 +170,11 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
 bool RowParser::ParseMetricSlowly(MetricColumn& column, std::string_view cell, Sample& sample) {
   const Metric metric = column.metric;
   const auto quantity = cell.empty() ? std::nullopt : io::ParseQuantity(cell, plan_.layout.dialect.decimal_comma);
+  if (IsHealth(metric)) {
+    // A word that a later driver adds must not cost the row its other readings.
+    if (const auto value = quantity ? quantity->value : ParseHealthWord(cell)) sample.Set(metric, *value);
+    return true;
+  }
   if (!quantity) {
     if (!cell.empty() && !io::IsMissingCell(cell)) return false;
     if (!cell.empty()) ++block_.missing_cells[Index(metric)];
@@ -182,7 +200,16 @@ inline bool RowParser::ParseRowTime(const Cells& cells, Sample& sample) {
     sample.time_kind = roles.time->meaning.says_utc ? TimeKind::kUtc : TimeKind::kLocal;
     return true;
   }
-  return ParseRowTimeSlowly(cells, sample);
+  // The GPUs of a round often share their time.
+  const bool has_one_cell = roles.time && !roles.date && !roles.tidy_version;
+  if (has_one_cell && !last_time_cell_.empty() && SameShortText(cells[roles.time->position], last_time_cell_)) {
+    std::tie(sample.time, sample.time_kind) = last_time_;
+    return true;
+  }
+  if (!ParseRowTimeSlowly(cells, sample)) return false;
+  if (has_one_cell) last_time_cell_ = cells[roles.time->position];
+  last_time_ = {sample.time, sample.time_kind};
+  return true;
 }
 
 bool RowParser::ParseRowTimeSlowly(const Cells& cells, Sample& sample) {

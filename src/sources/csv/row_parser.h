@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "model/gpu_identity.h"
 #include "base/name_map.h"
+#include "model/gpu_identity.h"
 #include "sources/csv/plain_decimal.h"
 #include "sources/csv/recent_time.h"
 #include "sources/csv/table_plan.h"
@@ -34,7 +35,7 @@ struct DamagedRow {
 
 struct ParsedBlock {
   std::vector<ParsedRow> rows;
-  std::vector<Sample> samples;  // for each row, one for each of the plan's groups, with no device yet
+  std::span<Sample> samples;  // for each row, one for each of the plan's groups, with no device yet
   std::vector<DamagedRow> damaged;
   std::uint64_t lines = 0;
   bool ends_after_header = false;
@@ -45,6 +46,9 @@ struct ParsedBlock {
 class RowParser {
  public:
   explicit RowParser(const TablePlan& plan);
+  ~RowParser();
+  RowParser(const RowParser&) = delete;
+  RowParser& operator=(const RowParser&) = delete;
 
   // The result lasts until the next call.
   ParsedBlock& Parse(std::string_view text, std::uint64_t lines_to_pass);
@@ -59,7 +63,7 @@ class RowParser {
   struct MetricColumn {
     std::size_t position = 0;
     Metric metric = Metric::kTempC;
-    std::uint32_t bit = 0;
+    MetricSet bit = 0;
     PlainDecimal reader;
     Conversion conversion;
     std::string suffix;
@@ -90,6 +94,7 @@ class RowParser {
 
   const TablePlan& plan_;
   ParsedBlock block_;
+  std::vector<Sample> room_;  // never shrinks
   // The addresses at which PlainDecimal may be given a cell.
   std::uintptr_t first_safe_ = 0;
   std::size_t safe_bytes_ = 0;
@@ -100,6 +105,8 @@ class RowParser {
   std::uint32_t last_name_ = 0;
   std::string scratch_;
   RecentTime times_;
+  std::string last_time_cell_;
+  std::pair<TimeNs, TimeKind> last_time_;
 };
 
 }  // namespace gputriage::sources

@@ -69,7 +69,7 @@ bool DcgmField::IsReading(double value) const {
   if (!std::isfinite(value)) return false;
   if (role == kReasons || role == kJobId) return value >= 0 && value < kInt32Blank && value == std::floor(value);
   if (metric == kSlowdownTempC && value <= 0) return false;  // an offset from T.Limit
-  if (!IsCounter(metric) && unit != "Hz" && unit != "B") return value < kInt32Blank;
+  if (!IsCounter(metric) && !IsHealth(metric) && unit != "Hz" && unit != "B") return value < kInt32Blank;
   // Counters, hertz and bytes go past the smaller blanks, so only their own codes are refused.
   const auto is_code = [value](double blank) { return value >= blank && value < blank + kBlankCodes; };
   return value < kInt64Blank && !is_code(kInt32Blank) && !is_code(kDoubleBlank);

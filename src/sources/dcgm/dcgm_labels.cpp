@@ -13,7 +13,7 @@ namespace gputriage::sources {
 namespace {
 
 // Those that tell GPUs apart come first.
-enum Part : std::uint8_t {
+enum LabelPart : std::uint8_t {
   kIndex,
   kUuid,
   kPci,
@@ -40,7 +40,7 @@ enum Part : std::uint8_t {
 
 struct Spelling {
   std::string_view name;
-  Part part;
+  LabelPart part;
 };
 
 constexpr auto kSpellings = std::to_array<Spelling>({
@@ -84,7 +84,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"jobid", kJobLabel},
 });
 
-std::optional<Part> PartOf(std::string_view name) {
+std::optional<LabelPart> PartOf(std::string_view name) {
   if (name == "__name__") return kName;
   std::string plain = ToLower(name);
   std::erase_if(plain, [](char c) { return !IsLetter(c) && !IsDigit(c); });
@@ -221,7 +221,7 @@ bool IsGpuLabel(std::string_view name) { return PartOf(name).value_or(kParts) <=
 bool IsUseLabel(std::string_view name) { return PartOf(name).value_or(kIndex) >= kSlice; }
 
 bool IsWorkloadLabel(std::string_view name, bool names_exporter) {
-  const Part part = PartOf(name).value_or(kIndex);
+  const LabelPart part = PartOf(name).value_or(kIndex);
   return part >= (names_exporter ? kExportedPod : kPodLabel) || name.starts_with("exported_container") ||
          name.starts_with("dra_") || name == "pod_uid" || name == "vgpu" || name == "userid";
 }

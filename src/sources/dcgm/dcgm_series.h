@@ -70,8 +70,8 @@ class DcgmSeriesReader {
   DcgmLabelReader label_reader_;
   std::unordered_map<std::string, Source, TextHash, std::equal_to<>> sources_;
   std::map<std::string, std::size_t> host_numbers_;
-  std::vector<Scrape> scrapes_;                           // by host number
-  std::unordered_map<DeviceId, std::uint32_t> has_best_;  // a Bit for each metric that needs no fallback
+  std::vector<Scrape> scrapes_;                       // by host number
+  std::unordered_map<DeviceId, MetricSet> has_best_;  // a Bit for each metric that needs no fallback
   std::unordered_set<const DcgmField*> fallbacks_used_;
   std::optional<bool> timed_;
   bool looking_ahead_ = false;

@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "io/line_reader.h"
 #include "io/number.h"
-#include "telemetry/burn_verdict.h"
+#include "model/machine_size.h"
 #include "sources/formats.h"
 #include "sources/gpu_burn/gpu_burn_record.h"
-#include "model/machine_size.h"
+#include "telemetry/burn_verdict.h"
 
 namespace gputriage::sources {
 namespace {
@@ -56,6 +56,7 @@ class GpuBurnReader {
     }
     // With -i there is one GPU, and the verdict calls it 0.
     workers_.resize(std::max(workers_.size(), faulty_.size()));
+    if (input_.Record().records == 0) input_.CountRecords(faulty_.size());  // verdicts without work
     AddSamples();
     AddFacts();
   }

@@ -10,11 +10,11 @@
 
 #include "base/limits.h"
 #include "base/parallel.h"
-#include "sources/kernel/needles.h"
 #include "io/descriptor.h"
 #include "io/line_reader.h"
 #include "io/read_alignment.h"
 #include "io/read_meter.h"
+#include "sources/kernel/needles.h"
 
 namespace gputriage::sources::kernel {
 namespace {

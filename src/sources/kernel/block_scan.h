@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sources/kernel/entry.h"
 #include "io/input.h"
+#include "sources/kernel/entry.h"
 
 namespace gputriage::sources::kernel {
 

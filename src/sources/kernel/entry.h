@@ -22,6 +22,8 @@ enum class EntryKind : std::uint8_t {
   kSerial,  // of the card named just before
   kRestart,
   kRepeatOfLast,
+  kSignature,
+  kRemark,  // a signature that is no incident
   kDamaged,
 };
 
@@ -34,12 +36,14 @@ struct Entry {
   Event message;          // code, count, flags, cause and recovery action
   std::uint32_t text_hash = 0;
   EntryKind kind = EntryKind::kOrdinary;
+  Part part = Part::kGpu;
   bool quoted = false;
   bool boots = false;         // a restart of the kernel, not just of the driver
   bool sums_repeats = false;  // "message repeated N times: [...]"
 
   bool IsError() const {
-    return kind == EntryKind::kXid || kind == EntryKind::kSwitchXid || kind == EntryKind::kOffTheBus;
+    return kind == EntryKind::kXid || kind == EntryKind::kSwitchXid || kind == EntryKind::kOffTheBus ||
+           kind == EntryKind::kSignature;
   }
 };
 

@@ -42,7 +42,19 @@ LogBuilder::LogBuilder(io::Input& input, const KernelLogContext& context, StrayR
       strays_(std::move(strays)) {}
 
 void LogBuilder::Add(const ScannedBlock& block) {
-  for (const Entry& entry : block.entries) AddEntry(entry, block);
+  for (const Entry& entry : block.entries) {
+    if (entry.prefix.since_last_ns) {
+      Entry dated = entry;
+      last_human_stamp_.time += *entry.prefix.since_last_ns;
+      dated.prefix = last_human_stamp_;
+      AddEntry(dated, block);
+    } else {
+      if (const Prefix& own = entry.prefix; own.from_dmesg && own.dating == Dating::kYearless)
+        last_human_stamp_ = {
+            .time = own.time, .dating = own.dating, .month = own.month, .day = own.day, .from_dmesg = true};
+      AddEntry(entry, block);
+    }
+  }
   lines_ += block.lines;
   sampled_ = sampled_ || block.sampled;
 }
@@ -59,6 +71,8 @@ void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
   if ((entry.kind == kOrdinary || entry.kind == kDriverNote) && !shows_host) return;
   Host& host = HostOf(entry);
   const Moment moment = Date(host, entry);
+  host.has_kernel_lines = host.has_kernel_lines || !entry.prefix.other_program || entry.quoted;
+  if (entry.kind == kRemark) AddRemark(host, entry, moment);
   if (entry.kind == kRestart) host.restarts.emplace_back(moment.clock, moment.time);
   if (entry.boots && moment.clock == LogClock::kUtc) host.boots.push_back(moment.time);
   if (entry.kind == kSerial && host.named != nullptr) {
@@ -72,7 +86,8 @@ void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
   }
   if (!entry.IsError() && entry.kind != kIdentity && entry.kind != kProbeAddress) return;
 
-  Address* address = AddressOf(host, entry.address);
+  const bool is_unplaced = entry.kind == kSignature && (entry.address.empty() || entry.part != Part::kGpu);
+  Address* address = is_unplaced ? PartOf(host, entry) : AddressOf(host, entry.address);
   if (address == nullptr) {
     NoteDamage("unreadable PCI address", entry, block);
   } else if (entry.kind == kProbeAddress) {
@@ -86,6 +101,23 @@ void LogBuilder::AddEntry(const Entry& entry, const ScannedBlock& block) {
     host.named = address;
     NameCard(host, *address, entry);
   }
+}
+
+void LogBuilder::AddRemark(Host& host, const Entry& entry, Moment moment) const {
+  const bool is_dated = moment.clock == LogClock::kUtc;
+  if (is_dated && !input_.Options().window.Contains(moment.time)) return;
+  Remark& remark = host.remarks[entry.message.code];
+  if (remark.lines == 0) remark.text = Printable(entry.text.substr(0, kMostTextBytes));
+  remark.lines += entry.message.count;
+  const Interval now{moment.time, moment.time};
+  if (is_dated) remark.when = remark.when.value_or(now).Spanning(now);
+}
+
+LogBuilder::Address* LogBuilder::PartOf(Host& host, const Entry& entry) {
+  const std::string pci = NormalizePci(entry.address);
+  Address& address = host.addresses[fmt::format("{}/{}", static_cast<int>(entry.part), pci)];
+  address.card.pci = pci;
+  return &address;
 }
 
 void LogBuilder::NameCard(Host& host, Address& address, const Entry& entry) {
@@ -211,7 +243,7 @@ void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Mome
     LoggedDevice& device = log_.devices.emplace_back();
     device.host = host.name;
     device.identity = address.card;
-    device.is_switch = entry.kind == EntryKind::kSwitchXid;
+    device.part = entry.part;
   }
   Event message = entry.message;
   message.clock = moment.clock;
@@ -286,7 +318,9 @@ void LogBuilder::FinishHost(Host& host) {
                  .undated_s = ToSeconds(std::max<TimeNs>(host.undated_ns, 0)),
                  .restarts = std::move(host.restarts),
                  .boots = std::move(host.boots),
-                 .cards = std::move(host.cards)};
+                 .cards = std::move(host.cards),
+                 .remarks = std::move(host.remarks),
+                 .lacks_kernel_lines = !host.has_kernel_lines && !sampled_};
   if (host.undated_uptime)
     result.undated_boot = UndatedBoot{host.earlier_boots_ns, *host.undated_uptime, context_.file_time, window};
   for (auto [first, last] : host.activity.Covered(span_, sampled_)) {

@@ -70,6 +70,8 @@ class LogBuilder {
     TimeNs undated_ns = 0;
     std::optional<BeforeFall> before_fall;
     std::uint16_t pass = 0;
+    std::map<std::uint32_t, Remark> remarks;
+    bool has_kernel_lines = false;
     bool has_undated_lines = false;
     std::optional<std::pair<Event, Fingerprint>> repeatable;  // the last error, while it may be the last line
     Address* probed = nullptr;
@@ -84,6 +86,8 @@ class LogBuilder {
   void AddEntry(const Entry& entry, const ScannedBlock& block);
   Host& HostOf(const Entry& entry);
   static Address* AddressOf(Host& host, std::string_view spelling);
+  static Address* PartOf(Host& host, const Entry& entry);
+  void AddRemark(Host& host, const Entry& entry, Moment moment) const;
   static void NameCard(Host& host, Address& address, const Entry& entry);
   Moment Date(Host& host, const Entry& entry);
   Moment Advance(Host& host, const Entry& entry, const Redating* stray);
@@ -104,6 +108,7 @@ class LogBuilder {
   PasteWatch paste_watch_;
   KernelLog log_;
   std::unordered_map<std::string, Host, TextHash, std::equal_to<>> hosts_;
+  Prefix last_human_stamp_{.from_dmesg = true};
   Host* last_probed_ = nullptr;
   Interval span_{std::numeric_limits<TimeNs>::max(), std::numeric_limits<TimeNs>::min()};
   std::optional<Damage> first_damage_;

@@ -24,7 +24,7 @@ struct Place {
 struct HostParts {
   kernel::NumberedLogs logs;
   std::vector<Place> places;
-  std::map<std::pair<bool, std::string>, std::uint32_t> addresses;
+  std::map<std::pair<Part, std::string>, std::uint32_t> addresses;
 
   HostLog merged;
   std::vector<LoggedDevice> devices;
@@ -32,17 +32,17 @@ struct HostParts {
 };
 
 // One of the logs, in terms of the merged one.
-struct Part {
+struct LogPart {
   const KernelLog* log = nullptr;
   std::uint32_t first_text = 0;
   std::vector<std::pair<HostParts*, std::uint32_t>> devices;  // host and address
 };
 
-std::vector<Sighting> Gather(const HostParts& host, const std::vector<Part>& parts) {
+std::vector<Sighting> Gather(const HostParts& host, const std::vector<LogPart>& parts) {
   std::vector<Sighting> sightings;
   sightings.reserve(host.places.size());
   for (const auto [number, index] : host.places) {
-    const Part& part = parts[number];
+    const LogPart& part = parts[number];
     Sighting sighting{.message = part.log->messages[index], .fingerprint = {}, .log = number};
     if (index < part.log->fingerprints.size()) sighting.fingerprint = part.log->fingerprints[index];
     sighting.address = part.devices[sighting.message.device].second;
@@ -71,7 +71,16 @@ double UndatedSeconds(const HostParts& host, const std::vector<Sighting>& sighti
 
 void MergeCoverage(HostParts& host) {
   HostLog& merged = host.merged;
+  merged.lacks_kernel_lines = true;
   for (const auto& [number, log] : host.logs) {
+    merged.lacks_kernel_lines = merged.lacks_kernel_lines && log.lacks_kernel_lines;
+    for (const auto& [code, remark] : log.remarks) {
+      Remark& sum = merged.remarks.try_emplace(code, Remark{0, remark.text}).first->second;
+      // Logs that overlap, or that may, hold copies.
+      const bool is_apart = sum.when && remark.when && !sum.when->Touches(*remark.when);
+      sum.lines = is_apart ? sum.lines + remark.lines : std::max(sum.lines, remark.lines);
+      if (remark.when) sum.when = sum.when.value_or(*remark.when).Spanning(*remark.when);
+    }
     merged.covered.insert(merged.covered.end(), log.covered.begin(), log.covered.end());
     merged.restarts.insert(merged.restarts.end(), log.restarts.begin(), log.restarts.end());
     merged.boots.insert(merged.boots.end(), log.boots.begin(), log.boots.end());
@@ -147,7 +156,7 @@ class CardNames {
   std::map<std::string_view, std::vector<const CardNaming*>> names_;  // by address
 };
 
-void MergeHost(HostParts& host, const std::vector<Part>& parts) {
+void MergeHost(HostParts& host, const std::vector<LogPart>& parts) {
   std::vector<Sighting> sightings = Gather(host, parts);
   host.places = {};
   host.merged.dated_from_boot = kernel::DateFromLastBoot(host.logs, sightings);
@@ -164,7 +173,7 @@ void MergeHost(HostParts& host, const std::vector<Part>& parts) {
     const auto [card, unnamed] = names.Find(sighting, device.identity);
     const auto [number, is_new] =
         numbers.try_emplace({sighting.address, card == nullptr ? "" : CardName(*card), unnamed}, host.devices.size());
-    if (is_new) host.devices.push_back({host.merged.host, {.pci = device.identity.pci}, device.is_switch});
+    if (is_new) host.devices.push_back({host.merged.host, {.pci = device.identity.pci}, device.part});
     if (card != nullptr && !CardName(*card).empty()) host.devices[number->second].identity.Complete(*card);
     host.messages.push_back(sighting.message);
     host.messages.back().device = number->second;
@@ -190,18 +199,18 @@ KernelLog MergeKernelLogs(std::vector<KernelLog> logs, const std::map<std::strin
     return hosts[renamed == host_names.end() ? name : renamed->second];
   };
   KernelLog merged;
-  std::vector<Part> parts(logs.size());
+  std::vector<LogPart> parts(logs.size());
   std::size_t most_messages = 0;
   for (std::uint32_t number = 0; number < logs.size(); ++number) {
     const KernelLog& log = logs[number];
-    Part& part = parts[number];
+    LogPart& part = parts[number];
     part.log = &log;
     part.first_text = static_cast<std::uint32_t>(merged.texts.size());
     merged.texts.insert(merged.texts.end(), log.texts.begin(), log.texts.end());
     for (const HostLog& host : log.hosts) host_named(host.host).logs.emplace_back(number, host);
     for (const LoggedDevice& device : log.devices) {
       HostParts& host = host_named(device.host);
-      const auto address = host.addresses.try_emplace({device.is_switch, device.identity.pci}, host.addresses.size());
+      const auto address = host.addresses.try_emplace({device.part, device.identity.pci}, host.addresses.size());
       part.devices.emplace_back(&host, address.first->second);
     }
     for (std::uint32_t index = 0; index < log.messages.size(); ++index) {

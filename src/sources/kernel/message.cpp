@@ -3,6 +3,7 @@
 #include "model/serial_number.h"
 #include "sources/kernel/cursor.h"
 #include "sources/kernel/entry.h"
+#include "sources/kernel/signature_match.h"
 
 namespace gputriage::sources::kernel {
 namespace {
@@ -59,6 +60,7 @@ bool DecodeCoded(std::string_view text, Entry& entry) {
 
 void DecodeSwitchError(std::string_view text, Entry& entry) {
   if (!DecodeCoded(text, entry)) return;
+  entry.part = Part::kSwitch;
   text = entry.text;
   const bool is_detail = text.starts_with("Severity ") || text.starts_with("Data {");
   entry.kind = is_detail ? EntryKind::kDriverNote : EntryKind::kSwitchXid;
@@ -144,7 +146,11 @@ void DecodeMessage(std::string_view message, Entry& entry) {
     entry.kind = EntryKind::kRestart;
     entry.boots = true;
   }
-  if (entry.quoted && !entry.IsError()) entry.kind = EntryKind::kDriverNote;
+  if (entry.quoted && !entry.IsError()) {
+    entry.kind = EntryKind::kDriverNote;
+  } else if (entry.kind == EntryKind::kOrdinary || entry.kind == EntryKind::kDriverNote) {
+    MatchSignature(message, entry);
+  }
 }
 
 }  // namespace gputriage::sources::kernel

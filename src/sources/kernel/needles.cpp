@@ -4,6 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <set>
+#include <stdexcept>
+#include <vector>
+
+#include "model/signatures.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -24,34 +29,54 @@ namespace {
 struct Needle {
   char first, third, fourth;
 };
-constexpr std::array<Needle, 5> kNeedles{{
-    {'V', 'M', ':'},  // NVRM:
-    {'X', 'd', ' '},  // SXid
-    {'x', 'v', 'e'},  // Linux version
-    {'g', ' ', 'r'},  // message repeated
-    {'8', ',', '8'},  // 78,86,82,77 is NVRM
-}};
 constexpr std::size_t kLookAheadBytes = 3;
+
+// Needles that differ in the low four bits of their third bytes, so that those tell which one a place could hold.
+struct NeedleBank {
+  static constexpr char kUnused = '\x80';  // a byte with this bit looks up 0, so no third byte matches it
+
+  NeedleBank() { thirds.fill(kUnused); }
+  std::array<char, 16> firsts{}, thirds{}, fourths{};
+};
+
+const std::vector<Needle>& Needles() {
+  static const auto needles = [] {
+    // NVRM:, SXid, Linux version, message repeated, and NVRM as the journal's list of bytes.
+    std::set<std::string_view> marks = {"VRM:", "Xid ", "x ve", "ge r", "86,8"};
+    for (const Signature& signature : Signatures()) marks.insert(signature.mark);
+    std::vector<Needle> all;
+    all.reserve(marks.size());
+    for (const std::string_view mark : marks) all.push_back({mark.at(0), mark.at(2), mark.at(3)});
+    return all;
+  }();
+  return needles;
+}
 
 constexpr std::uint8_t Mask(char byte, char wanted) { return byte == wanted ? 0xff : 0; }
 
 #ifdef __x86_64__
-// The needles differ in the low four bits of their third bytes, so those tell which one a place could hold.
-constexpr std::array<char, 16> ByThirdByte(char Needle::*byte) {
-  std::array<char, 16> table{};
-  table.fill('\x80');  // a byte with this bit looks up 0, so no third byte matches an unused entry
-  for (const Needle& needle : kNeedles) table[needle.third & 0xf] = needle.*byte;
-  return table;
+using NeedleBanks = std::array<NeedleBank, 2>;
+
+NeedleBanks SortIntoBanks() {
+  NeedleBanks banks;
+  for (const Needle& needle : Needles()) {
+    const std::size_t place = needle.third & 0xf;
+    NeedleBank& bank = banks[banks[0].thirds[place] == NeedleBank::kUnused ? 0 : 1];
+    if (bank.thirds[place] != NeedleBank::kUnused) throw std::logic_error("Choose another mark for a signature.");
+    bank.firsts[place] = needle.first;
+    bank.thirds[place] = needle.third;
+    bank.fourths[place] = needle.fourth;
+  }
+  return banks;
 }
-static_assert(std::ranges::count(ByThirdByte(&Needle::third), '\x80') == 16 - kNeedles.size());
 
 // NOLINTBEGIN(portability-simd-intrinsics): other processors use FindNeedleStridePortably
+[[gnu::target("avx2")]] inline __m256i Lookup(const std::array<char, 16>& table, __m256i thirds) {
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(table)), thirds);
+}
+
 [[gnu::target("avx2")]] std::size_t FindNeedleStrideWithAvx2(std::string_view text, std::size_t from) {
-  static constexpr std::array kTables{ByThirdByte(&Needle::first), ByThirdByte(&Needle::third),
-                                      ByThirdByte(&Needle::fourth)};
-  const __m256i firsts = _mm256_broadcastsi128_si256(std::bit_cast<__m128i>(kTables[0]));
-  const __m256i thirds = _mm256_broadcastsi128_si256(std::bit_cast<__m128i>(kTables[1]));
-  const __m256i fourths = _mm256_broadcastsi128_si256(std::bit_cast<__m128i>(kTables[2]));
+  static const NeedleBanks kBanks = SortIntoBanks();
   for (; from + kStrideBytes + kLookAheadBytes <= text.size(); from += kStrideBytes) {
     __m256i found = _mm256_setzero_si256();
 #pragma GCC unroll 2  // with more, GCC runs out of registers
@@ -61,9 +86,12 @@ static_assert(std::ranges::count(ByThirdByte(&Needle::third), '\x80') == 16 - kN
       // Unlike loadu, this is not repeated for each use.
       const __m256i third = _mm256_lddqu_si256(reinterpret_cast<const __m256i*>(at + 2));
       const __m256i fourth = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at + 3));
-      found |= _mm256_cmpeq_epi8(_mm256_shuffle_epi8(firsts, third), first) &
-               _mm256_cmpeq_epi8(_mm256_shuffle_epi8(thirds, third), third) &
-               _mm256_cmpeq_epi8(_mm256_shuffle_epi8(fourths, third), fourth);
+#pragma GCC unroll 2
+      for (const NeedleBank& bank : kBanks) {
+        found |= _mm256_cmpeq_epi8(Lookup(bank.firsts, third), first) &
+                 _mm256_cmpeq_epi8(Lookup(bank.thirds, third), third) &
+                 _mm256_cmpeq_epi8(Lookup(bank.fourths, third), fourth);
+      }
     }
     if (_mm256_movemask_epi8(found) != 0) break;
   }
@@ -77,7 +105,7 @@ static_assert(std::ranges::count(ByThirdByte(&Needle::third), '\x80') == 16 - kN
 std::size_t FindNeedleStridePortably(std::string_view text, std::size_t from) {
   for (; from + kStrideBytes + kLookAheadBytes <= text.size(); from += kStrideBytes) {
     std::uint8_t found = 0;
-    for (const Needle& needle : kNeedles) {
+    for (const Needle& needle : Needles()) {
       for (std::size_t i = 0; i < kStrideBytes; ++i) {
         const char* at = text.data() + from + i;
         found |= Mask(at[0], needle.first) & Mask(at[2], needle.third) & Mask(at[3], needle.fourth);

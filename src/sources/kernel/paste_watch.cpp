@@ -27,7 +27,8 @@ void PasteWatch::AddUnnamed(const Entry& entry) {
     if (first_source_.empty()) first_source_ = source;
     has_several_sources_ = has_several_sources_ || source != first_source_;
   }
-  if (entry.prefix.dating == Dating::kNone && !entry.quoted && !has_unread_dates_)
+  if (entry.prefix.dating == Dating::kNone && !entry.quoted && entry.kind != EntryKind::kSignature &&
+      !has_unread_dates_)
     has_unread_dates_ = io::HasClockTime(entry.line.substr(0, entry.line.find("NVRM")));
 }
 

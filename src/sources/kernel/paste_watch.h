@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "sources/kernel/entry.h"
 #include "io/input.h"
+#include "sources/kernel/entry.h"
 
 namespace gputriage::sources::kernel {
 

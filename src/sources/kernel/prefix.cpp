@@ -50,9 +50,10 @@ bool TakeKmsg(std::string_view& line, Prefix& prefix) {
 bool TakeYearless(std::string_view& line, Prefix& prefix) {
   constexpr std::array<std::string_view, 12> kMonths{"Jan ", "Feb ", "Mar ", "Apr ", "May ", "Jun ",
                                                      "Jul ", "Aug ", "Sep ", "Oct ", "Nov ", "Dec "};
-  const auto month = std::ranges::find(kMonths, line.substr(0, 4)) - kMonths.begin() + 1;
-  if (month > 12) return false;
-  std::string_view rest = line.substr(4);
+  std::int64_t month = std::ranges::find(kMonths, line.substr(0, 4)) - kMonths.begin() + 1;
+  std::string_view rest = line.substr(month > 12 ? 0 : 4);
+  if (month > 12) month = TakeNumber(rest, 2).value_or(0);  // as journalctl writes it in Chinese and Japanese
+  if (month < 1 || month > 12 || (IsDigit(line[0]) && !Take(rest, "\u6708"))) return false;
   TakeBlanks(rest);
   const std::int64_t day = TakeNumber(rest, 2).value_or(0);
   const auto field = [&](std::string_view before) {
@@ -112,11 +113,28 @@ bool TakeFullDate(std::string_view& line, Prefix& prefix) {
   return true;
 }
 
+// dmesg -H's "[Jan21 09:14]" and "[  +0.000844]".
+bool TakeHumanStamp(std::string_view& line, Prefix& prefix) {
+  constexpr std::size_t kStampSize = 13;
+  if (line.size() < kStampSize || line[kStampSize - 1] != ']') return false;
+  std::string_view inside = Trim(line.substr(1, kStampSize - 2));
+  if (Take(inside, "+")) {
+    const TimeNs whole_ns = TakeNumber(inside).value_or(0) * kNsPerSecond;
+    prefix.since_last_ns = whole_ns + TakeFraction(inside);
+  } else {
+    if (inside.size() < 4 || !IsLetter(inside[0])) return false;
+    const std::string date = std::string(inside.substr(0, 3)) + " " + std::string(inside.substr(3)) + ":00";
+    if (std::string_view rest = date; !TakeYearless(rest, prefix)) return false;
+  }
+  line.remove_prefix(kStampSize);
+  return true;
+}
+
 bool TakeBracketed(std::string_view& line, Prefix& prefix) {
   if (!line.starts_with('[')) return false;
   if (const auto uptime = TakeUptime(line)) {
     prefix.uptime = *uptime;
-  } else {
+  } else if (!TakeHumanStamp(line, prefix)) {
     const std::size_t end = line.find(']');
     if (end == kNone || end <= kDateTimeSize || !IsLetter(line[1]) || !SetDate(line.substr(1, end - 1), prefix))
       return false;

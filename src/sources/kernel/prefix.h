@@ -14,6 +14,7 @@ enum class Dating : std::uint8_t { kNone, kUtc, kLocal, kYearless };
 struct Prefix {
   TimeNs time = 0;  // under kYearless, since midnight
   TimeNs uptime = Fingerprint::kNoUptime;
+  std::optional<TimeNs> since_last_ns;  // dmesg -H gives most lines only this
   std::string_view host;
   std::string_view boot_id;
   Dating dating = Dating::kNone;

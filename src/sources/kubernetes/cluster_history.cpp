@@ -29,6 +29,7 @@ Sightings Pool(std::vector<Sightings> files) {
       NodeSightings& node = all.nodes[name];
       for (auto& [time, supply] : seen.supplies) {
         node.supplies[time].capacity.merge(supply.capacity);
+        node.supplies[time].withheld = std::max(node.supplies[time].withheld, supply.withheld);
         node.supplies[time].labels.merge(supply.labels);
       }
       std::ranges::copy(seen.cordons, std::back_inserter(node.cordons));
@@ -228,6 +229,13 @@ ClusterHistory Reconstruct(std::vector<Sightings> files, Provenance& provenance)
     if (node.has_undated_outage && outages.empty()) undated.push_back(Printable(name));
     if (node.supplies.empty() || node.supplies.begin()->second.labels.empty()) unlabelled.push_back(Printable(name));
     std::ranges::copy(outages, std::back_inserter(history.outages.outages));
+    const bool is_in_service = !row.in_service.until && (outages.empty() || outages.back().end);
+    if (is_in_service && !node.supplies.empty() && node.supplies.rbegin()->second.withheld > 0) {
+      const NodeSupply& supply = node.supplies.rbegin()->second;
+      double capacity = 0;
+      for (const auto& [resource, count] : supply.capacity) capacity += count;
+      history.conditions.push_back({Ailment::kGpusWithheld, name, {}, "", capacity - supply.withheld, capacity});
+    }
     if (row.gpus > 0) history.nodes.push_back(std::move(row));
   }
   std::ranges::stable_sort(history.outages.outages, {}, &Outage::start);

@@ -12,6 +12,7 @@ struct ClusterHistory {
   JobTable pods;
   OutageHistory outages;
   std::vector<InventoryRow> nodes;
+  std::vector<Condition> conditions;  // at each node's last sighting
 };
 
 // Joins what all files saw. Nodes without GPUs are left out. What had to be assumed or dropped goes to `provenance`.

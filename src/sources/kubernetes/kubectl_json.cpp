@@ -230,6 +230,13 @@ class DumpReader {
     for (const std::string_view key : {"allocatable", "capacity"}) {
       if (!ReadQuantities(status.Member(key), node.supply.capacity)) return "not a number of GPUs";
     }
+    if (GpuResources offered;
+        status.Member("allocatable").Exists() && ReadQuantities(status.Member("allocatable"), offered)) {
+      // The device plugin leaves behind the capacity of resources that it no longer offers, with 0 allocatable.
+      for (const auto& [resource, count] : node.supply.capacity)
+        node.supply.withheld += offered.empty() || offered.contains(resource) ? count : 0;
+      for (const auto& [resource, count] : offered) node.supply.withheld -= count;
+    }
     object.Member("metadata").Member("labels").ForEachMember([&](std::string_view key, JsonValue text) {
       if (const std::string label = MetricSpelling(key); IsGpuLabel(label))
         node.supply.labels[label] = text.String().value_or("");

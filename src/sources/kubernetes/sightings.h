@@ -39,6 +39,7 @@ struct ServiceSighting {
 // What a node offered at one time.
 struct NodeSupply {
   GpuResources capacity;
+  double withheld = 0;                        // of the capacity, what is not allocatable
   std::map<std::string, std::string> labels;  // those that IsGpuLabel accepts
 };
 

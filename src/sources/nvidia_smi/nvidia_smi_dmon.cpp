@@ -20,27 +20,28 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-struct Column {
+struct DmonColumn {
   std::string_view name;
   std::optional<Metric> metric;
   std::uint16_t reason = 0;
 };
 
 // Null for one that is not read.
-const Column* ColumnNamed(std::string_view name) {
+const DmonColumn* ColumnNamed(std::string_view name) {
   static const auto columns = [] {
-    std::vector<Column> all = {{"pviol", std::nullopt, reason::kPowerCap}, {"tviol", std::nullopt, reason::kSwThermal}};
+    std::vector<DmonColumn> all = {{"pviol", std::nullopt, reason::kPowerCap},
+                                   {"tviol", std::nullopt, reason::kSwThermal}};
     for (const MetricInfo& row : kMetricInfo) {
       for (const std::string_view word : SplitWords(row.nvidia_smi.dmon)) all.push_back({word, row.metric});
     }
     return all;
   }();
-  const auto found = std::ranges::find(columns, name, &Column::name);
+  const auto found = std::ranges::find(columns, name, &DmonColumn::name);
   return found == columns.end() ? nullptr : &*found;
 }
 
 struct DmonHeader {
-  std::vector<const Column*> columns;  // null where one is not read
+  std::vector<const DmonColumn*> columns;  // null where one is not read
   std::size_t gpu = 0;
   std::optional<std::size_t> date;
   std::optional<std::size_t> time;
@@ -82,7 +83,7 @@ std::optional<DmonHeader> ParseHeader(const Words& names) {
     header.columns.push_back(ColumnNamed(name));
   }
   // "temp" and "mem" alone could as well be a comment, or the header of a home-made table.
-  const auto is_telling = [](const Column* c) { return c != nullptr && c->name != "temp" && c->name != "mem"; };
+  const auto is_telling = [](const DmonColumn* c) { return c != nullptr && c->name != "temp" && c->name != "mem"; };
   return std::ranges::any_of(header.columns, is_telling) ? std::optional(header) : std::nullopt;
 }
 
@@ -139,7 +140,7 @@ class DmonReader {
       header_ = std::move(*header);
     } else if (words.size() == header_.columns.size()) {
       for (std::size_t at = 0; at < words.size(); ++at) {
-        const Column* column = header_.columns[at];
+        const DmonColumn* column = header_.columns[at];
         if (column != nullptr && column->reason == reason::kSwThermal) header_.thermal_in_percent = words[at] == "%";
       }
     }
@@ -156,7 +157,7 @@ class DmonReader {
     if (own_time ? !ReadOwnTime(row, sample) : clock_.Timed() && !stamped_time) return "unreadable time";
 
     for (std::size_t at = 0; at < row.cells.size(); ++at) {
-      const Column* column = header_.columns[at];
+      const DmonColumn* column = header_.columns[at];
       if (column == nullptr) continue;
       const auto value = io::ParseNumber(row.cells[at]);
       if (!value && !io::IsMissingCell(row.cells[at])) return "not a number";

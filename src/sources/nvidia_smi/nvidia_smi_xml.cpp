@@ -4,11 +4,9 @@
 
 #include "base/text.h"
 #include "io/number.h"
-#include "model/metrics.h"
 #include "model/serial_number.h"
-#include "sources/csv/cell_parsers.h"
-#include "sources/csv/column_names.h"
 #include "sources/formats.h"
+#include "sources/nvidia_smi/readings.h"
 #include "sources/round_clock.h"
 
 namespace gputriage::sources {
@@ -16,46 +14,17 @@ namespace {
 
 constexpr std::size_t kMostElementBytes = std::size_t{16} << 20;
 
-struct Field {
-  std::string path;
-  const MetricInfo* info;
-};
-
-// The first of a metric's paths that is present wins.
-const std::vector<Field>& Fields() {
-  static const auto fields = [] {
-    std::vector<Field> all;
-    for (const MetricInfo& row : kMetricInfo) {
-      for (const std::string_view path : SplitWords(row.nvidia_smi.xml)) all.push_back({std::string(path), &row});
-    }
-    return all;
-  }();
-  return fields;
-}
-
-void ReadReasons(pugi::xml_node reasons, Sample& sample) {
-  constexpr std::string_view kPrefixEnd = "_reason_";
-  for (const pugi::xml_node child : reasons.children()) {
-    const std::string_view name = child.name();
-    const std::size_t at = name.find(kPrefixEnd);
-    const auto active = ParseReasonFlag(Trim(child.child_value()));
-    if (at == std::string_view::npos || !active) continue;
-    const auto field = FindNvidiaSmiField("clocks_event_reasons." + std::string(name.substr(at + kPrefixEnd.size())));
-    if (!field) continue;
-    sample.reasons_known |= field->reason;
-    if (*active) sample.reasons |= field->reason;
-  }
-}
-
 Sample ReadingsOf(pugi::xml_node gpu) {
-  Sample sample{};
-  for (const auto& [path, info] : Fields()) {
-    if (sample.Has(info->metric)) continue;
-    const auto quantity = io::ParseQuantity(gpu.first_element_by_path(path.c_str()).child_value());
-    if (quantity) sample.Set(info->metric, quantity->value * info->nvidia_smi.scale);
+  Sample sample = ReadingsAt(
+      [&](std::string_view path) { return gpu.first_element_by_path(std::string(path).c_str()).child_value(); });
+  constexpr std::string_view kPrefixEnd = "_reason_";
+  for (const char* list : {"clocks_event_reasons", "clocks_throttle_reasons"}) {
+    for (const pugi::xml_node child : gpu.child(list).children()) {
+      const std::string_view name = child.name();
+      if (const std::size_t at = name.find(kPrefixEnd); at != std::string_view::npos)
+        SetReason(name.substr(at + kPrefixEnd.size()), child.child_value(), sample);
+    }
   }
-  ReadReasons(gpu.child("clocks_event_reasons"), sample);
-  ReadReasons(gpu.child("clocks_throttle_reasons"), sample);
   return sample;
 }
 

@@ -65,7 +65,7 @@ std::optional<std::int64_t> ParseAnyIndex(std::string_view cell) {
   return typographic_minus_one || io::IsMissingCell(cell) ? std::optional(-1) : std::nullopt;
 }
 
-struct DamagedRow {
+struct DamagedOperation {
   std::string_view reason;
   std::uint64_t line = 0;
   std::string text;
@@ -77,12 +77,12 @@ struct Batch {
   bool ended_early = false;
   std::uint64_t lines = 0;
   std::vector<stragglers::Operation> operations;
-  std::vector<DamagedRow> damaged;
+  std::vector<DamagedOperation> damaged;
 };
 
-class RowParser {
+class OperationParser {
  public:
-  RowParser(const io::Input& input, const io::TableLayout& layout) : dialect_(layout.dialect) {
+  OperationParser(const io::Input& input, const io::TableLayout& layout) : dialect_(layout.dialect) {
     for (std::size_t column = 0; column < kColumnNames.size(); ++column) {
       positions_[column] = io::FindColumn(layout.header, {kColumnNames[column]}).value_or(kAbsent);
       if (positions_[column] == kAbsent && column < kRank) {
@@ -197,7 +197,7 @@ stragglers::OperationTrace ReadOperationTrace(io::Input& input) {
   const auto layout = DetectLayout(input.Head(), input.Options());
   if (!layout) input.Fail(0, "no header of an operation trace", "", "Name the columns with --columns.");
   if (!layout->number_warning.empty()) input.Warn(layout->number_warning);
-  const RowParser parser(input, *layout);
+  const OperationParser parser(input, *layout);
   io::BlockReader blocks(input, true);
   std::vector<Batch> batches(2 * ThreadCount());
   stragglers::OperationTrace trace{.name = input.Name()};
@@ -213,7 +213,7 @@ stragglers::OperationTrace ReadOperationTrace(io::Input& input) {
   };
   const auto drain = [&](std::size_t slot) {
     const Batch& batch = batches[slot];
-    for (const DamagedRow& row : batch.damaged) {
+    for (const DamagedOperation& row : batch.damaged) {
       if (row.reason == kUnknownType) RefuseType(account, lines_before + row.line, row.text);
       if (row.reason == kOtherHeader)
         account.Fail(lines_before + row.line, row.reason, row.text, "Split the file at this line.");

@@ -7,10 +7,12 @@
 namespace gputriage::sources {
 namespace {
 
-using Header = std::vector<std::string>;
+using RankColumns = std::vector<std::string>;
 
-std::optional<std::size_t> RankColumn(const Header& header) { return io::FindColumn(header, {"rank", "global_rank"}); }
-std::optional<std::size_t> HostColumn(const Header& header) {
+std::optional<std::size_t> RankColumn(const RankColumns& header) {
+  return io::FindColumn(header, {"rank", "global_rank"});
+}
+std::optional<std::size_t> HostColumn(const RankColumns& header) {
   return io::FindColumn(header, {"host", "hostname", "host_name", "node"});
 }
 
@@ -18,7 +20,9 @@ std::optional<io::TableLayout> Detect(std::string_view head, const io::ReadOptio
   constexpr std::size_t kMostColumns = 5;  // a wider table with these two is a log
   return io::DetectTable(
       head,
-      [](const Header& header) { return RankColumn(header) && HostColumn(header) && header.size() <= kMostColumns; },
+      [](const RankColumns& header) {
+        return RankColumn(header) && HostColumn(header) && header.size() <= kMostColumns;
+      },
       options.columns);
 }
 

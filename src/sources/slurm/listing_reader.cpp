@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "sources/slurm/listing.h"
 #include "io/joined_tables.h"
+#include "sources/slurm/listing.h"
 
 namespace gputriage::sources {
 namespace {

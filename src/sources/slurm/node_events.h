@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "model/records.h"
 #include "io/input.h"
+#include "model/records.h"
 
 namespace gputriage::sources {
 

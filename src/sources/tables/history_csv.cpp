@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "io/joined_tables.h"
+#include "io/number.h"
 #include "sources/slurm/host_list.h"
 #include "sources/tables/columns.h"
 #include "sources/tables/fault_events.h"
 #include "sources/tables/fault_history.h"
 #include "sources/tables/time_cells.h"
-#include "io/joined_tables.h"
-#include "io/number.h"
 
 namespace gputriage::sources {
 namespace {
@@ -146,7 +146,7 @@ bool IsHistoryCsv(std::string_view head, const io::ReadOptions& options) {
 
 OutageHistory ReadHistoryCsv(io::Input& input) {
   return HistoryReader(input, sources::RequireTable(input, IsHistoryHeader,
-                                                   "A history needs node, start and end, or node, time and event."))
+                                                    "A history needs node, start and end, or node, time and event."))
       .Read();
 }
 

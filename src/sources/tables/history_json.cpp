@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "sources/tables/fault_events.h"
-#include "sources/tables/fault_history.h"
 #include "io/json.h"
 #include "io/json_array_reader.h"
+#include "sources/tables/fault_events.h"
+#include "sources/tables/fault_history.h"
 
 namespace gputriage::sources {
 namespace {

@@ -9,11 +9,11 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "io/number.h"
 #include "sources/slurm/host_list.h"
 #include "sources/slurm/job_fields.h"
 #include "sources/tables/columns.h"
 #include "sources/tables/time_cells.h"
-#include "io/number.h"
 
 namespace gputriage::sources {
 namespace {
@@ -172,7 +172,7 @@ bool IsInventory(std::string_view head, const io::ReadOptions& options) {
 
 std::vector<InventoryRow> ReadInventory(io::Input& input) {
   return InventoryReader(input, sources::RequireTable(input, IsInventoryHeader,
-                                                     "An inventory needs node and gpus, or a row for each GPU."))
+                                                      "An inventory needs node and gpus, or a row for each GPU."))
       .Read();
 }
 

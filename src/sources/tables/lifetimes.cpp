@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "sources/tables/columns.h"
 #include "io/joined_tables.h"
 #include "io/number.h"
+#include "sources/tables/columns.h"
 
 namespace gputriage::sources {
 namespace {

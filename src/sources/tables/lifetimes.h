@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/records.h"
 #include "io/input.h"
+#include "model/records.h"
 
 namespace gputriage::sources {
 

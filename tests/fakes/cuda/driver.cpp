@@ -1,7 +1,10 @@
 // A fake libcuda.so.1. fake_gpu.h says how to steer it.
 #include <bit>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <map>
+#include <thread>
 #include <vector>
 
 #include "../nvml_settings.h"
@@ -27,7 +30,13 @@ Machine& Node() {
 
 thread_local int current_gpu = -1;
 thread_local std::size_t used_bytes = 0;
+thread_local std::map<Pointer, std::size_t> allocated_bytes;
 thread_local bool broken = false;
+
+Status TakeTime(const char* setting) {
+  std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(fakeCudaSetting(setting, 2)));
+  return kSuccess;
+}
 
 }  // namespace
 
@@ -100,9 +109,11 @@ Status cuMemAlloc_v2(Pointer* pointer, std::size_t bytes) {
   if (static_cast<double>(used_bytes + bytes) > fakeCudaSetting("memory_share", 1) * kMemoryBytes) return kOutOfMemory;
   used_bytes += bytes;
   *pointer = std::bit_cast<Pointer>(new char[bytes]);
+  allocated_bytes[*pointer] = bytes;
   return kSuccess;
 }
 Status cuMemFree_v2(Pointer pointer) {
+  used_bytes -= allocated_bytes[pointer];
   delete[] std::bit_cast<char*>(pointer);
   return kSuccess;
 }
@@ -113,6 +124,23 @@ Status cuMemsetD8_v2(Pointer to, unsigned char value, std::size_t bytes) {
 Status cuMemcpyHtoD_v2(Pointer to, const void* from, std::size_t bytes) {
   std::memcpy(std::bit_cast<void*>(to), from, bytes);
   return kSuccess;
+}
+Status cuMemAllocHost_v2(void** pointer, std::size_t bytes) {
+  *pointer = new char[bytes];
+  return kSuccess;
+}
+Status cuMemFreeHost(void* pointer) {
+  delete[] static_cast<char*>(pointer);
+  return kSuccess;
+}
+Status cuMemcpyHtoDAsync_v2(Pointer /*to*/, const void* /*from*/, std::size_t /*bytes*/, Handle /*stream*/) {
+  return TakeTime("upload_ms");
+}
+Status cuCtxEnablePeerAccess(Handle /*peer*/, unsigned /*flags*/) { return kSuccess; }
+Status cuCtxDisablePeerAccess(Handle /*peer*/) { return kSuccess; }
+Status cuMemcpyPeer(Pointer /*to*/, Handle /*to_context*/, Pointer /*from*/, Handle /*from_context*/,
+                    std::size_t /*bytes*/) {
+  return TakeTime("peer_ms");
 }
 Status cuMemcpyDtoH_v2(void* to, Pointer from, std::size_t bytes) {
   std::memcpy(to, std::bit_cast<void*>(from), bytes);

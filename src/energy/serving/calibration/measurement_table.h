@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/input.h"
 #include "energy/serving/calibration/measurement.h"
+#include "io/input.h"
 
 namespace gputriage::serving {
 

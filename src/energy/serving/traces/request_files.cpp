@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "energy/serving/traces/trace_fields.h"
 #include "io/joined_tables.h"
 #include "io/json.h"
 #include "io/line_reader.h"
 #include "io/number.h"
-#include "energy/serving/traces/trace_fields.h"
 
 namespace gputriage::serving {
 namespace {

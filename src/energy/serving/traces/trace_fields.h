@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/table.h"
 #include "energy/serving/traces/trace_files.h"
+#include "io/table.h"
 
 // What the readers of traces have in common.
 namespace gputriage::serving {

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/input.h"
 #include "energy/serving/workload.h"
+#include "io/input.h"
 
 namespace gputriage::serving {
 
