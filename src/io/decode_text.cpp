@@ -1,6 +1,11 @@
+#include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <cstdint>
-#include <optional>
+#include <numeric>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -11,14 +16,13 @@ namespace {
 
 constexpr std::size_t kSniffBytes = std::size_t{16} << 10;
 constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
-constexpr char32_t kReplacement = 0xfffd;
 constexpr char kEndOfDosFile = 0x1a;
 constexpr char kEscape = 0x1b;
 constexpr std::size_t kLongestEscapeBytes = 512;
 
 // Web pages, mail and word processors put these into copied text, where nobody sees them.
-bool IsNoBreakSpace(char32_t code) { return code == 0xa0 || code == 0x2007 || code == 0x202f; }
-bool IsInvisible(char32_t code) {
+bool IsNoBreakSpace(UChar32 code) { return code == 0xa0 || code == 0x2007 || code == 0x202f; }
+bool IsInvisible(UChar32 code) {
   const bool sets_direction =
       code == 0x200e || code == 0x200f || (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return sets_direction || code == 0xfeff || code == 0x200b || code == 0x2060;
@@ -26,37 +30,8 @@ bool IsInvisible(char32_t code) {
 
 bool IsAsciiText(char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r' || c == '\t'; }
 
-// Windows-1252 differs from Latin-1 only from 0x80 to 0x9f.
-constexpr std::u16string_view kWindows1252 = u"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
-static_assert(kWindows1252.size() == 32);
-
-void AppendUtf8(char32_t code, std::string& text) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const unsigned following = 1U + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  text += static_cast<char>((0xff80U >> following) | (code >> (6 * following)));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
-
-// Of the valid multi-byte character that starts `text`, or 0.
-std::size_t Utf8Length(std::string_view text) {
-  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-  const std::size_t length = 2U + (byte(0) >= 0xe0 ? 1 : 0) + (byte(0) >= 0xf0 ? 1 : 0);
-  if (byte(0) < 0xc2 || byte(0) > 0xf4 || text.size() < length) return 0;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  const bool overlong = (byte(0) == 0xe0 && byte(1) < 0xa0) || (byte(0) == 0xf0 && byte(1) < 0x90);
-  const bool no_character = (byte(0) == 0xed && byte(1) > 0x9f) || (byte(0) == 0xf4 && byte(1) > 0x8f);
-  return overlong || no_character ? 0 : length;
-}
-
-char32_t CodeOf(std::string_view character) {
-  char32_t code = static_cast<unsigned char>(character[0]) & (0xffU >> (character.size() + 1));
-  for (const char byte : character.substr(1)) code = code << 6 | (static_cast<unsigned char>(byte) & 0x3fU);
-  return code;
+icu::UnicodeString Decoded(std::string_view bytes, const char* encoding) {
+  return {bytes.data(), static_cast<std::int32_t>(bytes.size()), encoding};
 }
 
 // Of the terminal's escape sequence that starts `text` (ECMA-48), or 1 where it is unfinished.
@@ -142,33 +117,24 @@ class Transcoder : public ByteSource {
   bool finished_ = false;
 };
 
-enum class ByteOrder { kLittle, kBig };
-
 class Utf16Decoder final : public Transcoder {
  public:
-  Utf16Decoder(std::unique_ptr<ByteSource> inner, ByteOrder order)
-      : Transcoder(std::move(inner)), high_byte_(order == ByteOrder::kBig ? 0 : 1) {}
+  Utf16Decoder(std::unique_ptr<ByteSource> inner, std::string encoding)
+      : Transcoder(std::move(inner)),
+        encoding_(std::move(encoding)),
+        newline_(encoding_.ends_with("BE") ? "\0\n" : "\n\0", 2) {}
 
  private:
   std::size_t Convert(std::string_view bytes, bool is_last, std::string& text) override {
-    const auto unit = [&](std::size_t at) -> char32_t {
-      return static_cast<unsigned char>(bytes[at + high_byte_]) * 256U +
-             static_cast<unsigned char>(bytes[at + 1 - high_byte_]);
-    };
     std::size_t at = 0;
     for (; !has_ended_ && at + (is_last ? 2 : kLookAheadBytes) <= bytes.size(); at += 2) {
       has_ended_ = at_line_start_ && IsNarrowText(bytes.substr(at, kLookAheadBytes));
       if (has_ended_) break;
-      char32_t code = unit(at);
-      at_line_start_ = code == '\n';
-      if ((code & 0xfc00) == 0xd800 && at + 4 <= bytes.size() && (unit(at + 2) & 0xfc00) == 0xdc00) {
-        at += 2;
-        code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at) & 0x3ff);
-      } else if ((code & 0xf800) == 0xd800) {
-        code = kReplacement;
-      }
-      AppendUtf8(code, text);
+      at_line_start_ = bytes.substr(at, 2) == newline_;
     }
+    // The first half of a surrogate pair waits for its second.
+    if (!has_ended_ && !is_last && at > 0 && (bytes[at - 2 + newline_.find('\0')] & 0xfc) == 0xd8) at -= 2;
+    Decoded(bytes.substr(0, at), encoding_.c_str()).toUTF8String(text);
     if (!has_ended_) return at;
     text += bytes.substr(at);
     return bytes.size();
@@ -183,7 +149,8 @@ class Utf16Decoder final : public Transcoder {
   }
 
   static constexpr std::size_t kLookAheadBytes = 48;
-  std::size_t high_byte_;
+  std::string encoding_;
+  std::string_view newline_;
   bool at_line_start_ = true;
   bool has_ended_ = false;
 };
@@ -242,15 +209,21 @@ class Utf8Cleaner final : public Transcoder {
   }
 
   std::size_t CopyCharacter(std::string_view rest, std::string& text) {
-    const std::size_t length = Utf8Length(rest);
-    const auto byte = static_cast<unsigned char>(rest[0]);
-    const char32_t legacy = byte < 0xa0 ? kWindows1252[byte - 0x80U] : byte;
-    const char32_t code = length > 0 ? CodeOf(rest.substr(0, length)) : legacy;
+    static const icu::UnicodeString legacy = [] {
+      std::string bytes(256, '\0');
+      std::iota(bytes.begin(), bytes.end(), '\0');
+      return Decoded(bytes, "windows-1252");
+    }();
+    std::size_t length = 0;
+    UChar32 code = 0;
+    U8_NEXT(rest.data(), length, rest.size(), code);
+    const bool is_utf8 = code >= 0;
+    if (!is_utf8) code = legacy[static_cast<unsigned char>(rest[0])];
     if (!IsInvisible(code)) {
       at_line_start_ = false;
-      AppendUtf8(IsNoBreakSpace(code) ? U' ' : code, text);
+      icu::UnicodeString(IsNoBreakSpace(code) ? UChar32{' '} : code).toUTF8String(text);
     }
-    return std::max<std::size_t>(length, 1);
+    return is_utf8 ? length : 1;
   }
 
   bool at_line_start_ = true;
@@ -273,20 +246,18 @@ class CarriageReturnDecoder final : public Transcoder {
   bool after_return_ = false;
 };
 
-// Without a byte-order mark, UTF-16 shows in the zero half of its ASCII characters.
-std::optional<ByteOrder> DetectUtf16(std::string_view head) {
-  if (head.starts_with("\xff\xfe")) return ByteOrder::kLittle;
-  if (head.starts_with("\xfe\xff")) return ByteOrder::kBig;
-  if (head.substr(0, 8).find('\0') == std::string_view::npos) return std::nullopt;  // it may have been appended to
-  std::size_t little = 0;
-  std::size_t big = 0;
-  head = head.substr(0, 512);
-  for (std::size_t at = 0; at + 1 < head.size(); at += 2) {
-    if (IsAsciiText(head[at]) && head[at + 1] == '\0') ++little;
-    if (head[at] == '\0' && IsAsciiText(head[at + 1])) ++big;
-  }
-  if (std::max(little, big) <= head.size() / 4) return std::nullopt;
-  return little > big ? ByteOrder::kLittle : ByteOrder::kBig;
+// ICU's name for it, or nothing where ICU is in doubt.
+std::string EncodingOf(std::string_view head) {
+  constexpr std::size_t kTellingBytes = 32;
+  constexpr int kLeastConfidencePct = 50;
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), head.data(), static_cast<std::int32_t>(std::min(head.size(), kTellingBytes)),
+                 &status);
+  const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
+  return match != nullptr && ucsdet_getConfidence(match, &status) >= kLeastConfidencePct
+             ? ucsdet_getName(match, &status)
+             : "";
 }
 
 // Told by control characters that no terminal log has.
@@ -306,8 +277,8 @@ std::string Peek(std::unique_ptr<ByteSource>& source) {
 
 std::unique_ptr<ByteSource> DecodeText(std::unique_ptr<ByteSource> bytes) {
   std::string head = Peek(bytes);
-  if (const auto order = DetectUtf16(head)) {
-    bytes = std::make_unique<Utf16Decoder>(std::move(bytes), *order);
+  if (std::string encoding = EncodingOf(head); encoding.starts_with("UTF-16")) {
+    bytes = std::make_unique<Utf16Decoder>(std::move(bytes), std::move(encoding));
     head = Peek(bytes);
   }
   if (IsBinary(head)) return bytes;

@@ -108,6 +108,9 @@ TEST_F(Files, EncodingsBecomeUtf8) {
     ExpectText(Pack("gzip", Pack(program, "\uFEFF" + text)), text);
   }
   ExpectText(text, text);
+  std::string long_line = "\uFEFFx";
+  for (int i = 0; i < 100'000; ++i) long_line += "🔥x";
+  ExpectText(Pack("iconv -f UTF-8 -t UTF-16LE", long_line), long_line.substr(3));
   ExpectText("\uFEFFa\n\uFEFFb\n", "a\nb\n");
   ExpectText(Pack("iconv -f UTF-8 -t WINDOWS-1252", "°C – 5 € Tromsø"), "°C – 5 € Tromsø");
   ExpectText(std::string(1000, 'x') + "\xb0" + std::string(1000, 'y'),
