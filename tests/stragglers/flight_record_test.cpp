@@ -207,5 +207,17 @@ TEST(FlightAnalysis, NamesTheSlowRankOfARealJobGivenTwice) {
   EXPECT_FALSE(analysis.hang);
 }
 
+// The authors of NVIDIA's resiliency extension injected faults into these ranks.
+TEST(RealHangs, NameTheInjectedRanks) {
+  REFERENCE_OR_SKIP(folder, "stragglers/data/flight-recorder");
+  for (const auto& [name, first] : {std::pair("megatron-gpu-error", 12), std::pair("megatron-gil-lock", 9)}) {
+    std::vector<FlightRecord> records;
+    records.reserve(16);
+    for (int rank = 0; rank < 16; ++rank)
+      records.push_back(ReadPath(fmt::format("{}/{}/_dump_{}", folder, name, rank)));
+    EXPECT_THAT(AnalyseFlightRecords(records, {}).hang.value_or(Hang()).absent_ranks, ElementsAre(first, 14)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace gputriage::stragglers

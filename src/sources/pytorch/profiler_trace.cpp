@@ -76,11 +76,15 @@ void ReadHeader(const io::JsonArrayReader& reader, RankTrace& trace) {
   job.Member("pg_config").ForEachItem([&](io::JsonValue config) { ReadGroup(config, trace.groups); });
 
   trace.host = parser.Parse(reader.Member("host_name")).String().value_or("");
+  int visible_gpus = 0;
   parser.Parse(reader.Member("deviceProperties")).ForEachItem([&](io::JsonValue device) {
+    ++visible_gpus;
     if (trace.device_index && Bounded(device.Member("id"), 0) == trace.device_index) {
       trace.device_model = device.Member("name").String().value_or("");
     }
   });
+  // The number is the process's own. One that sees a single GPU calls it 0, whichever it is.
+  if (visible_gpus == 1 && trace.device_index == 0) trace.device_index.reset();
   const auto base = parser.Parse(reader.Member("baseTimeNanoseconds")).Integer();
   if (base && *base >= 0 && *base < kLatestBase) trace.base = base;
 }

@@ -127,6 +127,40 @@ std::optional<Hang> Blame(const std::vector<Stall>& stalls, const std::set<int>&
   return Hang{largest->title, {culprits.begin(), culprits.end()}, {waiting.begin(), waiting.end()}};
 }
 
+// A rank whose GPU has stopped still enqueues. Its oldest pending collective is one that other members have left well
+// behind, so it waits for nobody.
+std::optional<Hang> BlameStuckGpus(const FlightJob& job) {
+  constexpr std::int64_t kLeastLag = 2;
+  const auto is_pending = [](const FlightEntry& entry) { return !IsFinished(entry); };
+  std::set<int> stuck;
+  std::string title;
+  for (const JoinedGroup& group : job.groups) {
+    std::map<int, const FlightEntry*> oldest;
+    std::int64_t front = -1;
+    for (const auto& [sequence, joined] : group.collectives) {
+      for (const auto& [rank, entry] : joined) {
+        if (is_pending(*entry) && oldest.emplace(rank, entry).second) front = sequence;
+      }
+    }
+    for (const auto& [rank, entry] : oldest) {
+      const bool is_its_oldest = entry == &*std::ranges::find_if(job.dumps.at(rank)->entries, is_pending);
+      if (!is_its_oldest || entry->sequence + kLeastLag > front) continue;
+      // A dump that was merely taken earlier would not reach the collective that the others wait in.
+      const auto before = group.collectives.find(front - 1);
+      if (before == group.collectives.end() || !before->second.contains(rank)) continue;
+      stuck.insert(rank);
+      const FlightEntry& awaited = *group.collectives.at(front).begin()->second;
+      if (title.empty()) title = fmt::format("{} {} of group {}", awaited.operation, front, group.title);
+    }
+  }
+  if (stuck.empty()) return std::nullopt;
+  Hang hang{title, {stuck.begin(), stuck.end()}};
+  for (const auto& [rank, dump] : job.dumps) {
+    if (!stuck.contains(rank) && std::ranges::any_of(dump->entries, is_pending)) hang.waiting_ranks.push_back(rank);
+  }
+  return hang;
+}
+
 std::string WhyNobodyIsNamed(const std::vector<Stall>& stalls) {
   for (const Stall& stall : stalls) {
     if (stall.operations.size() < 2) continue;
@@ -175,6 +209,11 @@ HangReport FindHang(const FlightJob& job) {
     report.hang = Blame(stalls, waiting, &Stall::undumped);
     if (report.hang)
       report.evidence.emplace_back("It left no dump, and every rank that did leave one has joined or waits elsewhere.");
+  }
+  if (const std::optional<Hang> stuck = report.hang ? std::nullopt : BlameStuckGpus(job)) {
+    report.hang = stuck;
+    report.evidence.emplace_back("Their GPUs never finished earlier collectives, which the other ranks have left.");
+    waiting = {stuck->waiting_ranks.begin(), stuck->waiting_ranks.end()};
   }
   if (report.hang) {
     report.evidence.push_back(fmt::format("Waiting: {}.", NameRanks(waiting)));
