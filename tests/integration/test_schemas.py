@@ -168,7 +168,7 @@ class SchemaTest(unittest.TestCase):
     def test_every_command_with_json_has_a_schema(self):
         commands = re.findall(r"^  ([a-z]+)  ", self.gputriage("--help"), re.MULTILINE)
         with_json = {command for command in commands if "--json" in self.gputriage(command + " --help")}
-        self.assertEqual(with_json, set(NAMES) - {"common", "recording"})
+        self.assertEqual(with_json, set(NAMES) - {"common", "ledger", "recording"})
 
     def test_the_published_schemas_are_valid_and_allow_additions(self):
         for name, (line, result) in {name: (line, result) for name, line, result in self.results}.items():
@@ -197,7 +197,9 @@ class SchemaTest(unittest.TestCase):
                     with self.subTest(name=name, key=key):
                         self.assertRegex(key, r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
                         self.assertRegex(part["description"], r"\.$")
-                        self.assertTrue(key in schema["required"] or (key, part["type"]) == ("job", "object"))
+                        # Recordings that earlier releases stored have no serial numbers.
+                        if (key, part.get("type")) != ("job", "object") and (name, key) != ("recording", "gpu_serial"):
+                            self.assertIn(key, schema["required"])
                         if key.endswith("_ci95"):
                             self.assertIn(key.removesuffix("_ci95"), schema["properties"])
                         if key in ("gpus", "hosts", "nodes", "runs", "jobs", "incidents"):
@@ -210,8 +212,8 @@ class SchemaTest(unittest.TestCase):
                     self.assertLessEqual(*holder[key], f"{line}: {key}")
 
     def test_the_csv_holds_the_json_rows_with_an_interval_in_two_columns(self):
-        for line, key in ((RICH[7], "pairs"), ("thermal temperature.csv", "gpus"), ("faults dmesg.txt", "by_code"),
-                          (SPARSE[2], "runs"), (SPARSE[-1], "policies")):
+        for line, key in ((RICH[8], "pairs"), ("thermal temperature.csv", "gpus"), ("faults dmesg.txt", "by_code"),
+                          (SPARSE[4], "runs"), (SPARSE[-1], "policies")):
             row = next(csv.DictReader(io.StringIO(self.gputriage(line + " --csv"))))
             expected = self.result_of(line)[key][0]
             for interval in [key for key in expected if key.endswith("_ci95")]:
