@@ -16,7 +16,6 @@ namespace {
 using std::string_view_literals::operator""sv;
 
 struct Signature {
-  std::size_t offset;
   std::string_view bytes;
   std::string_view problem;
   std::string_view remedy;
@@ -25,15 +24,15 @@ struct Signature {
 constexpr std::string_view kUnpack = "Unpack it first; tar, zip, gzip, zstd, xz and bzip2 are read directly.";
 constexpr std::string_view kSaveAsText = "Save it as plain text, or give the file that it was made from.";
 constexpr auto kSignatures = std::to_array<Signature>({
-    {0, "PK\x03\x04", "this is a workbook", "Save the sheet as CSV."},
-    {0, "\xd0\xcf\x11\xe0", "this is an Excel or Word file", "Save the sheet as CSV."},
-    {0, "7z\xbc\xaf", "this is a 7z archive", kUnpack},
-    {0, "Rar!\x1a", "this is a rar archive", kUnpack},
-    {0, "%PDF-", "this is a PDF document", kSaveAsText},
-    {0, "{\\rtf", "this is a rich text (RTF) document", kSaveAsText},
-    {0, "\xff\xfe\0\0"sv, "this is UTF-32", "Save it as UTF-8."},
-    {0, "\0\0\xfe\xff"sv, "this is UTF-32", "Save it as UTF-8."},
-    {0, "version https://git-lfs.", "this is a Git LFS pointer", "Fetch the file with git lfs pull."},
+    {"PK\x03\x04", "this is a workbook", "Save the sheet as CSV."},
+    {"\xd0\xcf\x11\xe0", "this is an Excel or Word file", "Save the sheet as CSV."},
+    {"7z\xbc\xaf", "this is a 7z archive", kUnpack},
+    {"Rar!\x1a", "this is a rar archive", kUnpack},
+    {"%PDF-", "this is a PDF document", kSaveAsText},
+    {"{\\rtf", "this is a rich text (RTF) document", kSaveAsText},
+    {"\xff\xfe\0\0"sv, "this is UTF-32", "Save it as UTF-8."},
+    {"\0\0\xfe\xff"sv, "this is UTF-32", "Save it as UTF-8."},
+    {"version https://git-lfs.", "this is a Git LFS pointer", "Fetch the file with git lfs pull."},
 });
 
 // With every digit as 9.
@@ -134,8 +133,8 @@ bool HasClockTime(std::string_view text) { return Contains(ShapeOf(text), "99:99
 
 void RequirePlainText(const Input& input) {
   const std::string head = ReadUpTo(*OpenBytes(input.Path()), 512);
-  for (const auto& [offset, bytes, problem, remedy] : kSignatures) {
-    if (head.size() > offset && head.compare(offset, bytes.size(), bytes) == 0) input.Fail(0, problem, "", remedy);
+  for (const auto& [bytes, problem, remedy] : kSignatures) {
+    if (head.starts_with(bytes)) input.Fail(0, problem, "", remedy);
   }
   if (IsArchive(head)) input.Fail(0, "this is an archive, and a single file is needed here", "", "Unpack it first.");
   const std::string start = ToLower(Trim(head));

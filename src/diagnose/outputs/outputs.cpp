@@ -36,15 +36,14 @@ class OutputJudge {
 
   std::optional<Finding> Failure(const JobOutput& output) const {
     std::optional<JobFailure> failure = FirstCauseOf(output);
-    const auto run = runs_.find(output.job_id);
-    const Allocation* job = run != runs_.end() ? &evidence_.records.jobs.jobs[run->second] : nullptr;
     if (!failure) return std::nullopt;
+    const auto [job, run] = RecordOf(output);
     const OutputSignature& signature = OutputSignatures()[failure->signature];
     // A script may end well after its training has died, but an exception in a job that did may have been caught.
     if (job != nullptr && signature.weight >= Weight::kException && signature.weight != Weight::kTimeout &&
         (job->state == "COMPLETED" || job->state == "RUNNING"))
       return std::nullopt;
-    failure->is_killed_by_fault = job != nullptr && killed_.contains(run->second);
+    failure->is_killed_by_fault = job != nullptr && killed_.contains(run);
     Finding finding = Start(Kind::kJobFailed, output, job);
     finding.cause = failure->suspicion == JobFailure::Suspicion::kElsewhere ? Cause::kProgram : signature.cause;
     if (failure->is_killed_by_fault) finding.cause = Cause::kHardware;
@@ -61,7 +60,7 @@ class OutputJudge {
     if (failure->is_killed_by_fault || (!is_the_sites && finding.cause != Cause::kUnknown)) {
       finding.Resolve(Resolution::kJobEnded);
     } else if (job != nullptr) {
-      ClaimAndFollow(*job, run->second, *failure, is_the_sites, finding);
+      ClaimAndFollow(*job, run, *failure, is_the_sites, finding);
     }
     // With nobody to suspect, nothing speaks against the machine.
     if (finding.cause == Cause::kUnknown && failure->suspects.empty()) finding.severity = Severity::kInfo;
@@ -73,8 +72,7 @@ class OutputJudge {
   std::optional<Finding> Slowdown(const JobOutput& output) const {
     std::optional<SlowerSteps> slower = FindSlowerSteps(output.steps);
     if (!slower) return std::nullopt;
-    const auto run = runs_.find(output.job_id);
-    const Allocation* job = run != runs_.end() ? &evidence_.records.jobs.jobs[run->second] : nullptr;
+    const auto [job, run] = RecordOf(output);
     Finding finding = Start(Kind::kSlowJob, output, job);
     finding.cause = Cause::kUnknown;
     slower->job = finding.subject;
@@ -85,7 +83,7 @@ class OutputJudge {
                           period->until};
       finding.SetSeen(when);
       finding.claims.push_back(
-          {.when = when, .share = 1 - slower->before_s / slower->after_s, .run = run->second, .is_traced = true});
+          {.when = when, .share = 1 - slower->before_s / slower->after_s, .run = run, .is_traced = true});
       finding.basis = Basis::kExtrapolated;
     }
     finding.symptom = std::move(*slower);
@@ -93,6 +91,13 @@ class OutputJudge {
   }
 
  private:
+  // The job's record and its index. The record is null where none was given.
+  std::pair<const Allocation*, std::uint32_t> RecordOf(const JobOutput& output) const {
+    const auto run = runs_.find(output.job_id);
+    if (run == runs_.end()) return {nullptr, 0};
+    return {&evidence_.records.jobs.jobs[run->second], run->second};
+  }
+
   static Finding Start(Kind kind, const JobOutput& output, const Allocation* job) {
     Finding finding{.kind = kind,
                     .severity = Severity::kWarning,
