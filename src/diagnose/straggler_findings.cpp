@@ -36,9 +36,10 @@ void AddSlowdown(Finding& finding, SlowJob& slow, const JobAnalysis& job, const 
   }
   for (std::size_t i = 1; i < job.causes.size(); ++i) slow.other_verdicts.push_back(job.causes[i].message);
   if (!blames_worker) slow.predicted_speedup = cause.speedup;
-  // A worker is charged with what replacing it would gain, and a job with all of its unevenness.
-  slow.slowdown = blames_worker && cause.speedup ? cause.speedup : job.slowdown;
-  if (slow.slowdown >= kCriticalSlowdown) finding.severity = Severity::kCritical;
+  if (cause.kind == CauseKind::kSingleStall) PlaceOnRank(finding, slow, job, cause.ranks.front());
+  slow.slowdown = job.StatedSlowdown();
+  if (slow.slowdown >= kCriticalSlowdown && cause.kind != CauseKind::kDataLoader)
+    finding.severity = Severity::kCritical;
   if (!slow.slowdown || job.method == stragglers::Method::kBarrierReplay) return;  // a CPU job
   finding.gpus_at_stake = job.gpu_count * (1 - 1 / *slow.slowdown);
   finding.gpu_hours_lost = slow.traced_gpu_hours = finding.gpus_at_stake * job.traced_s / kSecondsPerHour;

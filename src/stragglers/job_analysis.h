@@ -17,7 +17,7 @@ inline constexpr double kMostDiscrepancy = 0.05;
 
 enum class Verdict { kStraggling, kHealthy, kInconclusive };
 enum class Method { kOperationReplay, kKernelReplay, kBarrierReplay, kFlightRecorder };
-enum class CauseKind { kSlowWorker, kSlowHost, kSlowLink, kSequenceLength, kLastStage, kGc };
+enum class CauseKind { kSlowWorker, kSlowHost, kSlowLink, kSequenceLength, kLastStage, kGc, kDataLoader, kSingleStall };
 
 std::string_view Name(Verdict verdict);
 std::string_view Name(Method method);
@@ -37,6 +37,7 @@ struct Worker {
   std::optional<double> speedup_if_replaced;
   std::vector<double> step_slowdowns;  // one for each of the job's steps, or empty
   std::optional<double> wait_s;        // for others, in collectives
+  double loader_s = 0;                 // in the data loader, with no work on its GPU
   std::optional<int> times_last;       // to join a collective
 };
 
@@ -122,6 +123,10 @@ struct JobAnalysis {
 
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
+
+  // How many times as long it takes as it could: what mending the first cause would gain where that is a worker or the
+  // loader, and else all of its unevenness. Nothing after a single stall, which says little of the rest of the job.
+  std::optional<double> StatedSlowdown() const;
 };
 
 // One bar of a timeline, for Perfetto. Steps are laid end to end.

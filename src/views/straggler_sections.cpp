@@ -110,10 +110,11 @@ std::string Headline(const JobAnalysis& job) {
     return fmt::format("{} is healthy: evening out all its workers would save {:.1f}% of its time.", job.name,
                        100 * std::max(0.0, 1 - 1 / *job.slowdown));
   }
-  return fmt::format(
-      "{} straggles: a step takes {:.2f} times as long as with the work shared evenly, which wastes {:.0f}% of its "
-      "time.",
-      job.name, *job.slowdown, 100 * (1 - 1 / *job.slowdown));
+  const std::optional<double> slowdown = job.StatedSlowdown();
+  if (!slowdown) return fmt::format("{} lost time to a single stall.", job.name);
+  const bool by_loader = !job.causes.empty() && job.causes.front().kind == stragglers::CauseKind::kDataLoader;
+  return fmt::format("{} {}: a step takes {:.2f} times as long as it could, which wastes {:.0f}% of its time.",
+                     job.name, by_loader ? "waits for its data" : "straggles", *slowdown, 100 * (1 - 1 / *slowdown));
 }
 
 std::string Remedy(const JobAnalysis& job) {
@@ -130,6 +131,9 @@ std::string Remedy(const JobAnalysis& job) {
 std::string Steadiness(const JobAnalysis& job) {
   if (job.verdict != Verdict::kStraggling || job.steps.empty()) return "";
   if (job.steps.size() == 1) return "Only one step was traced, so this may not be typical.";
+  if (!job.causes.empty() &&
+      (job.causes.front().kind >= stragglers::CauseKind::kDataLoader || job.causes.front().ranks.size() > 1))
+    return "";
   const auto usual = FindUsualSlowest(job);
   if (!usual) return "No one worker stands out in any step.";
   if (usual->steps == job.steps.size())

@@ -283,5 +283,31 @@ TEST(ProfilerAnalysis, APurePipelineHasNoPeersButShowsAHeavyLastStage) {
   EXPECT_THAT(analysis.warnings, Contains(HasSubstr("last pipeline stage")));
 }
 
+// The expected figures were measured when the traces were recorded, and are in the data's SOURCES.md.
+TEST(ProfilerReference, TellsLoadersPairsAndSingleStallsApart) {
+  REFERENCE_OR_SKIP(root, "stragglers/data/kineto");
+  const auto analyse = [&](const std::string& name) { return AnalyseProfiles(ReadFolder(root + "/gloo-" + name), {}); };
+  const JobAnalysis all_loaders = analyse("all-loaders-slow");
+  EXPECT_EQ(all_loaders.causes.at(0).kind, CauseKind::kDataLoader);
+  EXPECT_NEAR(1 - 1 / all_loaders.StatedSlowdown().value_or(1), 0.63, 0.02);
+  EXPECT_THAT(analyse("slow-loader-rank1").causes.at(0).message, HasSubstr("data loader of rank 1"));
+  EXPECT_NEAR(analyse("slow-ranks1-2").StatedSlowdown().value_or(0), 1.91, 0.06 * 1.91);
+  const JobAnalysis stall = analyse("one-stall-rank1");
+  EXPECT_EQ(stall.causes.at(0).kind, CauseKind::kSingleStall);
+  EXPECT_THAT(stall.causes.at(0).ranks, ElementsAre(1));
+}
+
+TEST(PlantedCpuJob, TwoSlowRanksOfFourCostWhatOneDoes) {
+  EXPECT_NEAR(AnalyseProfiles(CpuJob({100, 200, 200, 100}), {}).StatedSlowdown().value_or(0), 210.0 / 110, 0.01);
+}
+
+TEST(PlantedCpuJob, ALoaderThatIsSlowOnEveryRankIsNoHealth) {
+  std::vector<RankTrace> traces = CpuJob({90, 90, 90, 90});
+  for (RankTrace& trace : traces) {
+    for (const ProfilerStep& step : trace.steps) trace.loader_calls.push_back({step.start, step.start + 60 * kMs});
+  }
+  EXPECT_NEAR(AnalyseProfiles(traces, {}).StatedSlowdown().value_or(0), 2.5, 0.01);
+}
+
 }  // namespace
 }  // namespace gputriage::stragglers

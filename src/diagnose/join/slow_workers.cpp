@@ -77,9 +77,10 @@ class TracedJobJoiner {
     if (traced_.causes.empty()) return std::nullopt;
     const stragglers::Cause& first = traced_.causes.front();
     const bool by_link = first.kind == stragglers::CauseKind::kSlowLink;
-    finding_.cause = by_link                                          ? Cause::kHardware
-                     : first.kind == stragglers::CauseKind::kSlowHost ? Cause::kHost
-                                                                      : Cause::kWorkload;
+    finding_.cause = by_link                                             ? Cause::kHardware
+                     : first.kind == stragglers::CauseKind::kSingleStall ? Cause::kUnknown
+                     : first.kind == stragglers::CauseKind::kSlowHost    ? Cause::kHost
+                                                                         : Cause::kWorkload;
     if (!by_link) return std::nullopt;
     std::vector<WorkerSeat> suspects;
     for (const stragglers::Worker& worker : traced_.workers) {

@@ -26,6 +26,7 @@ std::string_view TextOf(std::string_view element, std::string_view key_and_quote
 std::optional<TraceEventKind> HostEventKind(std::string_view name) {
   if (name.starts_with("ProfilerStep#")) return TraceEventKind::kStep;
   if (name.starts_with("record_param_comms\"")) return TraceEventKind::kDescription;
+  if (name.starts_with("enumerate(DataLoader)#")) return TraceEventKind::kLoader;
   if (name.starts_with("gloo:")) return TraceEventKind::kGloo;
   if (name.starts_with("nccl:")) return TraceEventKind::kEnqueue;
   return std::nullopt;

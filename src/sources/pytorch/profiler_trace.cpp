@@ -109,6 +109,7 @@ void AddBase(RankTrace& trace, TimeNs base) {
   shift(trace.host_calls);
   shift(trace.gpu_work);
   shift(trace.gloo_collectives);
+  shift(trace.loader_calls);
 }
 
 }  // namespace

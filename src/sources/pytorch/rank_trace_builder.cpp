@@ -103,6 +103,9 @@ void RankTraceBuilder::Add(const TraceEvent& event, const EventArguments* argume
       trace_.gloo_collectives.push_back({event.start, event.end, Intern(event.name),
                                          arguments != nullptr ? Store(Intern(*arguments)) : stragglers::kNoArguments});
       break;
+    case TraceEventKind::kLoader:
+      trace_.loader_calls.push_back({event.start, event.end});
+      break;
     case TraceEventKind::kEnqueue:
       enqueues_.push_back({event.start, event.end, {}});
       enqueues_.back().arguments.name = Intern(event.name.substr(event.name.find(':') + 1));

@@ -8,7 +8,7 @@
 
 namespace gputriage::sources {
 
-enum class TraceEventKind { kStep, kHostCall, kKernel, kCopyOrFill, kGloo, kEnqueue, kDescription };
+enum class TraceEventKind { kStep, kHostCall, kKernel, kCopyOrFill, kGloo, kEnqueue, kDescription, kLoader };
 
 // A collective's arguments, with their text not yet interned.
 struct EventArguments {

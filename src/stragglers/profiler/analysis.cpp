@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "stragglers/profiler/clocks.h"
 #include "stragglers/profiler/layout.h"
+#include "stragglers/profiler/loader.h"
 #include "stragglers/profiler/matching.h"
 #include "stragglers/profiler/verdict.h"
 #include "stragglers/profiler/what_if.h"
@@ -150,6 +151,7 @@ void Analyse(std::vector<RankTrace>& traces, const AnalysisOptions& options, Job
   for (const Window& window : model.windows) AddWaits(window, analysis.workers);
   SetDates(model, analysis);
   MeasureSlowdowns(model, analysis);
+  MeasureLoaders(model, analysis.workers);
   Judge(model, analysis);
   if (!options.fix.Empty()) analysis.fix = ReplayFix(model, analysis.workers, options.fix);
   if (options.timeline) DrawTimelines(model, analysis.workers, options.timeline);

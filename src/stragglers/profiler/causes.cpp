@@ -18,11 +18,17 @@ constexpr double kNotableShare = 1.0 / 3;
 // Ranks are named only if mending them wins back this much of what their kind of work loses.
 constexpr double kExplainedShare = 0.5;
 
+// Of all that a kind of work loses, in one step of one rank.
+constexpr double kOneOffShare = 0.8;
+
 struct Suspect {
   std::size_t worker = 0;
   double loss_s = 0;  // to the job, with only this worker's work of one kind as recorded
   double ratio = 1;   // of its time to its median peer's
   std::size_t slow_steps = 0;
+  double excess_s = 0;  // over its median peer, in all steps
+  double worst_excess_s = 0;
+  std::size_t worst_step = 0;
   bool steady = false;  // slower than its peers by more than the scatter between steps explains
 };
 
@@ -66,6 +72,9 @@ class Diagnosis {
       excess_s.push_back(own_s[step] - peer_s[step]);
       if (own_s[step] > kSlowerThanPeers * peer_s[step]) ++suspect.slow_steps;
     }
+    suspect.excess_s = Sum(excess_s);
+    suspect.worst_step = static_cast<std::size_t>(std::ranges::max_element(excess_s) - excess_s.begin());
+    suspect.worst_excess_s = excess_s[suspect.worst_step];
     if (Sum(peer_s) > 0) suspect.ratio = Sum(own_s) / Sum(peer_s);
     const std::optional<stats::Interval> interval = stats::MeanInterval(excess_s);
     suspect.steady = suspect.slow_steps == own_s.size() || (interval && interval->low > 0);
@@ -93,8 +102,7 @@ class Diagnosis {
   }
 
   // Empty when the loss moves from rank to rank.
-  std::vector<Suspect> Culprits(Kind kind, double loss_s) const {
-    std::vector<Suspect> culprits = Suspects(kind);
+  std::vector<Suspect> Culprits(std::vector<Suspect> culprits, Kind kind, double loss_s) const {
     const double notable_s = kNotableShare * culprits.front().loss_s;
     std::erase_if(culprits, [&](const Suspect& suspect) { return suspect.loss_s <= 0 || suspect.loss_s < notable_s; });
     // A single step shows no habit, so it can convict only a worker that stands alone.
@@ -137,7 +145,31 @@ class Diagnosis {
         speedup};
   }
 
-  void Explain(Kind kind, Cause& cause) const {
+  Cause StallCause(Kind kind, const Suspect& suspect) const {
+    const int rank = analysis_.workers[suspect.worker].rank;
+    return {CauseKind::kSingleStall,
+            {rank},
+            fmt::format("Rank {} stalled once, for {:.2g} s on its {} in step {}, and the others waited.", rank,
+                        suspect.worst_excess_s, kind == kGpu ? "GPU" : "host",
+                        analysis_.steps[std::min(suspect.worst_step, analysis_.steps.size() - 1)].number),
+            {fmt::format("The other {} show no such loss, so the trace cannot tell how often this happens.",
+                         Count(analysis_.steps.size() - 1, "step"))},
+            "Trace more steps before acting. If it recurs, look at garbage collection, logging and checkpoints on that "
+            "rank."};
+  }
+
+  // Whether their time in the data loader is what makes them slow.
+  bool IsSlowedByLoader(const std::vector<Suspect>& culprits) const {
+    std::vector<double> loaders_s;
+    loaders_s.reserve(analysis_.workers.size());
+    for (const Worker& worker : analysis_.workers) loaders_s.push_back(worker.loader_s);
+    const double least_s = std::ranges::min(loaders_s);
+    return std::ranges::all_of(culprits, [&](const Suspect& culprit) {
+      return loaders_s[culprit.worker] - least_s > kExplainedShare * culprit.excess_s;
+    });
+  }
+
+  void Explain(Kind kind, const std::vector<Suspect>& culprits, Cause& cause) const {
     const std::string ranks = NameRanks(cause.ranks);
     if (kind == kGpu) {
       cause.message = fmt::format("The job waits for the GPU work of {}.", ranks);
@@ -145,9 +177,18 @@ class Diagnosis {
           "Check the temperature, clocks and power limit of {}. If those are normal and it has no more work than its "
           "peers, replace the GPU.",
           ranks);
+    } else if (IsSlowedByLoader(culprits)) {
+      cause.kind = CauseKind::kSlowHost;
+      cause.message = fmt::format("The job waits for the data loader of {}.", ranks);
+      cause.fix = fmt::format(
+          "Check the storage, the shard and the loader's workers of {}. Another GPU would not help.", ranks);
     } else if (analysis_.method == Method::kBarrierReplay) {
       cause.message = fmt::format("The job waits for the work of {} between collectives.", ranks);
-      cause.fix = fmt::format("Check the CPU load and the input of {}, or move it to another machine.", ranks);
+      cause.fix = fmt::format("Check the CPU load{} of {}, or move the work to another machine.",
+                              analysis_.workers[culprits[0].worker].loader_s > 0
+                                  ? " and the amount of work, not the data loader,"
+                                  : " and the input",
+                              ranks);
     } else {
       cause.kind = CauseKind::kSlowHost;
       cause.message = fmt::format("The job waits for the host of {}, which is late in launching GPU work.", ranks);
@@ -157,7 +198,11 @@ class Diagnosis {
   }
 
   Cause WorkCause(Kind kind, double loss_s) const {
-    const std::vector<Suspect> culprits = Culprits(kind, loss_s);
+    const std::vector<Suspect> suspects = Suspects(kind);
+    if (const Suspect& worst = suspects.front(); analysis_.steps.size() > 2 && !worst.steady &&
+                                                 worst.worst_excess_s > kOneOffShare * std::max(loss_s, worst.excess_s))
+      return StallCause(kind, worst);
+    const std::vector<Suspect> culprits = Culprits(suspects, kind, loss_s);
     if (culprits.empty()) return SpreadCause(kind);
     Cause cause{.kind = CauseKind::kSlowWorker, .speedup = Speedup(kMedianIdeal, Among(culprits, kind))};
     for (const Suspect& culprit : culprits) {
@@ -168,7 +213,7 @@ class Diagnosis {
     }
     if (analysis_.steps.size() == 1)
       cause.evidence.emplace_back("One step cannot tell a slow worker from one heavy batch: record more.");
-    Explain(kind, cause);
+    Explain(kind, culprits, cause);
     return cause;
   }
 

@@ -49,14 +49,24 @@ std::vector<std::vector<Member>> SameWork(const Window& window, const std::vecto
   return lists;
 }
 
-void SetTargets(const std::vector<Member>& pool, const std::vector<double>& totals_s, Segments& segments) {
+// Where half of the workers are slow, their median would be half as slow as they are. The faster half stands in for it.
+std::size_t TypicalMembers(const std::vector<Member>& fastest_first, const std::vector<double>& totals_s) {
+  constexpr double kClearlySlower = 1.15;
+  const std::size_t half = fastest_first.size() / 2;
+  const bool is_split =
+      fastest_first.size() % 2 == 0 &&
+      (half == 1 || totals_s[fastest_first[half].worker] > kClearlySlower * totals_s[fastest_first[half - 1].worker]);
+  return is_split ? half : fastest_first.size();
+}
+
+void SetTargets(std::vector<Member> pool, const std::vector<double>& totals_s, Segments& segments) {
+  std::ranges::stable_sort(pool, {}, [&](Member member) { return totals_s[member.worker]; });
   std::vector<double> sums_s;
   sums_s.reserve(pool.size());
   for (const Member member : pool) sums_s.push_back(segments[member.worker][member.index].recorded_s);
   const double mean_s = stats::Mean(sums_s);
-  // The median of two would be half as slow as the slow one, so the one that is faster overall stands in for it.
-  const double median_s =
-      pool.size() == 2 ? sums_s[totals_s[pool[0].worker] <= totals_s[pool[1].worker] ? 0 : 1] : stats::Median(sums_s);
+  sums_s.resize(TypicalMembers(pool, totals_s));
+  const double median_s = stats::Median(sums_s);
   for (const Member member : pool) {
     segments[member.worker][member.index].mean_s = mean_s;
     segments[member.worker][member.index].median_s = median_s;

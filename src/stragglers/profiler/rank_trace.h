@@ -29,6 +29,12 @@ struct ProfilerStep {
   TimeNs end = 0;
 };
 
+// A wait for the next batch of a DataLoader.
+struct LoaderCall {
+  TimeNs start = 0;
+  TimeNs end = 0;
+};
+
 // A runtime or driver call that launched GPU work or has "Synchronize" in its name.
 struct HostCall {
   TimeNs start = 0;
@@ -84,6 +90,7 @@ struct RankTrace {
   std::vector<ProcessGroup> groups;
 
   std::vector<ProfilerStep> steps;
+  std::vector<LoaderCall> loader_calls;  // in any order
   std::vector<HostCall> host_calls;
   std::vector<GpuWork> gpu_work;
   std::vector<GlooCollective> gloo_collectives;

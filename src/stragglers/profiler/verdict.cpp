@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "stats/descriptive.h"
 #include "stragglers/profiler/causes.h"
+#include "stragglers/profiler/loader.h"
 #include "stragglers/profiler/what_if.h"
 
 namespace gputriage::stragglers::profiler {
@@ -106,14 +107,16 @@ void ReportLastStage(double speedup, JobAnalysis& analysis) {
 
 void Judge(const Model& model, JobAnalysis& analysis) {
   const std::vector<std::string> blind_spots = BlindSpots(model, analysis);
-  // A slow worker inflates the mean that it is measured against, most of all in a small job.
-  const bool straggling =
+  // Slow workers inflate the mean that they are measured against, most of all in a small job.
+  const bool is_uneven =
       analysis.slowdown >= kStragglingSlowdown || std::ranges::any_of(analysis.workers, [](const Worker& worker) {
         return worker.speedup_if_replaced >= kStragglingSlowdown;
       });
-  if (straggling) {
+  if (const std::optional<Cause> loader = SharedLoaderCause(analysis); loader || is_uneven) {
     analysis.verdict = Verdict::kStraggling;
-    analysis.causes = FindCauses(model, analysis);
+    if (is_uneven) analysis.causes = FindCauses(model, analysis);
+    if (loader) analysis.causes.push_back(*loader);
+    std::ranges::stable_sort(analysis.causes, std::greater{}, &Cause::speedup);
     analysis.warnings.insert(analysis.warnings.end(), blind_spots.begin(), blind_spots.end());
   } else if (blind_spots.empty()) {
     analysis.verdict = Verdict::kHealthy;
