@@ -99,6 +99,7 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   JoinRacks(cluster, diagnosis.cooling, findings);
   diagnosis.checks.push_back(CheckWaste(evidence, cluster, surveys, findings));
   Append(CheckJobOutputs(evidence, cluster, findings), diagnosis);
+  CheckFailingNodes(evidence, cluster, findings);
   CheckDrains(evidence, cluster, findings);
   std::ranges::copy(evidence.facts.findings, std::back_inserter(findings));
 
@@ -114,7 +115,7 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const auto is_hole = [](const Finding& finding) {
     return (finding.kind == Kind::kLogGap && finding.severity != Severity::kInfo) ||
-           (finding.kind == Kind::kJobFailed && finding.cause == Cause::kUnknown);
+           (std::holds_alternative<JobFailure>(finding.symptom) && finding.cause == Cause::kUnknown);
   };
   diagnosis.conclusive = std::ranges::any_of(diagnosis.checks, ran) && std::ranges::none_of(findings, is_hole);
   return diagnosis;

@@ -60,7 +60,7 @@ void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, 
     parts.logs[place] = sources::ReadKernelLog(
         input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
   } else if (format == kJobOutputFormat) {
-    parts.outputs[place] = sources::ReadJobOutput(input);
+    parts.outputs[place] = sources::ReadJobOutput(input, ModificationTime(file.path));
   } else if (format == kSacctFormat) {
     parts.jobs[place] = Required(sources::ReadSacct(input), input);
   } else if (format == kSacctJsonFormat) {
@@ -169,16 +169,17 @@ FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional
   }
   auto inventory = sources::MergeInventories(std::move(parts.inventories), host_names);
   PreferOwnInventory(inventory);
-  std::erase_if(parts.outputs, [](const JobOutput& one) { return one.file.empty(); });
+  JobTable jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window);
+  std::vector<JobOutput> outputs = sources::MergeOutputs(std::move(parts.outputs), jobs);
   std::erase_if(parts.inspections, [](const Inspections& one) { return one.check.empty(); });
   for (Inspections& one : parts.inspections) one.ForEachHost([&](std::string& host) { host = host_names.at(host); });
   return {.log = std::move(log),
-          .jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window),
+          .jobs = std::move(jobs),
           .history = sources::MergeHistories(std::move(parts.histories), host_names),
           .inventory = std::move(inventory),
           .lifetimes = sources::MergeLifetimes(std::move(parts.lifetimes)),
           .inspections = std::move(parts.inspections),
-          .outputs = std::move(parts.outputs)};
+          .outputs = std::move(outputs)};
 }
 
 }  // namespace gputriage::ingest

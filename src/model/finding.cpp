@@ -103,7 +103,8 @@ std::string Finding::Id() const {
 
 std::string_view Name(Severity severity) { return NameIn(std::array{"info", "warning", "critical"}, severity); }
 std::string_view Name(Basis basis) { return NameIn(std::array{"measured", "extrapolated", "upper_bound"}, basis); }
-std::string_view Name(State state) { return NameIn(std::array{"active", "resolved"}, state); }
+std::string_view Name(State state) { return NameIn(std::array{"active", "resolved", "silenced"}, state); }
+std::string_view Name(Change change) { return NameIn(std::array{"new", "continuing", "returned", "ended"}, change); }
 std::string_view Name(Kind kind) { return kKindNames.at(static_cast<std::size_t>(kind)).name; }
 std::string_view Name(CheckStatus status) { return NameIn(std::array{"passed", "found", "not_checked"}, status); }
 

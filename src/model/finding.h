@@ -15,7 +15,8 @@ namespace gputriage {
 
 enum class Severity { kInfo, kWarning, kCritical };
 enum class Basis { kMeasured, kExtrapolated, kUpperBound };  // surest first
-enum class State { kActive, kResolved };
+enum class State { kActive, kResolved, kSilenced };
+enum class Change { kNew, kContinuing, kReturned, kEnded };
 
 enum class Kind {
   kThermalThrottle,
@@ -151,6 +152,13 @@ enum class Remedy {
   kDrainAndExamine,
 };
 
+// A site's note that it knows of a problem.
+struct Silence {
+  std::string reason;
+  std::optional<TimeNs> until;
+  bool is_outgrown = false;  // the problem has grown worse since, so it is heard again
+};
+
 // One problem. It holds no sentence of ours: those are made from it last.
 struct Finding {
   Kind kind = Kind::kGpuFault;
@@ -166,8 +174,11 @@ struct Finding {
   std::optional<TimeNs> last_seen;
   bool is_timed = true;  // false: its log has no clock, and its durations count readings
   Symptom symptom;
-  std::vector<Finding> parts;  // that were joined into it, the most telling first
+  std::vector<Finding> parts;       // that were joined into it, the most telling first
+  std::vector<Finding> coinciding;  // copies of what went wrong on its job's nodes at that time
   std::optional<Resolution> resolution;
+  std::optional<Silence> silence;
+  std::optional<Change> change;  // since the last run, where a history is kept
   Remedy remedy = Remedy::kStated;
   std::string node;  // the host as its scheduler knows it
   Scheduler scheduler = Scheduler::kSlurm;
@@ -183,9 +194,10 @@ struct Finding {
   std::optional<double> margin_c;  // of a hot GPU or node, to slowdown at its peak
   double gpus_at_stake = 0;        // the GPU-hours that each hour of waiting will cost
 
-  State Status() const { return resolution ? State::kResolved : State::kActive; }
+  bool IsSilenced() const { return silence && !silence->is_outgrown; }
+  State Status() const { return resolution ? State::kResolved : IsSilenced() ? State::kSilenced : State::kActive; }
   // What --fail-on and the first actions go by.
-  bool NeedsAction() const { return !resolution && severity != Severity::kInfo; }
+  bool NeedsAction() const { return Status() == State::kActive && severity != Severity::kInfo; }
   std::optional<Interval> Seen() const;
   void SetSeen(const Interval& when);
   // A critical problem that is over is a warning, and needs nothing.
@@ -217,6 +229,7 @@ struct Check {
 std::string_view Name(Severity severity);
 std::string_view Name(Basis basis);
 std::string_view Name(State state);
+std::string_view Name(Change change);
 std::string_view Name(Kind kind);
 std::string_view Name(Cause cause);
 std::string_view Name(CheckStatus status);

@@ -31,17 +31,23 @@ std::span<const OutputSignature> OutputSignatures() {
       {"illegal memory access|unspecified launch failure|misaligned address", kCause, kProgram, kMayHelp, "a bad memory access on a GPU", "Mend the program, unless the node's kernel log has a hardware Xid at that time."},
       {"found NaN in local|Unexpected result (nan|inf)", kCause, kProgram, kMayHelp, "a result that was not a number", "Look at the data and the learning rate. If one GPU recurs, test that GPU."},
       {"Duplicate GPU detected|Multiple Ranks are using the same GPU", kCause, kProgram, kFailsAgain, "two ranks on one GPU", "Give each rank a GPU of its own."},
+      {"socketStartConnect: .*(No route to host|Network is unreachable)|Bootstrap : no socket interface found", kCause, kUnknown, kMayHelp, "a network that NCCL could not reach", "Check NCCL_SOCKET_IFNAME, and that the hosts reach each other on that interface."},
+      {"Stale file handle|\\[Errno 5\\] Input/output error|Transport endpoint is not connected: '|Cannot send after transport endpoint shutdown", kCause, kSoftware, kHelps, "an error of the file system", "Check the file server, and the node's kernel log."},
+      {"failed \\(exitcode: -9\\)|Signal 9 \\(SIGKILL\\) received|exits with return code = -9|is killed by signal: Killed|task \\d+: Killed", kDeath, kUnknown, kMayHelp, "a SIGKILL to one of its processes",
+       "Most often the kernel sent it for want of memory. Give gputriage the node's kernel log and sacct's output."},
+      {"failed \\(exitcode: -(11|7)\\)|Signal (11|7) \\(SIG\\w+\\) received|exits with return code = -11|Segmentation fault|Caught signal (11|7) ", kDeath, kUnknown, kMayHelp, "a crash in native code",
+       "Set PYTHONFAULTHANDLER=1 to see in which library. If it keeps to one node, test that node."},
       {"Watchdog caught collective operation timeout|Timed out waiting \\d+ms for|watchdog got stuck", kTimeout, kUnknown, kMayHelp, "a collective's timeout",
        "Look for the rank that did not arrive, and at what it was doing. Next time, set TORCH_NCCL_TRACE_BUFFER_SIZE=2000 and TORCH_NCCL_DUMP_ON_TIMEOUT=1, and give gputriage the dumps."},
       {"DUE TO TIME LIMIT", kEnding, kScheduler, kHelps, "its time limit", "Resume it from its last checkpoint, or ask for more time."},
       {"DUE TO (PREEMPTION|JOB REQUEUE)", kEnding, kScheduler, kHelps, "preemption", "Resume it from its last checkpoint."},
       {"Connection (closed by|reset by)|remote process exited|should dump. flag|Broken pipe|closing signal SIGTERM|death signal|"
        "EngineDeadError|died unexpectedly|ChildFailedError|SignalException|Dist(Backend|Network)Error|NCCL (WARN Cuda failure|error|communicator was aborted)|"
-       "Got completion .*with (error|status)|Exited with exit code|Segmentation fault|\\*\\*\\* (JOB|STEP) \\S+ ON \\S+ CANCELLED|\\bKilled\\s*$|"
-       "CalledProcessError|is killed by signal|exited unexpectedly|Engine core initialization failed|ProcessExitedException",
+       "Got completion .*with (error|status)|Exited with exit code|\\*\\*\\* (JOB|STEP) \\S+ ON \\S+ CANCELLED|\\bKilled\\s*$|"
+       "CalledProcessError|Read error \\[|failed \\(exitcode: |is killed by signal|exited unexpectedly|Engine core initialization failed|ProcessExitedException",
        kEcho, kUnknown, kMayHelp, "a failure of which it shows only echoes",
        "Next time, keep every rank's output, and set NCCL_DEBUG=INFO and PYTHONFAULTHANDLER=1. Add sacct's output and the nodes' kernel logs."},
-      {"(^|\\]:? ?|\\d: |\\) )[\\w.]*[a-z](Error|Exception)(: |$)", kException, kProgram, kFailsAgain, "an exception", kDebug},
+      {"(^|\\]:? ?|\\d: |\\) |\\dZ | std(err|out) F |.log.:.)[\\w.]*[A-Za-z](Error|Exception)(: |$)", kException, kProgram, kFailsAgain, "an exception", kDebug},
   });
   // clang-format on
   return kRows;

@@ -14,6 +14,7 @@ enum class Weight : std::uint8_t {
   kCause,
   kException,  // of a kind that no other row knows
   kTimeout,
+  kDeath,   // of a process, by a signal that does not say why
   kEnding,  // by the scheduler, which may hide a hang
   kEcho,    // of a failure elsewhere
 };

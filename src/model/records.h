@@ -137,6 +137,7 @@ struct Allocation {
   std::vector<HeldGpu> held_gpus;       // empty where nothing says which they were
   double card_share = 1;                // that each of its `gpus` is, for MIG slices and shards
   std::optional<double> mean_util_pct;  // as its record states it
+  std::optional<std::uint32_t> output;  // in FaultRecords::outputs
 
   const std::string& Owner() const { return user.empty() ? name_space : user; }
 };

@@ -32,10 +32,11 @@ std::span<const Signature> Signatures() {
       {"PC: ", "DPC: containment event", kPcieLink, kCritical, "DPC", "a PCIe link was shut off after an error", kReseatCard},
       {"iehp", "pciehp.*Slot\\(.*\\): (Link Down|Card not present)", kPcieLink, kWarning, "PCIe slot", "a card left its slot", kFindGpu},
 
-      {"lth ", "mlx5.*health recovery succeeded", kNetwork, kRecovery, "mlx5 recovered", "the adapter recovered"},
-      {"atal", "mlx5.*Fatal error \\d+ detected", kNetwork, kCritical, "mlx5 fatal", "the adapter failed", kMendNetwork},
-      {"lth ", "mlx5.*health compromised", kNetwork, kCritical, "mlx5 health", "the adapter's firmware failed", kMendNetwork},
-      {"nt[e", "mlx5.*Port module event\\[error\\]", kNetwork, kWarning, "mlx5 module", "a cable or its optics failed", kCheckCable},
+      {"mlx5", "mlx5.*health recovery succeeded", kNetwork, kRecovery, "mlx5 recovered", "the adapter recovered"},
+      {"mlx5", "mlx5.*Fatal error \\d+ detected", kNetwork, kCritical, "mlx5 fatal", "the adapter failed", kMendNetwork},
+      {"mlx5", "mlx5.*health compromised", kNetwork, kCritical, "mlx5 health", "the adapter's firmware failed", kMendNetwork},
+      {"mlx5", "mlx5.*Port module event\\[error\\]", kNetwork, kWarning, "mlx5 module", "a cable or its optics failed", kCheckCable},
+      {"mlx5", "mlx5.*: Link down", kNetwork, kRemark, "mlx5 link", "network links that went down", kCheckCable},
 
       {"EDAC", "EDAC MC\\d+: [1-9]\\d* UE ", kHostMemory, kLasting, "EDAC UE", "uncorrectable error in a DIMM", kReplaceDimm},
       {"EDAC", "EDAC MC\\d+: [1-9]\\d* CE ", kHostMemory, kRemark, "EDAC CE", "corrected errors in a DIMM", kWatchCount},

@@ -153,7 +153,7 @@ struct IncidentNote {
 };
 
 // From when the work that a killed job lost is counted.
-enum class LostSince { kCheckpointSeen, kCheckpointInterval, kJobStart };
+enum class LostSince { kCheckpointLogged, kCheckpointSeen, kCheckpointInterval, kJobStart };
 
 struct KilledJobNote {
   std::string id;
@@ -236,17 +236,19 @@ struct ForgottenDrain {
 
 // Why a job ended, by its own output.
 struct JobFailure {
-  enum class Suspicion { kNone, kSilent, kBehind, kElsewhere };
+  enum class Suspicion { kNone, kSilent, kAbsent, kBehind, kElsewhere };
 
   std::string job;
-  std::string file;
   std::size_t jobs = 1;
   std::size_t signature = 0;
   OutputLine line;
   std::vector<std::string> hosts;
   RankSeat seat;  // to which the line or the suspect points
+  bool is_seated_by_node_list = false;
   bool is_killed_by_fault = false;
-  // Of a timeout.
+  std::optional<std::int64_t> checkpoint_step;
+  double unsaved_s = 0;
+  // Of a timeout, or of a job that logged no step for long before the scheduler ended it.
   double waited_s = 0;
   std::size_t waiting_ranks = 0;
   std::vector<int> suspects;
@@ -256,17 +258,36 @@ struct JobFailure {
 struct SlowerSteps {
   std::string job;
   std::int64_t step = 0;  // the first slow one that was logged
-  double before_s = 0;    // the medians
+  std::optional<std::int64_t> recovered_step;
+  double before_s = 0;  // the medians
   double after_s = 0;
   double duration_s = 0;
+};
+
+struct PeriodicStalls {
+  std::string job;
+  std::size_t count = 0;
+  double every_steps = 0;  // the medians
+  double stall_s = 0;
+  double share = 0;  // of the job's time
+  bool are_checkpoints = false;
+};
+
+// Jobs fail on a node far more often than their owners' jobs do elsewhere.
+struct FailingJobs {
+  std::size_t failed = 0;
+  std::size_t ended = 0;
+  std::size_t users = 0;
+  double usual_share = 0;
 };
 
 struct SilentDriver {
   double duration_s = 0;
 };
 
-using Symptom = std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps,
-                             ThermalCreep, HotGpu, HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure,
-                             SilentDriver, Waste, ForgottenDrain, Condition, JobFailure, SlowerSteps>;
+using Symptom =
+    std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps, ThermalCreep, HotGpu,
+                 HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure, SilentDriver, Waste, ForgottenDrain,
+                 Condition, JobFailure, SlowerSteps, PeriodicStalls, FailingJobs>;
 
 }  // namespace gputriage

@@ -60,7 +60,8 @@ std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunS
   if (!evidence.traced_jobs.empty()) parts.push_back(Count(evidence.traced_jobs.size(), "traced job"));
   if (!evidence.records.log.hosts.empty())
     parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
-  if (!evidence.records.outputs.empty()) parts.push_back(Count(evidence.records.outputs.size(), "output file"));
+  if (!evidence.records.outputs.empty())
+    parts.push_back("the output of " + Count(evidence.records.outputs.size(), "job"));
   if (evidence.faults.jobs.count > 0) parts.push_back(Count(evidence.faults.jobs.count, "job"));
   return parts.empty() ? "these files" : ListSome(parts);
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "views/job_sections.h"
+#include "views/job_ticket.h"
 #include "views/ledger_view.h"
 #include "views/straggler_sections.h"
 
@@ -86,7 +87,9 @@ std::string SuspectSentence(const JobStory& story) {
 
 std::vector<std::string> Sentences(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   std::vector<std::string> sentences;
-  if (story.runs.empty()) sentences.push_back(fmt::format("Job {} is known only from its trace.", story.id));
+  if (story.runs.empty())
+    sentences.push_back(
+        fmt::format("Job {} is known only from its {}.", story.id, story.trace != nullptr ? "trace" : "output"));
   const std::size_t told = std::min(story.runs.size(), kRunsTold);
   if (story.runs.size() > 1) {
     sentences.push_back(fmt::format("Job {} ran {} times.{}", story.id, story.runs.size(),
@@ -167,13 +170,20 @@ std::vector<report::Block> JobStoryBlocks(const Evidence& evidence, const Diagno
 void TellJobStory(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story, report::View& view) {
   view.title = "Job " + story.id;
   view.answer = Sentences(evidence, diagnosis, story);
+  const std::string opening =
+      story.runs.empty() ? view.answer.front() : RunSentence(evidence, diagnosis, story.runs.back());
+  const std::string ticket = JobTicket(opening, diagnosis, story);
+  std::erase(view.answer, opening);
+  view.answer.insert(view.answer.begin(), ticket);
   if (!story.runs.empty()) view.answer.push_back(LedgerSentence(diagnosis.books, evidence.prices));
   std::erase(view.answer, "");
   view.do_first.clear();
   for (report::Member& member : view.data) {
     if (member.key == "jobs") member.value = UsageObjects(evidence, diagnosis.books, story.runs);
   }
-  view.data.push_back({"job", StoryObject(evidence, diagnosis, story)});
+  report::Object told = StoryObject(evidence, diagnosis, story);
+  told.push_back({"ticket", ticket});
+  view.data.push_back({"job", std::move(told)});
   for (report::Section& section : view.sections) section.page_only = true;
   std::erase_if(view.sections, [](const report::Section& section) { return section.id == "jobs"; });
   if (!story.runs.empty())

@@ -5,6 +5,7 @@
 
 #include "diagnose/faults/fault_case.h"
 #include "diagnose/jobs/rhythm.h"
+#include "diagnose/outputs/job_account.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -17,7 +18,13 @@ void ClaimLostWork(const Evidence& evidence, const ledger::Cluster& cluster, con
   const TimeNs stopped = killed.direct ? ended : evidence.faults.incidents[killed.incident].first;
   if (!killed.gpu_hours_lost || !job.start) return;
   TimeNs since = killed.by_checkpoint_interval ? stopped - FromSeconds(killed.lost_s) : *job.start;
-  if (const auto checkpoint = LastCheckpoint(cluster, job, run, stopped)) {
+  const std::optional<TimeNs> logged =
+      job.output ? JobAccount(evidence.records.outputs[*job.output], evidence.records.jobs, run).LastCheckpoint(stopped)
+                 : std::nullopt;
+  if (logged) {
+    since = *logged;
+    note.since = LostSince::kCheckpointLogged;
+  } else if (const auto checkpoint = LastCheckpoint(cluster, job, run, stopped)) {
     since = *checkpoint;
     note.since = LostSince::kCheckpointSeen;
   }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "diagnose/coverage.h"
 #include "diagnose/health/health.h"
+#include "diagnose/health/silent_drivers.h"
 
 namespace gputriage::diagnose {
 namespace {
@@ -71,7 +72,8 @@ AilmentTraits TraitsOf(Ailment ailment) {
 
 Finding FindingOf(const Judged& judged, const ledger::Cluster& cluster) {
   const Condition& condition = judged.condition;
-  const AilmentTraits traits = TraitsOf(condition.ailment);
+  AilmentTraits traits = TraitsOf(condition.ailment);
+  if (judged.is_of_network) traits = {Kind::kNetworkFault, Cause::kNetwork, traits.severity, Remedy::kCheckCable};
   const ledger::Machine* machine = cluster.Named(condition.host);
   const bool is_on_node = condition.gpu.pci.empty() && condition.gpu.uuid.empty() && !condition.gpu.index;
   const bool is_dated_by_part =
@@ -165,7 +167,9 @@ std::vector<Check> CheckHealth(const Evidence& evidence, const ledger::Cluster& 
   std::map<std::string, std::pair<std::size_t, bool>> files;  // by check, with whether any shows a problem
   for (const Inspections& one : evidence.records.inspections) {
     ++files[one.check].first;
-    for (const Condition& condition : one.stated) judged.push_back({condition});
+    for (const Condition& condition : one.stated) {
+      if (!IsSilentDriver(condition)) judged.push_back({condition});
+    }
     files[one.check].second |= !one.stated.empty();
   }
   const auto judge_together = [&](const char* check, auto list, auto judge) {
@@ -186,6 +190,7 @@ std::vector<Check> CheckHealth(const Evidence& evidence, const ledger::Cluster& 
 
   HealthMerger merger(findings);
   for (const Judged& one : judged) merger.Add(FindingOf(one, cluster));
+  AddSilentDrivers(evidence.records.inspections, cluster, findings);
   return checks;
 }
 

@@ -16,6 +16,7 @@ std::vector<Check> CheckHealth(const Evidence& evidence, const ledger::Cluster& 
 struct Judged {
   Condition condition;
   std::optional<Resolution> resolution;
+  bool is_of_network = false;  // whatever its ailment
 };
 
 bool HasHealthCounters(const telemetry::DeviceDigest& gpu);

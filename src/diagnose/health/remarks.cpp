@@ -72,7 +72,7 @@ std::vector<Judged> JudgeRemarks(const KernelLog& log, const faults::FaultStudy&
                             (!remark.when || lines >= kStormLines * remark.when->DurationS() / (7 * kSecondsPerDay));
       condition.ailment =
           is_dense && is_recent && signature.part != Part::kSoftware ? Ailment::kRemarkStorm : Ailment::kRemarks;
-      judged.push_back({std::move(condition)});
+      judged.push_back({.condition = std::move(condition), .is_of_network = signature.part == Part::kNetwork});
     }
   }
   programs.AppendTo(judged);

@@ -82,13 +82,20 @@ void AddSuspects(const Evidence& evidence, const ledger::Cluster& cluster, JobSt
 
 JobStory RequireJob(const Evidence& evidence, const std::string& id) {
   JobStory story = FindJob(evidence, id);
-  if (!story.runs.empty() || story.trace != nullptr) return story;
+  const std::vector<JobOutput>& outputs = evidence.records.outputs;
+  if (const auto own = std::ranges::find(outputs, story.id, &JobOutput::job_id); own != outputs.end())
+    story.output = &*own;
+  if (!story.runs.empty() || story.trace != nullptr || story.output != nullptr) return story;
   std::vector<std::string> ids;
+  for (const JobOutput& output : outputs) {
+    if (!output.job_id.empty()) ids.push_back(output.job_id);
+  }
   for (const Allocation& job : evidence.records.jobs.jobs) ids.push_back(job.id);
   if (ids.empty()) {
     for (const stragglers::JobAnalysis& trace : evidence.traced_jobs) ids.push_back(trace.name);
   }
-  if (ids.empty()) throw UsageError("--job needs the output of sacct, or a trace, among the inputs.");
+  if (ids.empty())
+    throw UsageError("--job needs the output of sacct, the job's own output or a trace among the inputs.");
   throw UsageError(fmt::format("--job: there is no job {} in these inputs. The nearest is {}.", Quoted(id),
                                Quoted(NearestId(id, ids))));
 }
@@ -97,7 +104,8 @@ bool Concerns(const Finding& finding, const Evidence& evidence, const JobStory& 
   const auto is_this_job = [&](const std::string& id) {
     return id == story.id || (story.trace != nullptr && id == story.trace->name);
   };
-  if (std::holds_alternative<Waste>(finding.symptom)) return std::ranges::any_of(finding.job_ids, is_this_job);
+  if (std::holds_alternative<Waste>(finding.symptom) || std::holds_alternative<JobFailure>(finding.symptom))
+    return std::ranges::any_of(finding.job_ids, is_this_job);
   const auto concerns = [&](const Finding& part) { return Concerns(part, evidence, story); };
   if (std::ranges::any_of(finding.job_ids, is_this_job) ||
       (finding.host.empty() && std::ranges::any_of(finding.parts, concerns)))
@@ -133,7 +141,7 @@ void NarrowToJob(const Evidence& evidence, const JobStory& story, Diagnosis& dia
   }
   std::erase_if(diagnosis.findings, [&](const Finding& finding) { return !Concerns(finding, evidence, story); });
   const bool seen = std::ranges::any_of(story.runs, [&](std::size_t run) { return diagnosis.books.runs[run].Seen(); });
-  diagnosis.conclusive = diagnosis.conclusive && (seen || story.trace != nullptr);
+  diagnosis.conclusive = diagnosis.conclusive && (seen || story.trace != nullptr || story.output != nullptr);
 }
 
 }  // namespace gputriage::diagnose

@@ -16,13 +16,14 @@ struct JobFault {
 // What the evidence holds about one job. It points into the evidence.
 struct JobStory {
   std::string id;
-  std::vector<std::uint32_t> runs;  // in the job table, by start; empty for a job known only from its trace
+  std::vector<std::uint32_t> runs;  // in the job table, by start; empty for a job without a record
   const stragglers::JobAnalysis* trace = nullptr;
+  const JobOutput* output = nullptr;
   std::vector<JobFault> faults;
   std::vector<Suspect> suspects;  // of its last run, and only where no trace gives a verdict
 };
 
-// By sacct's id or a trace's name. It has neither runs nor a trace where there is no such job.
+// By sacct's id, a trace's name or an output's id. It has no runs, trace or output where there is no such job.
 JobStory FindJob(const Evidence& evidence, const std::string& id);
 
 // The same, but throws UsageError, with the nearest id, where there is no such job.

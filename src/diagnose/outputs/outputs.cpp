@@ -4,171 +4,209 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
-#include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "base/text.h"
+#include "diagnose/outputs/coincidence.h"
+#include "diagnose/outputs/first_cause.h"
+#include "diagnose/outputs/repeated_failures.h"
+#include "diagnose/outputs/step_times.h"
 #include "model/output_signatures.h"
 
 namespace gputriage::diagnose {
 namespace {
 
-constexpr std::size_t kFailuresThatCondemn = 3;
+// Clocks differ, and a GPU is polled only now and then.
+constexpr TimeNs kCoincidesWithinNs = kNsPerHour / 12;
+
+bool IsTheSites(Cause cause) {
+  return cause == Cause::kHardware || cause == Cause::kNetwork || cause == Cause::kSoftware || cause == Cause::kHost;
+}
+
+// For how long a job that the scheduler ended had logged no step, if that was far too long.
+double SilenceBeforeEndS(const Progress& progress, const OutputLine& ending) {
+  constexpr double kLeastSilenceS = 1800;
+  if (progress.steps.size() < 3 || !progress.last || !progress.last->time || !ending.time) return 0;
+  const double longest_s = std::ranges::max(progress.steps, {}, &StepTime::TotalS).TotalS();
+  const double silent_s = ToSeconds(*ending.time - *progress.last->time);
+  return silent_s > std::max(kLeastSilenceS, 5 * longest_s) ? silent_s : 0;
+}
+
+// The node's own finding then says whose fault it was, and where.
+void Adopt(std::vector<Finding> coinciding, Finding& finding) {
+  finding.coinciding = std::move(coinciding);
+  if (finding.coinciding.empty()) return;
+  const Finding& first = finding.coinciding.front();
+  if (first.cause != Cause::kNone) finding.cause = first.cause;
+  finding.host = first.host;
+  finding.gpu = first.gpu;
+}
 
 class OutputJudge {
  public:
-  OutputJudge(const Evidence& evidence, const ledger::Cluster& cluster) : evidence_(evidence), cluster_(cluster) {
-    const std::vector<Allocation>& jobs = evidence.records.jobs.jobs;
-    for (std::uint32_t run = 0; run < jobs.size(); ++run) {
-      // A requeued job writes its output afresh.
-      for (const std::string_view id : {std::string_view(jobs[run].id), std::string_view(jobs[run].raw_id)}) {
-        std::uint32_t& latest = runs_.try_emplace(id, run).first->second;
-        if (jobs[run].start > jobs[latest].start) latest = run;
-      }
-    }
-    runs_.erase("");
+  OutputJudge(const Evidence& evidence, const ledger::Cluster& cluster, const std::vector<Finding>& findings)
+      : evidence_(evidence), cluster_(cluster), onsets_(cluster, findings) {
     for (const faults::KilledJob& killed : evidence.faults.killed_jobs) killed_.insert(killed.job);
   }
 
-  std::optional<Finding> Failure(const JobOutput& output) const {
-    std::optional<JobFailure> failure = FirstCauseOf(output);
+  std::optional<Finding> Failure(const JobAccount& job) const {
+    std::optional<JobFailure> failure = FirstCauseOf(job);
     if (!failure) return std::nullopt;
-    const auto [job, run] = RecordOf(output);
+    const Allocation* record = job.Record();
     const OutputSignature& signature = OutputSignatures()[failure->signature];
     // A script may end well after its training has died, but an exception in a job that did may have been caught.
-    if (job != nullptr && signature.weight >= Weight::kException && signature.weight != Weight::kTimeout &&
-        (job->state == "COMPLETED" || job->state == "RUNNING"))
+    if (record != nullptr && signature.weight >= Weight::kException && signature.weight != Weight::kTimeout &&
+        (record->state == "COMPLETED" || record->state == "RUNNING"))
       return std::nullopt;
-    failure->is_killed_by_fault = job != nullptr && killed_.contains(run);
-    Finding finding = Start(Kind::kJobFailed, output, job);
+    Finding finding = job.Start(Kind::kJobFailed);
     finding.cause = failure->suspicion == JobFailure::Suspicion::kElsewhere ? Cause::kProgram : signature.cause;
-    if (failure->is_killed_by_fault) finding.cause = Cause::kHardware;
-    const bool is_the_sites =
-        finding.cause == Cause::kHardware || finding.cause == Cause::kNetwork || finding.cause == Cause::kSoftware;
-    if (is_the_sites && failure->seat.host.empty() && job != nullptr && job->nodes.size() == 1)
-      failure->seat.host = evidence_.records.jobs.hosts[job->nodes[0]];
-    if (is_the_sites || !failure->suspects.empty()) {
-      const ledger::Machine* machine = cluster_.Named(failure->seat.host);
-      finding.host = machine != nullptr ? machine->name : Printable(failure->seat.host);
-      finding.gpu = failure->seat.gpu;
-    }
-    // The fault's own finding has the cost, and says what to do with the node.
-    if (failure->is_killed_by_fault || (!is_the_sites && finding.cause != Cause::kUnknown)) {
+    if (signature.weight == Weight::kEnding)
+      failure->waited_s = SilenceBeforeEndS(job.Output().progress, failure->line);
+    if (signature.weight == Weight::kEnding && failure->waited_s > 0) finding.cause = Cause::kUnknown;
+    std::optional<TimeNs> failed = job.Dated(failure->line.time);
+    if (!failed && record != nullptr)
+      failed = faults::FailureTime(*record) ? faults::FailureTime(*record) : record->end;
+    const std::optional<TimeNs> stopped =
+        failed ? std::optional(*failed - FromSeconds(failure->waited_s)) : std::nullopt;
+    if (failed) finding.SetSeen({*stopped, *failed});
+
+    failure->is_killed_by_fault = job.Run() && killed_.contains(*job.Run());
+    Place(job, *failure, finding);
+    const bool needs_no_other_reason = signature.retry == Retry::kFailsAgain || finding.cause == Cause::kScheduler;
+    if (stopped && (!needs_no_other_reason || failure->is_killed_by_fault))
+      Adopt(onsets_.OfStops(job.Hosts(), Interval{*stopped, *stopped}.Widened(kCoincidesWithinNs)), finding);
+    if (failure->is_killed_by_fault && finding.coinciding.empty()) finding.cause = Cause::kHardware;
+    Price(job, stopped, *failure, finding);
+    // What the node needs is in its own finding.
+    if (failure->is_killed_by_fault || !finding.coinciding.empty() ||
+        (!IsTheSites(finding.cause) && finding.cause != Cause::kUnknown)) {
       finding.Resolve(Resolution::kJobEnded);
-    } else if (job != nullptr) {
-      ClaimAndFollow(*job, run, *failure, is_the_sites, finding);
+    } else if (failed && HasRunWellSince(finding.host, *failed)) {
+      finding.Resolve(Resolution::kRanWell);
     }
-    // With nobody to suspect, nothing speaks against the machine.
-    if (finding.cause == Cause::kUnknown && failure->suspects.empty()) finding.severity = Severity::kInfo;
+    // With no node to suspect, nothing speaks against the machine.
+    if (finding.cause == Cause::kUnknown && finding.host.empty()) finding.severity = Severity::kInfo;
     finding.remedy = Remedy::kStated;
     finding.symptom = std::move(*failure);
     return finding;
   }
 
-  std::optional<Finding> Slowdown(const JobOutput& output) const {
-    std::optional<SlowerSteps> slower = FindSlowerSteps(output.steps);
-    if (!slower) return std::nullopt;
-    const auto [job, run] = RecordOf(output);
-    Finding finding = Start(Kind::kSlowJob, output, job);
+  std::optional<Finding> Slowdown(const JobAccount& job) const {
+    const std::span<const StepTime> steps = job.Output().progress.steps;
+    std::optional<SlowStretch> slow = FindSlowerSteps(steps);
+    if (!slow) return std::nullopt;
+    Finding finding = job.Start(Kind::kSlowJob);
     finding.cause = Cause::kUnknown;
-    slower->job = finding.subject;
+    slow->steps.job = finding.subject;
     finding.subject += "/steps";
-    if (const auto period = job != nullptr ? ledger::RunOf(*job) : std::nullopt) {
-      // Counted back from the job's end, since the lines' own clock has no zone.
-      const Interval when{period->until - FromSeconds(std::min(slower->duration_s, period->DurationS())),
-                          period->until};
-      finding.SetSeen(when);
-      finding.claims.push_back(
-          {.when = when, .share = 1 - slower->before_s / slower->after_s, .run = run, .is_traced = true});
-      finding.basis = Basis::kExtrapolated;
+    const std::optional<TimeNs> until = EndOfLine(job, slow->end - 1);
+    const double share = 1 - slow->steps.before_s / slow->steps.after_s;
+    const double spanned_s = TotalS(steps.subspan(slow->first, slow->end - slow->first));
+    job.Charge(LedgerLine::kSlowed, until, spanned_s, share * slow->steps.duration_s / spanned_s, finding);
+    if (until) {
+      const TimeNs since = *until - FromSeconds(spanned_s);
+      finding.SetSeen({since, *until});
+      const TimeNs slack_ns = kCoincidesWithinNs + FromSeconds(steps[slow->first].TotalS());
+      Adopt(onsets_.OfSlowdowns(job.Hosts(), Interval{since, since}.Widened(slack_ns)), finding);
     }
-    finding.symptom = std::move(*slower);
+    if (slow->steps.recovered_step) {
+      finding.Resolve(Resolution::kWorkResumed);
+    } else if (!finding.coinciding.empty() && finding.coinciding.front().resolution) {
+      finding.Resolve(*finding.coinciding.front().resolution);
+    }
+    finding.symptom = std::move(slow->steps);
+    return finding;
+  }
+
+  static std::optional<Finding> Stalls(const JobAccount& job) {
+    constexpr double kNotableShare = 0.1;
+    const std::span<const StepTime> steps = job.Output().progress.steps;
+    std::optional<PeriodicStalls> stalls = FindPeriodicStalls(steps);
+    if (!stalls) return std::nullopt;
+    Finding finding = job.Start(Kind::kSlowJob);
+    finding.cause = Cause::kWorkload;
+    stalls->job = finding.subject;
+    finding.subject += "/stalls";
+    if (stalls->share < kNotableShare) finding.severity = Severity::kInfo;
+    const std::optional<TimeNs> until = EndOfLine(job, steps.size() - 1);
+    const double spanned_s = TotalS(steps.subspan(1));
+    if (until) finding.SetSeen({*until - FromSeconds(spanned_s), *until});
+    job.Charge(LedgerLine::kSlowed, until, spanned_s, stalls->share, finding);
+    if (job.Record() != nullptr && job.Record()->end) finding.Resolve(Resolution::kJobEnded);
+    finding.remedy = Remedy::kStated;
+    finding.symptom = std::move(*stalls);
     return finding;
   }
 
  private:
-  // The job's record and its index. The record is null where none was given.
-  std::pair<const Allocation*, std::uint32_t> RecordOf(const JobOutput& output) const {
-    const auto run = runs_.find(output.job_id);
-    if (run == runs_.end()) return {nullptr, 0};
-    return {&evidence_.records.jobs.jobs[run->second], run->second};
+  // By the line's own date, or else counted back from the job's end.
+  static std::optional<TimeNs> EndOfLine(const JobAccount& job, std::size_t line) {
+    const std::span<const StepTime> steps = job.Output().progress.steps;
+    if (const auto dated = job.Dated(steps[line].time)) return dated;
+    const std::optional<Interval> run = job.Record() != nullptr ? ledger::RunOf(*job.Record()) : std::nullopt;
+    if (!run) return std::nullopt;
+    return run->until - FromSeconds(std::min(run->DurationS(), TotalS(steps.subspan(line + 1))));
   }
 
-  static Finding Start(Kind kind, const JobOutput& output, const Allocation* job) {
-    Finding finding{.kind = kind,
-                    .severity = Severity::kWarning,
-                    .subject = job != nullptr          ? job->id
-                               : output.job_id.empty() ? output.file
-                                                       : output.job_id};
-    if (!output.job_id.empty()) finding.job_ids = {finding.subject};
-    if (job != nullptr && !job->Owner().empty()) finding.owner = job->Owner();
-    if (job != nullptr && job->end) finding.SetSeen({*job->end, *job->end});
-    return finding;
-  }
-
-  void ClaimAndFollow(const Allocation& job, std::uint32_t run, const JobFailure& failure, bool is_the_sites,
-                      Finding& finding) const {
-    if (!job.start || !job.end) return;
-    const TimeNs stalled = std::max(*job.start, *job.end - FromSeconds(failure.waited_s));
-    if (stalled < *job.end)
-      finding.claims.push_back({.line = LedgerLine::kHung, .when = {stalled, *job.end}, .run = run});
-    if (is_the_sites) finding.claims.push_back({.line = LedgerLine::kLost, .when = {*job.start, stalled}, .run = run});
-    finding.basis = is_the_sites ? Basis::kUpperBound : Basis::kExtrapolated;
+  void Place(const JobAccount& job, JobFailure& failure, Finding& finding) const {
+    const bool is_the_sites = IsTheSites(finding.cause) || failure.is_killed_by_fault;
+    if (is_the_sites && failure.seat.host.empty() && job.Record() != nullptr && job.Record()->nodes.size() == 1)
+      failure.seat.host = job.HostOfNode(0);
+    if (!is_the_sites && failure.suspects.empty()) return;
+    finding.host = NodeCalled(cluster_, failure.seat.host);
+    finding.gpu = failure.seat.gpu;
+    // In a container the GPUs are numbered afresh, so the address counts.
     const ledger::Machine* machine = cluster_.Named(finding.host);
-    if (machine == nullptr) return;
-    double proven_s = 0;
-    for (const ledger::Stay& stay : machine->stays) {
-      if (stay.when.from > *job.end && stay.gpus >= machine->slot_count &&
-          evidence_.records.jobs.jobs[stay.run].state == "COMPLETED")
-        proven_s += stay.when.DurationS();
+    if (const auto device =
+            machine != nullptr && !finding.gpu.pci.empty() ? machine->FindGpu(finding.gpu) : std::nullopt)
+      finding.gpu = machine->Track().devices[*device].identity;
+  }
+
+  static void Price(const JobAccount& job, std::optional<TimeNs> stopped, JobFailure& failure, Finding& finding) {
+    const Progress& progress = job.Output().progress;
+    if (progress.checkpoint) {
+      failure.checkpoint_step = progress.checkpoint->step;
+      failure.unsaved_s =
+          stopped ? ToSeconds(*stopped - job.LastCheckpoint(*stopped).value_or(*stopped)) : progress.unsaved_s;
     }
-    if (proven_s >= kSecondsPerDay) finding.Resolve(Resolution::kRanWell);
+    if (failure.is_killed_by_fault) return;  // the fault has the cost
+    const Allocation* record = job.Record();
+    if (failure.waited_s > 0) {
+      // The job hangs on until it ends.
+      const bool has_end = stopped && record != nullptr && record->end;
+      job.Charge(LedgerLine::kHung, has_end ? record->end : finding.last_seen,
+                 has_end ? ToSeconds(*record->end - *stopped) : failure.waited_s, 1, finding);
+    }
+    if (!IsTheSites(finding.cause)) return;
+    if (progress.checkpoint) {
+      job.Charge(LedgerLine::kLost, stopped, failure.unsaved_s, 1, finding);
+    } else if (stopped && record != nullptr && record->start) {
+      job.Charge(LedgerLine::kLost, stopped, ToSeconds(*stopped - *record->start), 1, finding);
+      finding.basis = Basis::kUpperBound;
+    }
+  }
+
+  bool HasRunWellSince(const std::string& host, TimeNs time) const {
+    const ledger::Machine* machine = cluster_.Named(host);
+    if (machine == nullptr) return false;
+    double proven_s = 0;
+    for (auto stay = machine->stays.rbegin(); stay != machine->stays.rend() && stay->when.from > time; ++stay) {
+      if (stay->gpus >= machine->slot_count && evidence_.records.jobs.jobs[stay->run].state == "COMPLETED")
+        proven_s += stay->when.DurationS();
+      if (proven_s >= kSecondsPerDay) return true;
+    }
+    return false;
   }
 
   const Evidence& evidence_;
   const ledger::Cluster& cluster_;
-  std::map<std::string_view, std::uint32_t> runs_;
+  Onsets onsets_;
   std::set<std::size_t> killed_;
 };
-
-// Several jobs that one node killed in one way are that node's problem.
-void AddFailures(std::vector<Finding> failures, std::vector<Finding>& findings) {
-  std::map<std::tuple<std::string, std::size_t, State>, std::vector<Finding>> alike;
-  for (Finding& failure : failures) {
-    const auto key = std::tuple(failure.host, std::get<JobFailure>(failure.symptom).signature, failure.Status());
-    (failure.host.empty() || failure.cause == Cause::kUnknown || failure.cause == Cause::kProgram ? findings
-                                                                                                  : alike[key])
-        .push_back(std::move(failure));
-  }
-  for (auto& [key, group] : alike) {
-    if (group.size() < kFailuresThatCondemn) {
-      std::ranges::move(group, std::back_inserter(findings));
-      continue;
-    }
-    Finding joined = group.back();
-    joined.claims.clear();
-    joined.job_ids.clear();
-    joined.owner.reset();
-    joined.gpu = {};
-    joined.subject = Name(joined.cause);
-    std::get<JobFailure>(joined.symptom).jobs = group.size();
-    if (!joined.resolution) {
-      joined.severity = Severity::kCritical;
-      joined.remedy = Remedy::kDrainAndExamine;
-      joined.gpus_at_stake = 1;
-    }
-    for (Finding& part : group) {
-      if (const auto seen = part.Seen()) joined.SetSeen(joined.Seen().value_or(*seen).Spanning(*seen));
-      joined.Absorb(std::move(part));
-    }
-    joined.parts.clear();
-    findings.push_back(std::move(joined));
-  }
-}
 
 }  // namespace
 
@@ -176,18 +214,28 @@ std::vector<Check> CheckJobOutputs(const Evidence& evidence, const ledger::Clust
                                    std::vector<Finding>& findings) {
   const std::vector<JobOutput>& outputs = evidence.records.outputs;
   if (outputs.empty()) return {};
-  const OutputJudge judge(evidence, cluster);
-  const std::size_t before = findings.size();
+  const JobTable& table = evidence.records.jobs;
+  std::vector<std::optional<std::uint32_t>> runs(outputs.size());
+  for (std::uint32_t run = 0; run < table.jobs.size(); ++run) {
+    if (const auto output = table.jobs[run].output) runs[*output] = run;
+  }
+  const OutputJudge judge(evidence, cluster, findings);
   std::vector<Finding> failures;
-  for (const JobOutput& output : outputs) {
-    if (auto failure = judge.Failure(output)) failures.push_back(std::move(*failure));
-    if (auto slowdown = judge.Slowdown(output)) findings.push_back(std::move(*slowdown));
+  std::vector<Finding> found;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const JobAccount job(outputs[i], table, runs[i]);
+    if (auto failure = judge.Failure(job)) failures.push_back(std::move(*failure));
+    if (auto slowdown = judge.Slowdown(job)) found.push_back(std::move(*slowdown));
+    if (auto stalls = OutputJudge::Stalls(job)) found.push_back(std::move(*stalls));
   }
   const std::size_t failed = failures.size();
-  AddFailures(std::move(failures), findings);
-  return {{"job_output", findings.size() > before ? CheckStatus::kFound : CheckStatus::kPassed,
-           failed == 0 ? fmt::format("No failure found in {}.", Count(outputs.size(), "output"))
-                       : fmt::format("{} of {} end in a failure.", failed, Count(outputs.size(), "output"))}};
+  AddFailures(std::move(failures), outputs, cluster, found);
+  const CheckStatus status = found.empty() ? CheckStatus::kPassed : CheckStatus::kFound;
+  std::ranges::move(found, std::back_inserter(findings));
+  return {{"job_output", status,
+           failed > 0            ? fmt::format("{} of {} end in a failure.", failed, Count(outputs.size(), "output"))
+           : outputs.size() == 1 ? "There was no failure found in it."
+                                 : fmt::format("There was no failure found in {}.", Count(outputs.size(), "output"))}};
 }
 
 }  // namespace gputriage::diagnose

@@ -30,6 +30,8 @@ std::string DescribeKill(const KilledJobNote& job) {
   std::string text =
       fmt::format("Job {} ({}) failed {} after the error{}.", job.id, job.state,
                   FormatDuration(std::max(0.0, job.delay_s)), job.hung_first ? ", as a job does that hangs on it" : "");
+  if (job.since == LostSince::kCheckpointLogged)
+    text += fmt::format(" It lost the {} since the last checkpoint in its output.", FormatDuration(job.lost_s));
   if (job.since == LostSince::kCheckpointSeen)
     text += fmt::format(" It lost the {} since the last of its regular pauses, which are taken for checkpoints.",
                         FormatDuration(job.lost_s));

@@ -221,10 +221,17 @@ std::string StatedAdvice(const Finding& finding) {
   if (const auto* waste = std::get_if<Waste>(&finding.symptom)) return AdviceToOwner(finding, *waste);
   if (const auto* failure = std::get_if<LoadTestFailure>(&finding.symptom)) return failure->action;
   if (const auto* failure = std::get_if<JobFailure>(&finding.symptom))
-    return failure->is_killed_by_fault ? "Run it again. The node's own finding says what to do with the node."
-                                       : std::string(OutputSignatures()[failure->signature].advice);
+    return failure->is_killed_by_fault || !finding.coinciding.empty()
+               ? "Run it again. The node's own finding says what to do with the node."
+               : std::string(OutputSignatures()[failure->signature].advice);
+  if (const auto* stalls = std::get_if<PeriodicStalls>(&finding.symptom))
+    return stalls->are_checkpoints
+               ? "Write checkpoints in the background, less often, or to faster storage."
+               : "Look at what the program does at that interval: evaluation, logging or garbage collection.";
   if (std::holds_alternative<SlowerSteps>(finding.symptom))
-    return "Look for what changed on its nodes at that time: give gputriage their telemetry and kernel logs too.";
+    return finding.coinciding.empty()
+               ? "Look for what changed on its nodes at that time. Their telemetry and kernel logs may show it."
+               : "Restart it from a checkpoint on other nodes. The node's own finding says what to do with the node.";
   const auto* slow = std::get_if<SlowJob>(&finding.symptom);
   if (slow == nullptr) return "";
   if (slow->fix.empty()) return "Look at the worker map and the slowdown by operation: gputriage stragglers --html.";

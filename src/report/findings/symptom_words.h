@@ -28,6 +28,8 @@ FindingWords Tell(const Finding& finding, const ForgottenDrain& drain);
 FindingWords Tell(const Finding& finding, const Condition& condition);
 FindingWords Tell(const Finding& finding, const JobFailure& failure);
 FindingWords Tell(const Finding& finding, const SlowerSteps& slower);
+FindingWords Tell(const Finding& finding, const PeriodicStalls& stalls);
+FindingWords Tell(const Finding& finding, const FailingJobs& failing);
 
 // For a tool's explanation, which is longer than Quoted allows.
 std::string Quotation(std::string_view text);

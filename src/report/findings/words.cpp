@@ -70,6 +70,8 @@ FindingWords TellSymptom(const Finding& finding) {
 
 FindingWords WordsOf(const Finding& finding) {
   FindingWords words = TellSymptom(finding);
+  for (const Finding& other : finding.coinciding)
+    words.evidence.push_back(fmt::format("At that time, on {}: {}", other.host, TellSymptom(other).message));
   AddParts(finding, words.evidence);
   AddCostNotes(finding, words.evidence);
   if (finding.resolution)

@@ -29,6 +29,8 @@ std::vector<Step> ActionOf(const Finding& finding);
 std::string PlaceOf(const std::string& host, const GpuIdentity& gpu);
 inline std::string PlaceOf(const Finding& finding) { return PlaceOf(finding.host, finding.gpu); }
 
+std::string_view RetryAdvice(const Finding& finding, const JobFailure& failure);
+
 std::string CauseOf(const Finding& finding);
 
 // "Xid 48, Xid 63 and Xid 94".

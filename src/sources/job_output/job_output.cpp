@@ -4,20 +4,16 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "io/line_reader.h"
 #include "io/number.h"
 #include "model/output_signatures.h"
 #include "sources/job_output/line_prefix.h"
 #include "sources/job_output/step_lines.h"
-#include "sources/kernel/kernel_log.h"
 #include "sources/patterns.h"
 
 namespace gputriage::sources {
@@ -26,144 +22,237 @@ namespace {
 constexpr std::size_t kMostRanks = 1 << 17;
 constexpr std::size_t kMostLineBytes = 4096;
 
-struct LinePattern {
-  std::string_view pattern;
-};
+// What a line may say besides an error.
+enum Aside : std::uint8_t { kStepAside, kCheckpointAside, kSeatAside, kQueueAside, kJobAside, kIgnoredAside };
 
-// The signatures, and then the lines that show progress or where a rank ran.
 const PatternSet& TellingLines() {
   static const PatternSet patterns = [] {
-    std::vector<LinePattern> rows;
-    for (const OutputSignature& signature : OutputSignatures()) rows.push_back({signature.pattern});
-    rows.insert(rows.end(),
-                {{kStepLinePattern}, {R"(NCCL INFO .*(Init COMPLETE|OOB \S+:[\d.]+))"}, {"Exception ignored in"}});
-    return PatternSet(rows, &LinePattern::pattern);
+    std::vector<OutputSignature> rows(OutputSignatures().begin(), OutputSignatures().end());
+    // In the order of Aside.
+    rows.insert(rows.end(), {{kStepLinePattern},
+                             {kCheckpointLinePattern},
+                             {R"(NCCL INFO .*(Init COMPLETE|OOB \S+:[\d.]+)|  host +: |  rank +: \d+ \(local_rank)"},
+                             {"ast enqueued (NCCL )?work: "},
+                             {R"(SLURM_JOB_?ID ?[=:] ?\d|^\[pod/|using world size: |dist_world_size=)"},
+                             {"Exception ignored in"}});
+    return PatternSet(rows, &OutputSignature::pattern);
   }();
   return patterns;
 }
 
-Groups JobIdInName(std::string_view path) {
-  static const Pattern name(
-      R"((?:^|\D)(\d{3,}(?:_\d+)?)\.(?:out|err|log)(?:\.gz|\.zst|\.xz|\.bz2)?$|slurm-(\d+(?:_\d+)?)\.)");
-  return name.Find(path.substr(path.rfind('/') + 1));
-}
+struct TellingLine {
+  std::string_view text;
+  std::uint64_t number = 0;  // in its block
+  std::size_t row = 0;
+  StepLine step;
+};
+
+struct ScannedOutput {
+  io::TextBlock block;
+  std::vector<TellingLine> lines;
+  std::uint64_t line_count = 0;
+
+  void Scan() {
+    lines.clear();
+    line_count = 0;
+    StepLine last_step{.step = -1};
+    for (std::string_view rest = block.text; !rest.empty();) {
+      std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+      ++line_count;
+      // A progress bar draws itself again after each return.
+      while (!line.empty()) {
+        const std::string_view piece = line.substr(0, line.find('\r'));
+        line.remove_prefix(std::min(line.size(), piece.size() + 1));
+        Classify(piece.substr(0, kMostLineBytes), last_step);
+      }
+    }
+  }
+
+  void Classify(std::string_view text, StepLine& last_step) {
+    const std::optional<std::size_t> row = TellingLines().First(text);
+    if (!row) return;
+    if (*row == OutputSignatures().size() + kStepAside) {
+      // Each rank may print the same step.
+      const std::optional<StepLine> step = ReadStepLine(text);
+      if (!step || step->Repeats(last_step)) return;
+      last_step = *step;
+    }
+    lines.push_back({text, line_count, *row, last_step});
+  }
+};
 
 class OutputReader {
  public:
-  explicit OutputReader(const std::string& file)
-      : output_{file, std::string(JobIdInName(file)[1]).append(JobIdInName(file)[2])} {}
+  OutputReader(const io::Input& input, TimeNs written)
+      : output_{{input.Name()}, JobIdInName(input.Name())}, clock_(input.Options().zone, written) {}
 
-  void Take(std::string_view line, std::uint64_t number) {
-    const std::optional<std::size_t> row = TellingLines().First(line);
-    if (!row) return;
-    if (*row < OutputSignatures().size()) {
+  void Take(const TellingLine& line, std::uint64_t number) {
+    if (line.row < OutputSignatures().size()) {
       const bool is_ignored =
-          OutputSignatures()[*row].weight == Weight::kException && std::exchange(ignores_next_exception_, false);
-      if (!is_ignored) TakeError(*row, line, number);
-    } else if (*row == OutputSignatures().size()) {
-      TakeStep(line);
-    } else if (*row == OutputSignatures().size() + 1) {
-      TakeSeat(line);
-    } else {
-      ignores_next_exception_ = true;  // Python prints those of destructors, and goes on
+          OutputSignatures()[line.row].weight == Weight::kException && std::exchange(ignores_next_exception_, false);
+      if (!is_ignored) TakeError(line.row, line.text, number);
+      return;
+    }
+    switch (static_cast<Aside>(line.row - OutputSignatures().size())) {
+      case kStepAside:
+        if (steps_.Take(line.step, line.text, clock_)) NoteProgress(line);
+        break;
+      case kCheckpointAside:
+        steps_.TakeCheckpoint(line.text, clock_);
+        break;
+      case kSeatAside:
+        TakeSeat(line.text);
+        break;
+      case kQueueAside:
+        TakeQueue(line.text);
+        break;
+      case kJobAside:
+        TakeJobFacts(line.text);
+        break;
+      case kIgnoredAside:
+        ignores_next_exception_ = true;  // Python prints those of destructors, and goes on
     }
   }
 
   JobOutput Finish() && {
-    output_.steps = std::move(steps_).Finish();
+    output_.progress = std::move(steps_).Finish();
+    output_.dated = clock_.Span();
+    output_.lacks_zone = clock_.LacksZone();
     return std::move(output_);
   }
 
  private:
-  void TakeStep(std::string_view line) {
-    // One step after an error may only have waited in a buffer.
-    constexpr int kStepsThatProveSurvival = 3;
-    if (!steps_.Take(line) || ++steps_since_error_ < kStepsThatProveSurvival) return;
-    output_.errors.clear();
+  // Python writes an error at once, and keeps up to 8 kB of printed lines until it exits. Bars are not kept back.
+  void NoteProgress(const TellingLine& line) {
+    constexpr int kStepsThatSuggestSurvival = 3;
+    constexpr std::size_t kBufferBytes = 8192;
+    step_bytes_since_error_ += line.step.bar_total > 0 ? kBufferBytes : line.text.size();
+    if (++steps_since_error_ < kStepsThatSuggestSurvival) return;
+    for (OutputError& error : output_.errors) error.may_be_survived = true;
+    if (step_bytes_since_error_ > kBufferBytes) output_.errors.clear();
     output_.timeouts.clear();
   }
 
   void TakeError(std::size_t signature, std::string_view line, std::uint64_t number) {
-    static const Pattern job(R"(\*\*\* (?:JOB|STEP) (\d+))");
-    static const Pattern peer(R"(from peer ([\d.]+)<)");
-    steps_since_error_ = 0;
-    const OutputLine described = DescribeLine(line, number);
-    if (output_.job_id.empty()) output_.job_id = job.Find(line)[1];
-    auto error = std::ranges::find(output_.errors, signature, &OutputError::signature);
-    if (error == output_.errors.end()) error = output_.errors.insert(error, {signature, described});
-    const auto other = hosts_by_address_.find(peer.Find(line)[1]);
-    for (const std::string& host : {described.host, other != hosts_by_address_.end() ? other->second : ""}) {
-      if (!host.empty() && error->hosts.size() < kMostRanks) ++error->hosts[host];
+    static const Pattern peer(R"(from peer ([\w.-]+)<)");
+    const Weight weight = OutputSignatures()[signature].weight;
+    if (std::exchange(steps_since_error_, 0) > 0 && weight < Weight::kDeath)
+      std::erase_if(output_.errors, std::mem_fn(&OutputError::may_be_survived));
+    step_bytes_since_error_ = 0;
+    auto error = std::ranges::find_if(
+        output_.errors, [&](const OutputError& seen) { return seen.signature == signature && !seen.may_be_survived; });
+    if (error == output_.errors.end()) {
+      std::erase_if(output_.errors, [&](const OutputError& seen) { return seen.signature == signature; });
+      error = output_.errors.insert(output_.errors.end(),
+                                    {signature,
+                                     {output_.files[0], number, QuotableText(line), std::string(HostOfLine(line)),
+                                      RankOfLine(line), clock_.TimeOf(line)}});
     }
-    if (OutputSignatures()[signature].weight == Weight::kTimeout) TakeTimeout(line, described);
+    if (weight == Weight::kDeath && !error->first.rank && Contains(line, " received by PID"))
+      error->first.rank = summary_rank_;
+    if (weight >= Weight::kDeath && Contains(line, "***")) TakeJobFacts(line);
+    if (weight == Weight::kTimeout) TakeTimeout(line);
+    if (weight > Weight::kCause) return;
+    for (const std::string_view host : {HostOfLine(line), peer.Find(line)[1]}) {
+      if (!host.empty() && error->hosts.size() < kMostRanks) ++error->hosts[std::string(host)];
+    }
   }
 
-  void TakeTimeout(std::string_view line, OutputLine described) {
-    static const Pattern work(R"(Rank (\d+)\].*WorkNCCL\((?:SeqNum=(\d+), )?OpType=(\w+).* ran for (\d+) milli)");
-    static const Pattern group(R"(\[PG (?:ID \d+ PG GUID )?([1-9]\d*))");
+  static CollectiveTimeout WatchdogOf(std::string_view line) {
+    static const Pattern speaker(R"(\[(?:PG (?:ID \d+ PG GUID )?(\w+)(?:\([^)]*\))? )?Rank (\d+)\])");
+    const Groups found = speaker.Find(line);
+    const std::string_view group = found[1] == "0" ? "" : found[1];
+    // A line that names no group may be of any, so its own number stands in only for a missing prefix.
+    const std::optional<int> prefixed = RankOfLine(line);
+    const bool is_global = found && (found[1] == "0" || (group.empty() && !prefixed));
+    return {is_global ? AsGpuIndex(found.Whole(2)) : prefixed, std::string(group), found.Whole(2)};
+  }
+
+  void TakeTimeout(std::string_view line) {
+    static const Pattern work(
+        R"(WorkNCCL\((?:SeqNum=(\d+), )?OpType=(\w+).* ran for (\d+) milli|waiting (\d+)ms for (\w+))");
     const Groups found = work.Find(line);
     if (!found || output_.timeouts.size() == kMostRanks) return;
-    if (!output_.timeouts.empty()) described.text.clear();  // only the first is quoted
-    output_.timeouts.push_back({std::move(described), std::string(group.Find(line)[1]), found.Whole(1),
-                                io::ParseInteger(found[2]), std::string(found[3]), found.Whole(4) / 1000.0});
+    CollectiveTimeout& timeout = output_.timeouts.emplace_back(WatchdogOf(line));
+    timeout.sequence = io::ParseInteger(found[1]);
+    timeout.operation = std::string(found[2]).append(found[5]);
+    timeout.waited_s = (found.Whole(3) + found.Whole(4)) / 1000.0;
+  }
+
+  void TakeQueue(std::string_view line) {
+    static const Pattern queue(R"(ast enqueued (?:NCCL )?work: (-?\d+), last completed (?:NCCL )?work: (-?\d+))");
+    const Groups found = queue.Find(line);
+    if (!found || found[1] != found[2] || output_.timeouts.size() == kMostRanks) return;
+    output_.timeouts.emplace_back(WatchdogOf(line)).sequence = io::ParseInteger(found[1]);
+  }
+
+  void TakeJobFacts(std::string_view line) {
+    static const Pattern job(R"((?:\*\*\* (?:JOB|STEP) |SLURM_JOB_?ID ?[=:] ?)(\d+)|^\[pod/([^/\]]+))");
+    static const Pattern world(R"((?:using world size: |dist_world_size=)(\d+))");
+    if (const Groups id = job.Find(line); output_.job_id.empty()) output_.job_id.append(id[1]).append(id[2]);
+    if (Contains(line, " CANCELLED AT ")) clock_.TimeOf(line);
+    GrowWorld(world.Find(line).Whole(1));
   }
 
   // Ranks are numbered within each communicator, so only the first of the largest gives the global ones.
+  void GrowWorld(int ranks) {
+    if (ranks <= output_.world_size || std::cmp_greater(ranks, kMostRanks)) return;
+    if (std::exchange(output_.world_size, ranks) > 0) output_.seats.clear();
+  }
+
   void TakeSeat(std::string_view line) {
     static const Pattern seat(R"(rank (\d+) nranks (\d+) cudaDev \d+ (?:nvmlDev (\d+) )?busId ([0-9a-f]{1,12}) )");
     static const Pattern address(R"(OOB \S+:([\d.]+)<)");
-    const std::string host = DescribeLine(line, 0).host;
-    if (const Groups own = address.Find(line); own && hosts_by_address_.size() < kMostRanks)
-      hosts_by_address_.emplace(own[1], host);
-    const Groups found = seat.Find(line);
-    if (!found || found.Whole(2) < output_.world_size || std::cmp_greater(found.Whole(2), kMostRanks) ||
-        found.Whole(1) >= found.Whole(2))
-      return;
-    if (found.Whole(2) > std::exchange(output_.world_size, found.Whole(2))) output_.seats.clear();
-    const std::uint64_t bus = std::stoull(std::string(found[4]), nullptr, 16);
-    output_.seats.try_emplace(
-        found.Whole(1),
-        RankSeat{host,
-                 {.index = AsGpuIndex(io::ParseInteger(found[3])),
-                  .pci = fmt::format("{:04x}:{:02x}:{:02x}", bus >> 20, bus >> 12 & 0xff, bus >> 4 & 0xff)}});
+    static const Pattern summary(R"(  host +: ([\w.-]+)|  rank +: (\d+) \(local_rank)");
+    if (output_.seats.size() == kMostRanks || output_.hosts_by_address.size() == kMostRanks) return;
+    if (const Groups failure = summary.Find(line)) {
+      // torchrun's summary has the host on one line, and the rank on the next.
+      const std::string host = std::exchange(summary_host_, failure[1]);
+      summary_rank_ = AsGpuIndex(io::ParseInteger(failure[2]));
+      if (!host.empty() && summary_rank_) output_.seats.try_emplace(*summary_rank_, RankSeat{host});
+    } else if (const Groups own = address.Find(line)) {
+      output_.hosts_by_address.emplace(own[1], HostOfLine(line));
+    } else if (const Groups found = seat.Find(line); found && found.Whole(1) < found.Whole(2)) {
+      GrowWorld(found.Whole(2));
+      if (found.Whole(2) != output_.world_size || output_.seats.contains(found.Whole(1))) return;
+      const std::uint64_t bus = std::stoull(std::string(found[4]), nullptr, 16);
+      output_.seats[found.Whole(1)] = {
+          std::string(HostOfLine(line)),
+          {.index = AsGpuIndex(io::ParseInteger(found[3])),
+           .pci = fmt::format("{:04x}:{:02x}:{:02x}", bus >> 20, bus >> 12 & 0xff, bus >> 4 & 0xff)}};
+    }
   }
 
   JobOutput output_;
+  LineClock clock_;
   StepFollower steps_;
   int steps_since_error_ = 0;
+  std::size_t step_bytes_since_error_ = 0;
   bool ignores_next_exception_ = false;
-  std::map<std::string, std::string, std::less<>> hosts_by_address_;
+  std::string summary_host_;
+  std::optional<int> summary_rank_;
 };
 
 }  // namespace
 
-bool IsJobOutput(std::string_view head, const io::ReadOptions& options) {
-  static const Pattern mark(
-      std::string(
-          R"(Traceback \(most recent call last\)|NCCL (INFO|WARN) |ProcessGroupNCCL\.cpp|slurmstepd|srun: error|)"
-          R"(torch[./]distributed|\[rank\d+\]:|CUDA error|CUDA out of memory|)")
-          .append(kStepLinePattern));
-  return Contains(head, " ") && mark.Find(head) && !IsKernelLog(head, options);
-}
-
-bool HasJobOutputName(std::string_view path) {
-  static const Pattern name(R"((^|/)slurm-\d+(_\d+)?\.(out|err))");
-  return name.Find(path).found;
-}
-
-JobOutput ReadJobOutput(io::Input& input) {
-  OutputReader reader(input.Name());
-  io::LineReader lines(input);
-  for (std::string_view line; lines.Next(line);) {
-    // A progress bar draws itself again after each return.
-    while (!line.empty()) {
-      const std::string_view piece = line.substr(0, line.find('\r'));
-      reader.Take(piece.substr(0, kMostLineBytes), lines.LineNumber());
-      line.remove_prefix(std::min(line.size(), piece.size() + 1));
-    }
-  }
-  input.CountRecords(lines.LineNumber());
-  return std::move(reader).Finish();
+JobOutput ReadJobOutput(io::Input& input, TimeNs written) {
+  OutputReader reader(input, written);
+  io::BlockReader blocks(input);
+  std::vector<ScannedOutput> slots(2 * ThreadCount());
+  std::uint64_t lines_before = 0;
+  OrderedPipeline(
+      slots.size(), [&](std::size_t slot) { return blocks.Next(slots[slot].block); },
+      [&](std::size_t slot) { slots[slot].Scan(); },
+      [&](std::size_t slot) {
+        for (const TellingLine& line : slots[slot].lines) reader.Take(line, lines_before + line.number);
+        lines_before += slots[slot].line_count;
+      });
+  input.CountRecords(lines_before);
+  JobOutput output = std::move(reader).Finish();
+  if (output.lacks_zone)
+    input.Assume("Times without a zone in a job's output are fitted to its record, or else taken as UTC (--timezone).");
+  return output;
 }
 
 }  // namespace gputriage::sources

@@ -1,61 +1,140 @@
 #include "sources/job_output/step_lines.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+#include <vector>
+
 #include "base/text.h"
-#include "base/time_parser.h"
 #include "io/number.h"
-#include "sources/patterns.h"
 
 namespace gputriage::sources {
 namespace {
 
-constexpr std::size_t kMostSteps = 200'000;
+constexpr std::size_t kMostSteps = 50'000;
+constexpr std::size_t kMostSeries = 64;
 // A clock in whole seconds says little of a shorter time.
 constexpr double kLeastClockedS = 20;
 
-double ElapsedS(std::string_view text) {
-  double elapsed_s = 0;
-  for (const std::string_view part : Split(text, ':')) elapsed_s = 60 * elapsed_s + io::ParseNumber(part).value_or(0);
-  return elapsed_s;
+// The number that follows the word, after blanks, a colon or an equals sign.
+std::optional<double> NumberAfter(std::string_view line, std::string_view word) {
+  for (std::size_t at = line.find(word); at != std::string_view::npos; at = line.find(word, at + 1)) {
+    const std::string_view rest = line.substr(std::min(line.size(), line.find_first_not_of(" :=", at + word.size())));
+    if (!rest.empty() && IsDigit(rest[0]))
+      return io::ParseNumber(rest.substr(0, rest.find_first_not_of("0123456789.")));
+  }
+  return std::nullopt;
+}
+
+std::int64_t AsStep(std::optional<double> number) { return std::llround(std::clamp(number.value_or(0), 0.0, 1e15)); }
+
+// "| 10/100 [00:10<01:30, 1.0it/s]".
+std::optional<StepLine> ReadBar(std::string_view line, std::size_t bar_end, std::size_t opening, std::size_t closing) {
+  const std::string_view rate = line.substr(closing);
+  const std::string_view label = line.substr(0, line.find('|'));
+  const auto is_in = [](std::string_view text) { return [text](const char* part) { return Contains(text, part); }; };
+  if (std::ranges::none_of(std::array{"it/s", "s/it", "batch", "step"}, is_in(rate)) ||
+      std::ranges::any_of(std::array{"oading", "Fetching", "Capturing", "Eval", "Test", "Sanity"}, is_in(label)))
+    return std::nullopt;
+  const std::string_view counts = line.substr(bar_end, opening - bar_end);
+  StepLine read{AsStep(NumberAfter(counts, "|")), AsStep(NumberAfter(counts, "/"))};
+  for (const auto part : std::views::split(line.substr(opening + 1, closing - opening - 1), ':'))
+    read.elapsed_s = 60 * read.elapsed_s + io::ParseNumber({part.begin(), part.end()}).value_or(0);
+  return read;
 }
 
 }  // namespace
 
-bool StepFollower::Take(std::string_view line) {
-  static const Pattern numbered(R"((?i:iteration|step)[ =:]+(\d+))");
-  static const Pattern stated(R"(per iteration \(ms\): *([\d.]+)|train_step_timing in s[:=] *([\d.]+))");
-  static const Pattern bar(R"(\| *(\d+)/(\d+) \[([\d:]+)<)");
-  static const Pattern stamp(R"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)");
-  const Groups progress = bar.Find(line);
-  if (Contains(line, "validat") || Contains(line, "Validat") || (progress && progress.Number(2) < bar_total_))
-    return false;
-  // Evaluation and loading have shorter bars than training has.
-  if (progress && progress.Number(2) > bar_total_ && !has_stated_times_) *this = {};
-  if (progress) bar_total_ = progress.Number(2);
-  const std::int64_t step = (progress ? progress : numbered.Find(line)).Whole(1);
-  // Each rank may print the same step, and each epoch starts its bar again.
-  if (step <= std::exchange(last_step_, step)) return false;
-  if (const Groups own = stated.Find(line)) {
-    has_stated_times_ = true;
-    Keep({step, own.Number(1) / 1000 + own.Number(2)});
-  } else if (const auto date = progress ? std::nullopt : ParseTime(stamp.Find(line)[0]);
-             !has_stated_times_ && (progress || date)) {
-    const double clock_s = date ? ToSeconds(date->ns) : ElapsedS(progress[3]);
-    const auto [earlier_step, earlier_s] = last_clock_.value_or(std::pair(step, clock_s));
-    const bool is_measurable = step > earlier_step && clock_s - earlier_s >= kLeastClockedS;
-    if (is_measurable) Keep({step, (clock_s - earlier_s) / static_cast<double>(step - earlier_step)});
-    if (is_measurable || step <= earlier_step || clock_s < earlier_s) last_clock_ = {step, clock_s};
-  }
-  return true;
+std::optional<StepLine> ReadStepLine(std::string_view line) {
+  if (Contains(line, "alidat")) return std::nullopt;
+  const std::size_t closing = line.rfind('<');
+  const std::size_t opening = closing == std::string_view::npos ? closing : line.rfind('[', closing);
+  const std::size_t bar_end = opening == std::string_view::npos ? opening : line.rfind('|', opening);
+  if (bar_end != std::string_view::npos && IsDigit(line[opening + 1])) return ReadBar(line, bar_end, opening, closing);
+  std::optional<double> step = NumberAfter(line, "iteration");
+  if (!step) step = NumberAfter(line, "tep");
+  return step ? std::optional(StepLine{AsStep(step)}) : std::nullopt;
 }
 
-void StepFollower::Keep(StepTime step) {
-  if (!steps_.empty() && step.step <= steps_.back().step) steps_.clear();  // the job started again
-  if (steps_.size() == kMostSteps) {
-    for (std::size_t i = 0; i < kMostSteps / 2; ++i)
-      steps_[i] = {steps_[2 * i + 1].step, (steps_[2 * i].duration_s + steps_[2 * i + 1].duration_s) / 2};
-    steps_.resize(kMostSteps / 2);
+bool StepFollower::Take(const StepLine& read, std::string_view line, LineClock& clock) {
+  if (series_.size() == kMostSeries && !series_.contains(read.bar_total))
+    series_.erase(std::ranges::min_element(series_, {}, [](const auto& entry) { return entry.second.total_s; }));
+  Series& series = series_[read.bar_total];
+  const std::optional<StepMark> last = series.progress.last;
+  if (last && read.step == last->step) return false;
+  const std::optional<TimeNs> time = clock.TimeOf(line);
+  if (last && read.step < last->step) {
+    // Another rank's line came late, unless this is a new epoch or a restart.
+    if (2 * read.step > last->step && !(time && last->time && ToSeconds(*time - *last->time) > 60)) return false;
+    series.clocked.reset();
   }
-  if (step.duration_s > 0 && step.duration_s < kSecondsPerDay) steps_.push_back(step);
+  series.progress.last = {read.step, time};
+  // A larger batch takes longer for a reason.
+  const double batch_size = NumberAfter(line, "global batch size").value_or(0);
+  if (std::exchange(series.batch_size, batch_size) != batch_size) series.progress.steps.clear();
+
+  const std::optional<double> clock_s = read.bar_total > 0 ? std::optional(read.elapsed_s)
+                                        : time             ? std::optional(ToSeconds(*time))
+                                                           : std::nullopt;
+  const std::optional<double> stated_ms = NumberAfter(line, "per iteration (ms)");
+  const std::optional<double> stated_s = stated_ms ? *stated_ms / 1000 : NumberAfter(line, "train_step_timing in s");
+  const double clocked_s = clock_s && series.clocked ? *clock_s - series.clocked->second : 0;
+  if (stated_s) {
+    const std::int64_t count = last ? std::max<std::int64_t>(1, read.step - last->step) : 1;
+    const double pause_s = clocked_s - static_cast<double>(count) * *stated_s;
+    series.Keep({read.step, count, *stated_s, pause_s > 2 ? pause_s : 0, time});
+  } else if (clocked_s >= kLeastClockedS && read.step > series.clocked->first) {
+    const std::int64_t count = read.step - series.clocked->first;
+    series.Keep({read.step, count, clocked_s / static_cast<double>(count), 0, time});
+  }
+  if (clock_s && (stated_s || !series.clocked || clocked_s >= kLeastClockedS || clocked_s < 0))
+    series.clocked = {read.step, *clock_s};
+  return !last || read.step > last->step;
+}
+
+void StepFollower::TakeCheckpoint(std::string_view line, LineClock& clock) {
+  const std::optional<TimeNs> time = clock.TimeOf(line);
+  for (auto& [total, series] : series_) {
+    if (!series.progress.last) continue;
+    series.saving = {series.progress.last->step, time ? time : series.progress.last->time};
+    if (Contains(line, "uccessfully") || Contains(line, "Finished")) {
+      series.progress.checkpoint = series.saving;
+      series.progress.unsaved_s = 0;
+    }
+  }
+}
+
+Progress StepFollower::Finish() && {
+  // Evaluation has bars too, but takes less of the time.
+  const auto longest = std::ranges::max_element(series_, {}, [](const auto& entry) { return entry.second.total_s; });
+  return longest == series_.end() ? Progress() : std::move(longest->second.progress);
+}
+
+void StepFollower::Series::Keep(StepTime step) {
+  if (step.duration_s <= 0 || step.TotalS() > 30 * kSecondsPerDay) return;
+  std::vector<StepTime>& steps = progress.steps;
+  if (steps.size() == kMostSteps) {
+    for (std::size_t i = 0; i < kMostSteps / 2; ++i) {
+      const StepTime earlier = steps[2 * i];
+      StepTime both = steps[2 * i + 1];
+      const double both_s = earlier.TotalS() + both.TotalS();
+      both.count += earlier.count;
+      both.pause_s += earlier.pause_s;
+      both.duration_s = std::max(1e-9, (both_s - both.pause_s) / static_cast<double>(both.count));
+      both.has_checkpoint = both.has_checkpoint || earlier.has_checkpoint;
+      steps[i] = both;
+    }
+    steps.resize(kMostSteps / 2);
+  }
+  if (saving) {
+    step.has_checkpoint = true;
+    progress.checkpoint = std::exchange(saving, std::nullopt);
+    progress.unsaved_s = 0;
+  }
+  progress.unsaved_s += step.TotalS() - step.pause_s;
+  total_s += step.TotalS();
+  steps.push_back(step);
 }
 
 }  // namespace gputriage::sources

@@ -1,34 +1,54 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "model/job_output.h"
+#include "sources/job_output/line_prefix.h"
 
 namespace gputriage::sources {
 
-// Is in every line that StepOf can read.
+// Is in every line that ReadStepLine can read.
 inline constexpr std::string_view kStepLinePattern =
-    R"(iteration +\d+/ *\d+ *\||step: +\d+ +loss:|\| *\d+/\d+ \[[\d:]+<|(?i:\b(global_)?step[ =:]+\d+\b.*\bloss))";
+    R"(iteration +\d+/ *\d+ *\||step: +\d+ +loss:|\| *\d+/\d+ \[[\d:]+<|\b(global_)?[Ss]tep[ =:]+\d+\b.*\b([Ll]oss|skipped=))";
+inline constexpr std::string_view kCheckpointLinePattern =
+    R"([Ss]av(ed|ing) (the |model |a )?checkpoint|[Cc]heckpoint saved|saving model to|\[Torch\] Sav(ed|ing) )";
 
-// Follows the progress lines of Megatron, NeMo, torchtitan, Lightning and tqdm.
+struct StepLine {
+  std::int64_t step = 0;
+  std::int64_t bar_total = 0;  // 0 for a line that is no progress bar
+  double elapsed_s = 0;        // on the bar
+
+  bool Repeats(const StepLine& other) const { return step == other.step && bar_total == other.bar_total; }
+};
+
+// Nothing for the progress of anything but training.
+std::optional<StepLine> ReadStepLine(std::string_view line);
+
+// Follows the progress lines of Megatron, NeMo, DeepSpeed, torchtitan, Lightning and tqdm.
 class StepFollower {
  public:
   // True if the line shows a step after the last.
-  bool Take(std::string_view line);
-  std::vector<StepTime> Finish() && { return std::move(steps_); }
+  bool Take(const StepLine& read, std::string_view line, LineClock& clock);
+  void TakeCheckpoint(std::string_view line, LineClock& clock);
+  Progress Finish() &&;
 
  private:
-  void Keep(StepTime step);
+  // The lines that are no bars, or the bars of one length.
+  struct Series {
+    Progress progress;
+    std::optional<std::pair<std::int64_t, double>> clocked;  // a step, and the seconds at which it was printed
+    double batch_size = 0;
+    double total_s = 0;
+    std::optional<StepMark> saving;  // a checkpoint that the next step will prove complete
 
-  std::int64_t last_step_ = -1;
-  std::optional<std::pair<std::int64_t, double>> last_clock_;  // the step, and the seconds at which it was printed
-  double bar_total_ = 0;
-  bool has_stated_times_ = false;
-  std::vector<StepTime> steps_;
+    void Keep(StepTime step);
+  };
+
+  std::map<std::int64_t, Series> series_;
 };
 
 }  // namespace gputriage::sources
