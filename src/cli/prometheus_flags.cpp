@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/input_flags.h"
+#include "cli/progress.h"
 #include "devices/prometheus_client.h"
 #include "ingest/prometheus_input.h"
 #include "io/environment.h"
@@ -82,7 +83,8 @@ std::optional<ingest::InputFile> ReadPrometheusFlags(const Arguments& arguments,
   ingest::PrometheusSource source{.http = ReadHttpOptions(arguments),
                                   .since = std::max<TimeNs>(*options.window.since, 0),
                                   .until = std::min(now, options.window.until.value_or(now)),
-                                  .step_ns = ReadStep(arguments)};
+                                  .step_ns = ReadStep(arguments),
+                                  .on_progress = [](double share) { ShowProgress("Querying", share); }};
   if (source.since >= source.until) throw UsageError("--prometheus needs a --since that lies in the past.");
   for (const std::string& text : arguments.Texts("--prometheus-label")) source.matchers.push_back(Matcher(text));
   try {

@@ -9,8 +9,10 @@
 #include "base/text.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "ingest/prometheus_input.h"
 #include "ingest/shard_merge.h"
 #include "ingest/telemetry_loader.h"
+#include "io/environment.h"
 
 namespace gputriage::cli {
 namespace {
@@ -30,10 +32,11 @@ ingest::ShardId ParseShardId(std::string_view text) {
 
 void RequireShardableFlags(const Arguments& arguments) {
   if (arguments.Text("--out").value_or("-") == "-") throw UsageError("--shard needs --out FILE.");
-  for (const std::string flag : {"--json", "--csv", "--html", "--fail-on", "--save-model", "--factors", "--job"}) {
+  for (const std::string flag :
+       {"--json", "--csv", "--html", "--fail-on", "--save-model", "--factors", "--job", "--gpu", "--history"}) {
     if (arguments.Has(flag)) throw UsageError(flag + " belongs to the command that merges the shards, not to --shard.");
   }
-  for (const std::string flag : {"--runs", "--label-pattern", "--prometheus"}) {
+  for (const std::string flag : {"--runs", "--label-pattern"}) {
     if (arguments.Has(flag)) throw UsageError("--shard divides the files of one run, and cannot go with " + flag + ".");
   }
   for (const std::string flag : {"--since", "--until"}) {
@@ -41,6 +44,12 @@ void RequireShardableFlags(const Arguments& arguments) {
     if (text == "now" || ParseDuration(text))
       throw UsageError(flag + " needs a date with --shard: an age would be another moment for each shard.");
   }
+}
+
+void RequireFixedWindow(const ingest::InputFile& server) {
+  const std::optional<TimeNs> until = server.options.window.until;
+  if (!until || *until > io::WallTime())
+    throw UsageError("--shard with --prometheus needs an --until that has passed, so that every shard reads the same.");
 }
 
 // Of everything that decides what the digests hold.
@@ -52,6 +61,12 @@ std::uint64_t HashArchive(const Arguments& arguments, const std::vector<ingest::
       description += fmt::format("{} {}\n", flag.name, Join(arguments.Texts(flag.name), "\n"));
   }
   for (const ingest::InputFile& file : files) {
+    if (ingest::IsServer(file)) {
+      const ingest::PrometheusSource& server = ingest::ServerOf(file);
+      description += fmt::format("{} {} {} {}\n", file.name, Join(server.matchers, ","), server.step_ns,
+                                 arguments.Text("--prometheus-tenant").value_or(""));
+      continue;
+    }
     std::error_code ignored;
     description += fmt::format("{} {} {}\n", file.name, file.host, std::filesystem::file_size(file.path, ignored));
   }
@@ -74,17 +89,24 @@ bool WroteShard(const Arguments& arguments, const std::vector<ingest::InputKind>
   }
   const ingest::ShardId id = ParseShardId(*share);
   RequireShardableFlags(arguments);
-  if (arguments.operands.empty() || (kinds.size() == 1 && arguments.operands.size() > 1))
-    throw UsageError("each path is a run, and --shard divides one run. Give one folder or file.");
+  const std::size_t sources = arguments.operands.size() + (arguments.Has("--prometheus") ? 1 : 0);
+  if (sources == 0 || (kinds.size() == 1 && sources > 1))
+    throw UsageError("each path is a run, and --shard divides one run. Give one folder, file or server.");
   Provenance found;
   auto files = OfKind(FindInputs(arguments, kinds, found), ingest::InputKind::kTelemetry);
   std::erase_if(files, ingest::IsShard);
   if (files.empty())
     throw InputError("--shard divides telemetry, and there is none in " + ListSome(arguments.operands) + ".");
 
+  const auto server = std::ranges::find_if(files, ingest::IsServer);
+  if (server != files.end()) {
+    RequireFixedWindow(*server);
+    ingest::ReadOnlyShard(*server, id);
+  }
   ingest::Shard shard = ingest::LoadShard(files, id, found);
+  if (server != files.end()) shard.silences = ingest::SilencesOf(*server);
   shard.archive = HashArchive(arguments, files);
-  shard.run_name = arguments.operands[0];
+  shard.run_name = arguments.operands.empty() ? files[0].name : arguments.operands[0];
   shard.window = files[0].options.window;
   for (const ingest::InputFile& file : files) {
     shard.absolute_paths.push_back(AbsolutePath(file));

@@ -17,7 +17,7 @@ constexpr double kMostCounted = 1e18;
 
 // The name without its engine's prefix, or empty for another program's metric.
 std::string_view EngineName(std::string_view name) {
-  for (const std::string_view prefix : {"vllm:", "vllm_", "sglang:", "sglang_"}) {
+  for (const std::string_view prefix : kEnginePrefixes) {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
   }
   return {};

@@ -29,11 +29,13 @@ struct EngineMetrics {
   bool operator==(const EngineMetrics&) const = default;
 };
 
-// Matches every name that ParseEngineMetrics reads.
-inline constexpr std::string_view kEngineMetricNames =
-    "(vllm|sglang)[:_](num_(requests_(waiting|running|total)|queue_reqs|running_reqs)|(kv|gpu)_cache_usage_perc|"
-    "token_usage|(prompt_tokens|generation_tokens|request_success)_total|"
-    "(time_to_first_token|inter_token_latency|(request_)?time_per_output_token)_seconds_bucket)";
+// Each name that ParseEngineMetrics reads is one of these prefixes and one of these names.
+inline constexpr auto kEnginePrefixes = std::to_array<std::string_view>({"vllm:", "vllm_", "sglang:", "sglang_"});
+inline constexpr auto kEngineMetricNames = std::to_array<std::string_view>(
+    {"num_requests_waiting", "num_requests_running", "num_requests_total", "num_queue_reqs", "num_running_reqs",
+     "kv_cache_usage_perc", "gpu_cache_usage_perc", "token_usage", "prompt_tokens_total", "generation_tokens_total",
+     "request_success_total", "time_to_first_token_seconds_bucket", "inter_token_latency_seconds_bucket",
+     "time_per_output_token_seconds_bucket", "request_time_per_output_token_seconds_bucket"});
 
 // The labels that it reads.
 inline constexpr std::array<const char*, 3> kEngineLabels = {"le", "dp_rank", "priority"};

@@ -14,11 +14,26 @@ namespace {
 
 constexpr int kRetries = 3;
 constexpr std::chrono::milliseconds kFirstWait{500};
+constexpr int kMostToldWaits = 10;
+constexpr double kLongestToldWaitS = 900;  // one wrong header must not blind a controller for days
+// A query may rightly take minutes. A server is silent when it does not answer a trivial question either.
+constexpr double kQuietS = 4;
+constexpr double kSignOfLifeS = 8;
 
 class PassingFailure : public SystemError {
  public:
   using SystemError::SystemError;
 };
+
+class ToldToWait : public SystemError {
+ public:
+  using SystemError::SystemError;
+};
+
+HttpOptions KeptAlive(HttpOptions options) {
+  options.keep_alive = true;
+  return options;
+}
 
 std::string PercentEncoded(std::string_view text) {
   std::string encoded;
@@ -39,35 +54,71 @@ bool NamesLimit(const std::string& error) {
 
 PrometheusClient::PrometheusClient(const Url& server, const HttpOptions& options, OnPartial on_partial)
     : server_(server),
+      options_(options),
       secrets_{options.bearer_token, options.password},
       on_partial_(std::move(on_partial)),
-      http_(server, options) {
+      http_(server, KeptAlive(options)) {
   std::erase(secrets_, "");
+}
+
+std::unique_ptr<PrometheusClient> PrometheusClient::Sibling() const {
+  auto sibling = std::make_unique<PrometheusClient>(server_, options_, on_partial_);
+  sibling->not_before_ = not_before_;
+  return sibling;
+}
+
+void PrometheusClient::AwaitTurn() const {
+  for (Clock::time_point turn = *not_before_; turn > Clock::now(); turn = *not_before_) {
+    if (std::chrono::duration<double>(turn - Clock::now()).count() > options_.timeout_s) {
+      throw SystemError(fmt::format("{}: it is busy, and asks for a wait of over {} s (Retry-After).", server_.Origin(),
+                                    options_.timeout_s));
+    }
+    std::this_thread::sleep_until(turn);
+  }
+}
+
+void PrometheusClient::RequireSignOfLife() const {
+  HttpOptions options = options_;
+  options.timeout_s = kSignOfLifeS;
+  try {
+    HttpClient(server_, options).Get(server_.path + "/api/v1/status/buildinfo");  // any status will do
+  } catch (const HttpError& error) {
+    if (error.Failure() != HttpFailure::kLate) return;
+    throw SystemError(
+        fmt::format("{}: the server has been silent for {} s.", server_.Origin(), kQuietS + kSignOfLifeS));
+  }
 }
 
 io::JsonValue PrometheusClient::Ask(std::string_view endpoint, const Parameters& parameters) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : parameters) pairs.push_back(PercentEncoded(name) + "=" + PercentEncoded(value));
   const std::string target = fmt::format("{}/api/v1/{}?{}", server_.path, endpoint, Join(pairs, "&"));
-  for (int retry = 0; retry < kRetries; ++retry) {
+  for (int retries = 0, told_waits = 0;;) {
+    AwaitTurn();
     try {
       return AskOnce(target);
+    } catch (const ToldToWait&) {
+      if (told_waits++ == kMostToldWaits) throw;
     } catch (const PassingFailure&) {
-      std::this_thread::sleep_for(kFirstWait * (1 << retry));
+      if (retries == kRetries) throw;
+      std::this_thread::sleep_for(kFirstWait * (1 << retries++));
     }
   }
-  return AskOnce(target);
 }
 
 io::JsonValue PrometheusClient::AskOnce(const std::string& target) {
   HttpResponse response;
   try {
-    response = http_.Get(target);
-  } catch (const SystemError& error) {
-    const std::string_view problem = error.what();
-    if (Contains(problem, "is larger than")) throw QueryTooLarge(error.what());
-    if (Contains(problem, "certificate") || Contains(problem, "redirects")) throw;
+    response = http_.Get(target, {kQuietS, [this] { RequireSignOfLife(); }});
+  } catch (const HttpError& error) {
+    if (error.Failure() == HttpFailure::kTooLarge) throw QueryTooLarge(error.what());
+    if (error.Failure() == HttpFailure::kLasting) throw;
     throw PassingFailure(error.what());
+  }
+  if (response.retry_after_s > 0 && (response.status == 429 || response.status == 503)) {
+    const std::chrono::duration<double> wait(std::min(response.retry_after_s, kLongestToldWaitS));
+    *not_before_ = std::max(not_before_->load(), Clock::now() + std::chrono::duration_cast<Clock::duration>(wait));
+    throw ToldToWait(fmt::format("{}: HTTP status {}: it stays busy.", server_.Origin(), response.status));
   }
   const io::JsonValue reply = parser_.Parse(response.body);
   if (!response.Succeeded() || reply.Member("status").String() != "success") FailWith(response.status, reply);

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,16 +31,26 @@ class PrometheusClient {
 
   PrometheusClient(const Url& server, const HttpOptions& options, OnPartial on_partial);
 
-  // The "data" of /api/v1/ENDPOINT, which lasts until the next call. Failures that may pass are retried with back-off.
+  // For another thread. When the server tells one of them to wait, all do.
+  std::unique_ptr<PrometheusClient> Sibling() const;
+
+  // The "data" of /api/v1/ENDPOINT, which lasts until the next call. Failures that may pass are retried with back-off,
+  // or after the server's Retry-After where that is within the time-out. A silent server is given up within 15 s.
   // Throws QueryTooLarge or SystemError, neither of which holds credentials.
   io::JsonValue Ask(std::string_view endpoint, const Parameters& parameters);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  void AwaitTurn() const;
+  void RequireSignOfLife() const;
   io::JsonValue AskOnce(const std::string& target);
   [[noreturn]] void FailWith(int status, io::JsonValue reply) const;
   std::string WithoutSecrets(io::JsonValue text) const;
 
   Url server_;
+  HttpOptions options_;
+  std::shared_ptr<std::atomic<Clock::time_point>> not_before_ = std::make_shared<std::atomic<Clock::time_point>>();
   std::vector<std::string> secrets_;
   OnPartial on_partial_;
   HttpClient http_;

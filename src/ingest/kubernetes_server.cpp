@@ -69,6 +69,7 @@ void FetchStates(StateServer& server, sources::kubernetes::StateSeries& series) 
                                           {"start", ApiTime(start)},
                                           {"end", ApiTime(end)},
                                           {"step", std::to_string(step_ns / kNsPerSecond)},
+                                          {"max_source_resolution", "0s"},  // a mean of states is no state
                                           {"nocache", "1"}});
       } catch (const devices::QueryTooLarge&) {
         if (steps == 1) throw;
@@ -92,14 +93,10 @@ std::optional<InputFile> KubernetesServerInput(const InputFile& server) {
   StateServer states{.source = ServerOf(server)};
   const PrometheusSource& source = states.source;
   devices::PrometheusClient client(source.server, source.http, [](const std::string&) {});
-  client
-      .Ask("label/__name__/values", {{"match[]", StateSelector(source, R"(__name__=~"kube_(pod|node)_.+")")},
-                                     {"start", ApiTime(source.since)},
-                                     {"end", ApiTime(source.until)}})
-      .ForEachItem([&](io::JsonValue name) {
-        if (const StateMetric* metric = sources::kubernetes::FindStateMetric(name.String().value_or("")))
-          states.metrics.push_back(metric);
-      });
+  using sources::kubernetes::FindStateMetric;
+  const auto is_read = [](const std::string& name) { return FindStateMetric(name) != nullptr; };
+  for (const auto& [name, labels] : ListMetrics(source, client, is_read))
+    states.metrics.push_back(FindStateMetric(name));
   if (states.metrics.empty()) return std::nullopt;
   std::ranges::sort(states.metrics);
   StateServers()[server.path] = std::move(states);

@@ -7,10 +7,13 @@
 #include <deque>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "base/text.h"
+#include "ingest/prometheus_fetch.h"
 #include "ingest/prometheus_plan.h"
+#include "ingest/prometheus_pool.h"
 #include "ingest/unexamined.h"
 #include "io/exposition.h"
 #include "sources/dcgm/dcgm_labels.h"
@@ -24,25 +27,7 @@ using sources::DcgmField;
 constexpr std::size_t kHostsPerQuery = 64;
 constexpr std::size_t kMostSteps = 240;
 constexpr std::size_t kMostHostSteps = std::size_t{1} << 17;  // held at once: 185 MB at 8 GPUs a host
-// Prometheus 2 includes both ends of a range, so a scrape on a step's very edge would count in two steps.
-constexpr TimeNs kPastEdgeNs = 1'000'000;
-
-// Steps in a row without a reading of any GPU. Scrapes may be minutes apart, so a shorter stretch says nothing, unless
-// it is a quarter of a short window.
-constexpr TimeNs kNotableSilenceNs = 300 * kNsPerSecond;
-constexpr TimeNs kShortestSilenceNs = 90 * kNsPerSecond;
-// Silences bar an all-clear when they fill this share of the window, or when its end has been silent for this long.
-constexpr double kMostSilentShare = 0.1;
-constexpr TimeNs kMostFinalSilenceNs = 900 * kNsPerSecond;
-
-// The part of a period that one query asks for.
-struct Block {
-  std::span<const std::string> hosts;  // none: the series without the host label
-  std::size_t first_step = 0;
-  std::size_t steps = 0;
-
-  std::size_t Size() const { return std::max<std::size_t>(hosts.size(), 1) * steps; }
-};
+constexpr const char* kUnnamedHost = "unnamed";
 
 // One metric of one holder or slice of a GPU, in the period that is being read.
 struct RowSeries {
@@ -66,100 +51,82 @@ class ServerReader {
         is_repeat_(is_repeat),
         input_(input),
         sink_(sink),
-        client_(source.server, source.http, [this](const std::string& words) { NoteWarning(words); }),
+        client_(source.server, source.http, [this](const std::string& words) { KeepWarning(words); }),
         plan_(PlanQueries(source, client_)),
         start_((source.since + source.step_ns - 1) / source.step_ns * source.step_ns),
-        silent_since_(start_) {}
-
-  // Returns the empty stretches.
-  std::vector<std::string> Read() {
-    const auto most_steps =
-        static_cast<TimeNs>(std::clamp<std::size_t>(kMostHostSteps / (plan_.hosts.size() + 1), 1, kMostSteps));
-    while (start_ < source_.until && !plan_.metrics.empty()) {
-      const TimeNs steps = std::min(most_steps, (source_.until - start_ - 1) / source_.step_ns + 1);
-      steps_ = static_cast<std::size_t>(steps);
-      try {
-        FetchPeriod();
-      } catch (const SystemError& error) {
-        if (input_.Record().records == 0) throw;
-        NotePartial(fmt::format("nothing from {} on was read", FormatIsoTime(start_)), error.what());
-        break;
-      }
-      DeliverPeriod();
-      start_ += steps * source_.step_ns;
+        silent_since_(start_),
+        silences_{.server = input.Name(), .window_ns = source.until - source.since} {
+    // How the label `pod` is read must not depend on which hosts come first, or on which a shard has.
+    io::Labels exported;
+    for (const std::string& label : plan_.uses) {
+      if (label.starts_with("exported_pod")) exported.push_back({label, "any"});
     }
+    label_reader_.Read(exported);
+  }
+
+  ServerSilences Read() {
+    try {
+      if (start_ < source_.until) ReadPeriods();
+    } catch (const SystemError& error) {
+      if (input_.Record().records == 0) throw;
+      NotePartial(fmt::format("nothing from {} on was read", FormatIsoTime(start_)), error.what());
+    }
+    if (!warning_.empty()) NotePartial("readings may be missing", "The server warned: " + warning_ + ".");
     Finish();
-    return JudgeSilences();
+    silences_.end = std::min(start_, source_.until);  // earlier where the server failed
+    silences_.Add(silent_since_, silences_.end);
+    if (!source_.shard && !silences_.Warning().empty()) input_.Warn(silences_.Warning());
+    return silences_;
   }
 
  private:
   void NotePartial(const std::string& what, const std::string& why) {
-    // A second reading has no account of its own in which to say so.
-    if (is_repeat_) throw SystemError(fmt::format("{}: the answer is partial. {}", input_.Name(), why));
+    // A second reading has no account of its own in which to say so, and a shard that ended early would
+    // show its hosts as silent while the others go on.
+    if (is_repeat_ || source_.shard)
+      throw SystemError(fmt::format("{}: the answer is partial. {}", input_.Name(), why));
     input_.Skip(kPartialAnswer, 0, what);
     input_.Warn(fmt::format("The answer is partial: {}. {}", what, why));
   }
 
-  void NoteWarning(const std::string& words) {
-    if (!std::exchange(warned_, true)) NotePartial("readings may be missing", "The server warned: " + words + ".");
+  void KeepWarning(const std::string& words) {
+    const std::scoped_lock lock(warning_mutex_);
+    if (warning_.empty()) warning_ = words.empty() ? "no reason given" : words;
   }
 
-  void FetchPeriod() {
+  // The queries are numbered by period, then metric, then group of hosts. The last group is of no hosts.
+  void ReadPeriods() {
     const std::span<const std::string> hosts = plan_.hosts;
-    for (const PrometheusPlan::Metric& metric : plan_.metrics) {
-      for (std::size_t first = 0; first < hosts.size(); first += kHostsPerQuery)
-        FetchInParts(metric, {hosts.subspan(first, std::min(kHostsPerQuery, hosts.size() - first)), 0, steps_});
-      FetchInParts(metric, {{}, 0, steps_});
-    }
-  }
-
-  void FetchInParts(const PrometheusPlan::Metric& metric, const Block& whole) {
-    constexpr std::size_t kStepsPerHost = 16;  // the shape that blocks tend to, as either side may be the one limited
-    for (std::vector<Block> pending = {whole}; !pending.empty();) {
-      const Block block = pending.back();
-      pending.pop_back();
-      if (block.Size() < refused_size_ && TryFetch(metric, block)) continue;
-      if (block.hosts.size() > 1 && block.hosts.size() * kStepsPerHost > block.steps) {
-        const std::size_t half = block.hosts.size() / 2;
-        pending.push_back({block.hosts.subspan(half), block.first_step, block.steps});
-        pending.push_back({block.hosts.first(half), block.first_step, block.steps});
-      } else {
-        const std::size_t half = block.steps / 2;
-        pending.push_back({block.hosts, block.first_step + half, block.steps - half});
-        pending.push_back({block.hosts, block.first_step, half});
-      }
-    }
+    const std::size_t most_steps = std::clamp<std::size_t>(kMostHostSteps / (hosts.size() + 1), 1, kMostSteps);
+    const auto all_steps = static_cast<std::size_t>((source_.until - start_ - 1) / source_.step_ns + 1);
+    const std::size_t groups = (hosts.size() + kHostsPerQuery - 1) / kHostsPerQuery + 1;
+    const std::size_t per_period = plan_.metrics.size() * groups;
+    const std::size_t count = (all_steps + most_steps - 1) / most_steps * per_period;
+    const auto metric_of = [&](std::size_t i) -> const auto& { return plan_.metrics[i % per_period / groups]; };
+    const auto block_of = [&, first_time = start_](std::size_t i) {
+      const auto rest = hosts.subspan(std::min(i % groups * kHostsPerQuery, hosts.size()));
+      const std::size_t first_step = i / per_period * most_steps;
+      return QueryBlock{rest.first(std::min(kHostsPerQuery, rest.size())),
+                        first_time + static_cast<TimeNs>(first_step) * source_.step_ns,
+                        std::min(most_steps, all_steps - first_step)};
+    };
+    BlockFetcher fetcher(source_, plan_);
+    AskInOrder(
+        client_, count,
+        [&](devices::PrometheusClient& client, std::size_t i) {
+          return fetcher.Fetch(client, metric_of(i), block_of(i));
+        },
+        [&](std::size_t i, const std::vector<FetchedSeries>& fetched) {
+          steps_ = block_of(i).steps;
+          for (const FetchedSeries& series : fetched) Keep(metric_of(i), series);
+          if ((i + 1) % per_period == 0) DeliverPeriod();
+          source_.on_progress(static_cast<double>(i + 1) / static_cast<double>(count));
+        });
   }
 
   TimeNs TimeOf(std::size_t step) const { return start_ + static_cast<TimeNs>(step) * source_.step_ns; }
 
-  bool TryFetch(const PrometheusPlan::Metric& metric, const Block& block) {
-    io::JsonValue data;
-    try {
-      // Without nocache, VictoriaMetrics moves the times and may answer from before a backfill.
-      data =
-          client_.Ask("query_range", {{"query", plan_.Query(source_, metric, {block.hosts.begin(), block.hosts.end()})},
-                                      {"start", ApiTime(TimeOf(block.first_step) + kPastEdgeNs)},
-                                      {"end", ApiTime(TimeOf(block.first_step + block.steps - 1) + kPastEdgeNs)},
-                                      {"step", std::to_string(source_.step_ns / kNsPerSecond)},
-                                      {"nocache", "1"}});
-    } catch (const devices::QueryTooLarge&) {
-      if (block.Size() == 1) throw;
-      refused_size_ = block.Size();
-      return false;
-    }
-    if (data.Member("resultType").String() != "matrix") FailMalformed();
-    data.Member("result").ForEachItem([&](io::JsonValue series) { Keep(metric, series); });
-    return true;
-  }
-
-  [[noreturn]] void FailMalformed() const { throw SystemError(input_.Name() + ": a reply holds no time series."); }
-
-  sources::DcgmOrigin OriginOf(io::JsonValue series) {
-    io::Labels labels;
-    series.Member("metric").ForEachMember([&](std::string_view name, io::JsonValue value) {
-      labels.push_back({std::string(name), std::string(value.String().value_or(""))});
-    });
+  sources::DcgmOrigin OriginOf(const io::Labels& labels) {
     sources::DcgmOrigin origin = label_reader_.Read(labels);
     origin.use.is_selected = std::ranges::any_of(source_.matchers, [&](std::string_view matcher) {
       return sources::IsWorkloadLabel(matcher.substr(0, matcher.find_first_of("=!")), origin.names_exporter);
@@ -167,13 +134,14 @@ class ServerReader {
     return origin;
   }
 
-  void Keep(const PrometheusPlan::Metric& metric, io::JsonValue series) {
+  void Keep(const PrometheusPlan::Metric& metric, const FetchedSeries& series) {
     const DcgmField& field = *metric.field;
-    const sources::DcgmOrigin origin = OriginOf(series);
+    const sources::DcgmOrigin origin = OriginOf(series.labels);
     if (!origin.gpu) {
       input_.Warn("Series without a gpu or UUID label were left out.");
       return;
     }
+    if (source_.shard && !source_.shard->Holds(origin.host.empty() ? kUnnamedHost : origin.host)) return;
     const DeviceId device = sink_.Gpu(origin.host, *origin.gpu);
     RowSeries own{&field, origin.row};
     if (metric.by_use) own.row.holder = sink_.Use(device, origin.use);
@@ -185,25 +153,17 @@ class ServerReader {
     if (is_fallback && (has_best & Bit(field.metric)) != 0) return;
     GpuPeriod& gpu = period_[device];
     gpu.samples.resize(steps_);
-    series.Member("values").ForEachItem([&](io::JsonValue point) {
-      const auto time_s = point.Item(0).Number();
-      const auto value = io::ParseSampleValue(point.Item(1).String().value_or(""));
-      if (!time_s || !value) FailMalformed();
-      const double step = std::round((*time_s - ToSeconds(start_)) / ToSeconds(source_.step_ns));
-      if (step < 0 || step >= static_cast<double>(steps_)) return;
-      if (!field.IsReading(*value)) return;
-      const auto at = static_cast<std::size_t>(step);
+    for (const auto& [at, value] : series.readings) {
       if (is_row) {
         if (own.values.empty()) own.first_step = at;
-        if (at < own.first_step + own.values.size()) FailMalformed();
         own.values.resize(at - own.first_step, std::numeric_limits<double>::quiet_NaN());
-        own.values.push_back(*value);
+        own.values.push_back(value);
       } else {
-        field.Store(*value, gpu.samples[at]);
+        field.Store(value, gpu.samples[at]);
       }
       if (is_fallback) fallbacks_used_.insert(&field);
       if (field.role == DcgmField::Role::kReading) has_best |= Bit(field.metric);
-    });
+    }
     if (!own.values.empty()) gpu.rows.push_back(std::move(own));
   }
 
@@ -234,38 +194,16 @@ class ServerReader {
       for (const auto& [device, gpu] : period_) AddSamples(device, gpu, step, round);
       if (round.empty()) continue;
       sink_.Add(round);
-      EndSilence(TimeOf(step));
+      silences_.Add(silent_since_, TimeOf(step));
       silent_since_ = TimeOf(step + 1);
     }
     period_.clear();
-  }
-
-  void EndSilence(TimeNs time) {
-    const TimeNs notable_ns = std::clamp((source_.until - source_.since) / 4, kShortestSilenceNs, kNotableSilenceNs);
-    if (time - silent_since_ >= notable_ns) silences_.emplace_back(silent_since_, time);
-  }
-
-  std::vector<std::string> JudgeSilences() {
-    const TimeNs end = std::min(start_, source_.until);  // earlier where the server failed
-    EndSilence(end);
-    TimeNs silent_ns = 0;
-    for (const auto& [from, to] : silences_) silent_ns += to - from;
-    if (ToSeconds(silent_ns) < kMostSilentShare * ToSeconds(source_.until - source_.since) &&
-        end - silent_since_ < kMostFinalSilenceNs) {
-      return {};
-    }
-    std::ranges::stable_sort(silences_, {}, [](const auto& silence) { return silence.first - silence.second; });
-    std::vector<std::string> stretches;
-    stretches.reserve(silences_.size());
-    for (const auto& [from, to] : silences_)
-      stretches.push_back(fmt::format("the {} from {}", FormatDuration(ToSeconds(to - from)), FormatIsoTime(from)));
-    input_.Warn(fmt::format("There is no GPU reading in {}.", ListSome(stretches)));
-    for (std::string& stretch : stretches) stretch += " (no readings in Prometheus)";
-    return stretches;
+    start_ = TimeOf(steps_);
   }
 
   void Finish() {
-    if (input_.Record().records == 0) {
+    // The other shards may have all the hosts.
+    if (input_.Record().records == 0 && (!source_.shard || plan_.metrics.empty())) {
       throw EmptyWindowError(
           fmt::format("{} gave no GPU readings from dcgm-exporter between {} and {}. Check the window, the labels and "
                       "the tenant. {}",
@@ -279,7 +217,8 @@ class ServerReader {
 
   const PrometheusSource& source_;
   bool is_repeat_;
-  bool warned_ = false;
+  std::mutex warning_mutex_;
+  std::string warning_;  // the first that the server gave
   io::Input& input_;
   SampleSink& sink_;
   devices::PrometheusClient client_;
@@ -287,18 +226,17 @@ class ServerReader {
   sources::DcgmLabelReader label_reader_;
   TimeNs start_;  // of the period
   TimeNs silent_since_;
-  std::vector<std::pair<TimeNs, TimeNs>> silences_;
+  ServerSilences silences_;
   std::size_t steps_ = 0;
   std::map<DeviceId, GpuPeriod> period_;
   std::map<DeviceId, MetricSet> has_best_;  // a Bit for each metric that needs no fallback
   std::set<const DcgmField*> fallbacks_used_;
-  std::size_t refused_size_ = std::numeric_limits<std::size_t>::max();
 };
 
 struct Server {
   PrometheusSource source;
   bool was_read = false;
-  std::vector<std::string> empty_stretches;
+  ServerSilences silences;
 };
 
 // A format's reader is given only a path, so a server's path is its position here.
@@ -309,13 +247,13 @@ std::deque<Server>& Servers() {
 
 void Read(io::Input& input, SampleSink& sink) {
   Server& server = Servers().at(std::stoul(input.Path()));
-  auto empty_stretches = ServerReader(server.source, server.was_read, input, sink).Read();
+  auto silences = ServerReader(server.source, server.was_read, input, sink).Read();
   if (server.was_read) return;  // repeats may run side by side, and must not write
   server.was_read = true;
-  server.empty_stretches = std::move(empty_stretches);
+  server.silences = std::move(silences);
 }
 
-constexpr sources::Format kReader{"prometheus", nullptr, Read};
+constexpr sources::Format kReader{kServerFormat, nullptr, Read};
 constexpr KnownFormat kFormat{kReader.name, InputKind::kTelemetry, nullptr, &kReader};
 
 }  // namespace
@@ -325,7 +263,7 @@ InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& option
                  .path = std::to_string(Servers().size()),
                  .named = true,
                  .format = &kFormat,
-                 .host = "unnamed",
+                 .host = kUnnamedHost,
                  .options = options};
   Servers().push_back({std::move(source)});
   return file;
@@ -333,8 +271,14 @@ InputFile PrometheusInput(PrometheusSource source, const io::ReadOptions& option
 
 const PrometheusSource& ServerOf(const InputFile& server) { return Servers().at(std::stoul(server.path)).source; }
 
+void ReadOnlyShard(const InputFile& server, ShardId shard) {
+  Servers().at(std::stoul(server.path)).source.shard = shard;
+}
+
+const ServerSilences& SilencesOf(const InputFile& server) { return Servers().at(std::stoul(server.path)).silences; }
+
 std::vector<std::string> EmptyStretches(const InputFile& file) {
-  return file.format == &kFormat ? Servers().at(std::stoul(file.path)).empty_stretches : std::vector<std::string>();
+  return IsServer(file) ? SilencesOf(file).Unexamined() : std::vector<std::string>();
 }
 
 }  // namespace gputriage::ingest

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text.h"
+#include "ingest/prometheus_pool.h"
 #include "model/metrics.h"
 #include "sources/dcgm/dcgm_labels.h"
 
@@ -45,7 +47,52 @@ std::string Selector(const PrometheusSource& source, std::vector<std::string> ma
   return "{" + Join(matchers, ",") + "}";
 }
 
+// What an index endpoint lists, for one metric or for all.
+std::vector<std::string> ListIndex(const PrometheusSource& source, devices::PrometheusClient& client,
+                                   const std::string& endpoint, const std::string& metric) {
+  devices::PrometheusClient::Parameters parameters = {{"start", ApiTime(source.since)}, {"end", ApiTime(source.until)}};
+  if (!metric.empty()) parameters.emplace_back("match[]", metric + Selector(source, {}));
+  std::vector<std::string> items;
+  client.Ask(endpoint, parameters).ForEachItem([&](io::JsonValue item) {
+    items.emplace_back(item.String().value_or(""));
+  });
+  std::erase(items, "");
+  return items;
+}
+
+// Nothing where other labels may decide, as they do when the value names a container.
+std::optional<std::string> HostNamedBy(const PrometheusPlan& plan, const std::string& value) {
+  const auto host_beside = [&](const std::string& others) {
+    io::Labels labels;
+    for (const std::string& name : plan.grouping) labels.push_back({name, name == plan.host_label ? value : others});
+    return sources::DcgmLabelReader().Read(labels).host;
+  };
+  const std::string host = host_beside("one");
+  return !host.empty() && host == host_beside("another") ? std::optional(host) : std::nullopt;
+}
+
 }  // namespace
+
+std::map<std::string, std::vector<std::string>> ListMetrics(const PrometheusSource& source,
+                                                            devices::PrometheusClient& client,
+                                                            const std::function<bool(const std::string&)>& wanted) {
+  std::vector<std::string> names = ListIndex(source, client, "label/__name__/values", "");
+  std::erase_if(names, [&](const std::string& name) { return !devices::IsPromqlName(name) || !wanted(name); });
+  std::map<std::string, std::vector<std::string>> metrics;
+  AskInOrder(
+      client, names.size(),
+      [&](devices::PrometheusClient& own, std::size_t i) { return ListIndex(source, own, "labels", names[i]); },
+      [&](std::size_t i, std::vector<std::string> labels) {
+        std::erase(labels, "__name__");
+        if (!labels.empty()) metrics[names[i]] = std::move(labels);
+      });
+  return metrics;
+}
+
+std::string CoarsestResolution(const PrometheusSource& source, const DcgmField& field) {
+  // Downsampled data keeps no last value, and the mean of a mask or of a job's number is another one.
+  return fmt::format("{}s", Aggregation(field).second == "last" ? 0 : source.step_ns / kNsPerSecond);
+}
 
 std::string PrometheusPlan::Query(const PrometheusSource& source, const Metric& metric,
                                   const std::vector<std::string>& some_hosts) const {
@@ -60,40 +107,38 @@ std::string PrometheusPlan::Query(const PrometheusSource& source, const Metric& 
 }
 
 PrometheusPlan PlanQueries(const PrometheusSource& source, devices::PrometheusClient& client) {
-  const auto list = [&](const std::string& endpoint, const std::string& names) {
-    std::vector<std::string> items;
-    client
-        .Ask(endpoint, {{"match[]", Selector(source, {"__name__=~" + names})},
-                        {"start", ApiTime(source.since)},
-                        {"end", ApiTime(source.until)}})
-        .ForEachItem([&](io::JsonValue item) { items.emplace_back(item.String().value_or("")); });
-    std::erase(items, "");
-    std::ranges::sort(items);
-    return items;
-  };
   PrometheusPlan plan{.host_label = "instance"};
-  std::vector<std::string> names;
-  for (const std::string& name :
-       list("label/__name__/values", R"("DCGM_FI_.+|dcgm_.+|nvidia_gpu_.+|gputriage_gpu_.+")")) {
+  std::set<std::string> labels;
+  const auto is_read = [](const std::string& name) { return FindField(name) != nullptr; };
+  for (const auto& [name, own_labels] : ListMetrics(source, client, is_read)) {
     const DcgmField* field = FindField(name);
-    if (field == nullptr) continue;
     plan.metrics.push_back({name, field, field->DiffersBySlice()});
-    names.push_back(name);
+    labels.insert(own_labels.begin(), own_labels.end());
   }
-  if (names.empty()) return plan;
+  if (plan.metrics.empty()) return plan;
   std::stable_partition(plan.metrics.begin(), plan.metrics.end(),
                         [](const auto& metric) { return metric.field->role != DcgmField::Role::kFallback; });
   // Every metric carries the holders' labels, so one is enough to learn them from.
   if (std::ranges::none_of(plan.metrics, &PrometheusPlan::Metric::by_use)) plan.metrics.front().by_use = true;
-  for (const std::string& label : list("labels", devices::PromqlAnyOf(names))) {
-    if (label == "__name__" || !devices::IsPromqlName(label)) continue;
+  for (const std::string& label : labels) {
+    if (!devices::IsPromqlName(label)) continue;
     if (sources::IsOriginLabel(label)) plan.grouping.push_back(label);
     if (sources::IsUseLabel(label)) plan.uses.push_back(label);
   }
   constexpr std::array<std::string_view, 3> kHostLabels = {"Hostname", "hostname", "host"};
   if (const auto found = std::ranges::find_first_of(plan.grouping, kHostLabels); found != plan.grouping.end())
     plan.host_label = *found;
-  plan.hosts = list("label/" + plan.host_label + "/values", devices::PromqlAnyOf(names));
+  std::set<std::string> hosts;
+  AskInOrder(
+      client, plan.metrics.size(),
+      [&](devices::PrometheusClient& own, std::size_t i) {
+        return ListIndex(source, own, "label/" + plan.host_label + "/values", plan.metrics[i].name);
+      },
+      [&](std::size_t, const std::vector<std::string>& values) { hosts.insert(values.begin(), values.end()); });
+  std::ranges::copy_if(hosts, std::back_inserter(plan.hosts), [&](const std::string& value) {
+    const auto host = source.shard ? HostNamedBy(plan, value) : std::nullopt;
+    return !host || source.shard.value_or(ShardId()).Holds(*host);
+  });
   return plan;
 }
 

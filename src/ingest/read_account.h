@@ -19,7 +19,7 @@ class ReadAccount {
     std::vector<std::string> file_warnings;
     Notes warnings;
     Notes assumptions;
-    std::vector<std::string> empty_stretches;  // of a server's window; not stored, as no shard file is made from one
+    std::vector<std::string> empty_stretches;  // of a server's window; a shard stores its silences instead
   };
 
   // For an account that is stored in a shard and taken up again.

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "ingest/prometheus_input.h"
 #include "io/binary_codec.h"
 #include "io/output_file.h"
 #include "model/figures.h"
@@ -13,6 +14,7 @@
 
 // The layout: kMagic, the version, then blocks, each a length, bytes and their hash. The first block is the header and
 // ends with the number of hosts; the others are the hosts' digests and samples. Numbers are little-endian.
+// A shard whose inputs include a server has one more block at the end, with its silences.
 
 namespace gputriage::ingest {
 namespace {
@@ -44,7 +46,7 @@ struct ShardLayout {
     } else if constexpr (std::is_same_v<Type, Finding>) {
       // Only a load test's findings are stored.
       std::string kind(Name(Kind::kBurnFailed));
-      auto failure = std::is_const_v<T> ? std::get<LoadTestFailure>(item.symptom) : LoadTestFailure();
+      auto failure = std::is_const_v<T> ? std::get<StoredWords>(item.symptom) : StoredWords();
       codec(kind, item.severity, item.host, item.gpu, item.subject, item.job_ids, item.first_seen, item.last_seen,
             item.stated_cause, failure.message, failure.evidence, failure.action, item.gpu_hours_lost, item.kwh_lost,
             item.basis);
@@ -58,6 +60,8 @@ struct ShardLayout {
       codec(item.duration_s, item.gpu_count, item.gpu_energy_kwh, item.host_energy_kwh, item.co2_kg,
             item.idle_gpu_power_w, item.idle_node_power_w, item.flops, item.samples, item.tokens, item.tflops_per_gpu,
             item.samples_per_s, item.gpus, item.labels, item.setup, item.findings);
+    } else if constexpr (std::is_same_v<Type, ServerSilences>) {
+      codec(item.server, item.window_ns, item.end, item.stretches);
     } else if constexpr (std::is_same_v<Type, Shard>) {
       codec(item.id.number, item.id.count, item.archive, item.run_name, item.window.since, item.window.until,
             item.file_names, item.absolute_paths, item.account.records, item.account.file_warnings,
@@ -113,6 +117,10 @@ bool HasSoundFacts(Shard& shard) {
   return true;
 }
 
+bool IsOfServer(const Shard& shard) {
+  return std::ranges::count(shard.account.records, kServerFormat, &InputRecord::format) > 0;
+}
+
 Shard Decode(io::ByteSource& source) {
   if (io::ReadUpTo(source, kMagic.size()) != kMagic) Decoder::FailDamaged();
   Decoder(io::ReadUpTo(source, sizeof kShardVersion)).RequireVersion(kShardVersion);
@@ -122,6 +130,14 @@ Shard Decode(io::ByteSource& source) {
   std::uint64_t hosts = 0;
   for (decoder(shard, hosts); hosts > 0; --hosts)
     shard.hosts.push_back(telemetry::DecodeDigest([&] { return ReadBlock(source); }));
+  if (IsOfServer(shard)) {
+    const std::string block = ReadBlock(source);
+    Decoder silences{block};
+    silences(shard.silences);
+    for (const auto& [from, to] : shard.silences.stretches) {
+      if (from < 0 || to < from) Decoder::FailDamaged();
+    }
+  }
   if (shard.id.number < 1 || shard.id.number > shard.id.count || !io::ReadUpTo(source, 1).empty())
     Decoder::FailDamaged();
   if (!HasSoundFacts(shard)) Decoder::FailDamaged();
@@ -147,6 +163,11 @@ void WriteShard(const Shard& shard, const std::string& path) {
   WriteBlock(file, header.Take());
   for (const telemetry::HostDigest& host : shard.hosts)
     EncodeDigest(host, [&](std::string_view bytes) { WriteBlock(file, bytes); });
+  if (IsOfServer(shard)) {
+    Encoder silences;
+    silences(shard.silences);
+    WriteBlock(file, silences.Take());
+  }
   file.Commit();
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ingest/prometheus_silences.h"
 #include "ingest/read_account.h"
 #include "ingest/shard_plan.h"
 #include "telemetry/digest.h"
@@ -19,6 +20,7 @@ struct Shard {
   std::vector<std::string> file_names;      // the whole archive's, in the order of a single pass
   std::vector<std::string> absolute_paths;  // of the same files
   ReadAccount::Contents account;
+  ServerSilences silences;  // where one of the inputs is a server
   std::map<std::uint64_t, RunFacts> facts_by_file;
   telemetry::Fleet hosts;  // not yet coarsened for the size of the fleet, which no shard knows
 };

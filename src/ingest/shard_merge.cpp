@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/prometheus_input.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -79,6 +80,12 @@ void TidyAccount(Shard& whole) {
   std::map<std::string, std::size_t> position;  // 0 for a file that was left out before reading began
   for (std::size_t i = 0; i < whole.file_names.size(); ++i) position[whole.file_names[i]] = i + 1;
   ReadAccount::Contents& account = whole.account;
+  // Of a server, each has counted only its own hosts' readings.
+  std::uint64_t from_server = 0;
+  for (const InputRecord& record : account.records) from_server += record.format == kServerFormat ? record.records : 0;
+  for (InputRecord& record : account.records) {
+    if (record.format == kServerFormat) record.records = from_server;
+  }
   std::set<std::string> seen;
   std::erase_if(account.records, [&](const InputRecord& record) { return !seen.insert(record.path).second; });
   std::ranges::stable_sort(account.records, {}, [&](const InputRecord& record) { return position[record.path]; });
@@ -91,6 +98,7 @@ void TidyAccount(Shard& whole) {
 }  // namespace
 
 std::string AbsolutePath(const InputFile& file) {
+  if (IsServer(file)) return file.name;
   std::error_code ignored;
   return std::filesystem::weakly_canonical(file.name, ignored);
 }
@@ -108,12 +116,16 @@ Shard MergeShards(const std::vector<InputFile>& files) {
   whole.id = {};
   for (Shard& part : std::span(shards).subspan(1)) {
     MoveOnto(whole.hosts, part.hosts);
+    whole.silences.Narrow(part.silences);
     whole.facts_by_file.merge(part.facts_by_file);
     MoveOnto(whole.account.records, part.account.records);
     MoveOnto(whole.account.file_warnings, part.account.file_warnings);
     for (auto& [sentence, subjects] : part.account.warnings) MoveOnto(whole.account.warnings[sentence], subjects);
     for (auto& [sentence, subjects] : part.account.assumptions) MoveOnto(whole.account.assumptions[sentence], subjects);
   }
+  whole.account.empty_stretches = whole.silences.Unexamined();
+  if (!whole.account.empty_stretches.empty())
+    whole.account.warnings[whole.silences.Warning()] = {whole.silences.server};
   TidyAccount(whole);
   const TimeWindow& asked = files[0].options.window;
   if (asked.since != whole.window.since || asked.until != whole.window.until) {

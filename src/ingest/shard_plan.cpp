@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "ingest/prometheus_input.h"
 #include "telemetry/sample_router.h"
 
 namespace gputriage::ingest {
@@ -13,6 +14,7 @@ namespace {
 
 // The short name of the first host in the data: empty where the data names none, nothing where there is no sample.
 std::optional<std::string> FirstHost(const InputFile& file) {
+  if (IsServer(file)) return std::nullopt;  // it has every host
   struct Found : std::exception {};
   std::optional<std::string> first;
   io::Input input = file.Open();

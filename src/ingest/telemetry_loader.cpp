@@ -11,6 +11,7 @@
 #include "ingest/gpu_census.h"
 #include "ingest/host_names.h"
 #include "ingest/minute_watch.h"
+#include "ingest/prometheus_input.h"
 #include "ingest/shard_merge.h"
 #include "ingest/sorted_pass.h"
 #include "model/figures.h"
@@ -48,6 +49,7 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   file.format->telemetry->read(input, router);
   router.Finish();
   minutes.Report(input);
+  if (IsServer(file) && input.Record().records == 0) return {};  // its hosts are all in other shards
   RequireRecords(input);
   auto tracks = std::move(digester).Finish();
   for (const auto& track : tracks) labels[track.key.host] = router.EvidenceFor(track.key.host);

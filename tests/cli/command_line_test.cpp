@@ -172,7 +172,7 @@ TEST(CommandLine, WrongUsageNamesTheRemedy) {
       {{"summary", "--html=", log}, "needs a value: --html FILE"},
       {{"summary", log, "--json=false"}, "takes no value"},
       {{"summary", log, "--since", "1d", "--since", "2d"}, "more than once"},
-      {{"summary", "--shard", "1/2", "--out", dir.Path("s"), "--prometheus", "unused"}, "cannot go with --prometheus"},
+      {{"summary", "--shard", "1/2", "--out", dir.Path("s"), "--prometheus", "unused"}, "needs --since"},
       {{"compare", "--runs", log, "--html", log}, "never changed"},
       {{"thermal", other, "--html", dir.Path("a"), "--save-model", dir.Path("./a")}, "both write"},
       {{"summary", log, "--json", "--csv"}, "Choose one"},

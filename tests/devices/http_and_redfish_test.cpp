@@ -89,6 +89,19 @@ TEST(HttpClient, FollowsRedirectsWithinTheServerOnly) {
   EXPECT_EQ(other.Requests(), 0);
 }
 
+TEST(HttpClient, LeavesARedirectsEncodingAsItIs) {
+  const std::string target = "/here?q=a%2Bb%26c%20d%2541";
+  for (const bool is_absolute : {false, true}) {
+    const Server server([&](const Request& request, Response& response) {
+      if (request.path == "/here") return Echo(request, response);
+      response.set_redirect((is_absolute ? "http://" + request.get_header_value("Host") : "") + target, 307);
+    });
+    HttpClient client(ParseUrl(server.Address()), {.bearer_token = "abc"});
+    EXPECT_EQ(client.Patch("/", "text/plain", "two").body, "PATCH " + target + " Bearer abc  two");
+    EXPECT_EQ(client.Get("/").body, "GET " + target + " Bearer abc  ");
+  }
+}
+
 TEST(HttpClient, LimitsTheSizeOfAnAnswer) {
   const Server server([](const Request&, Response& response) { response.body = std::string(1000, 'x'); });
   EXPECT_EQ(HttpClient(ParseUrl(server.Address()), {.max_body_bytes = 1000}).Get("/").body.size(), 1000U);

@@ -4,15 +4,18 @@ import base64
 import json
 import math
 import os
+import pty
 import random
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from fake_bmcs import make_certificate
 from harness import PROGRAM, MockServer, QuietHandler, fetch, running
@@ -124,6 +127,10 @@ def gateway(upstream, change, certificate=None):
 
     with MockServer(Handler, certificate) as server:
         yield server.url
+
+
+def passed_on(request, body):
+    return 200, body, None
 
 
 def findings(result):
@@ -276,6 +283,140 @@ class PrometheusTest(unittest.TestCase):
 
         with gateway(self.prometheus, stumble) as url:
             self.assertEqual(self.summary(url)["gpu_energy_kwh"], self.summary(self.prometheus)["gpu_energy_kwh"])
+
+    def test_metrics_are_asked_for_by_exact_name_and_resolution(self):
+        paths = []
+
+        def note(request, body):
+            paths.append(request.path)
+            return 200, body, None
+
+        with gateway(self.prometheus, note) as url:
+            self.run_program("diagnose", "--prometheus", url, "--prometheus-step", "5m")
+        self.assertNotRegex(unquote(" ".join(paths)), "__name__[=!]")
+        ranges = [parse_qs(urlsplit(path).query) for path in paths if "query_range" in path]
+        self.assertEqual({("last_over_time" in each["query"][0], *each["max_source_resolution"]) for each in ranges},
+                         {(True, "0s"), (False, "300s")})
+
+    def test_retry_after_is_honoured_and_a_redirect_keeps_its_encoding(self):
+        upstream, wait, times_s = self.prometheus, "2", []
+
+        class Handler(QuietHandler):
+            def do_GET(self):
+                times_s.append(time.monotonic())
+                if len(times_s) == 1:
+                    self.answer(429, b"", {"Retry-After": wait})
+                elif self.path.startswith("/moved"):
+                    self.answer(200, fetch(upstream + self.path.removeprefix("/moved")))
+                else:
+                    self.answer(302, b"", {"Location": "/moved" + self.path})
+
+        with MockServer(Handler) as server:
+            self.assertEqual(self.summary(server.url, "--prometheus-label", "Hostname=odd+name")["gpu_count"], 4)
+            self.assertGreaterEqual(times_s[1] - times_s[0], 2)
+            wait = "Fri, 01 Jan 2100 00:00:00 GMT"
+            times_s.clear()
+            self.assertIn("Retry-After", self.run_program("summary", "--prometheus", server.url, status=3))
+            self.assertEqual(len(times_s), 1)
+
+    def test_a_silent_server_is_reported_and_a_slow_one_is_awaited(self):
+        released, slow = threading.Event(), [5.5]
+
+        def fall_silent(request, body):
+            released.wait(0 if "/label" in request.path else None)
+            return 200, body, None
+
+        def ponder(request, body):
+            time.sleep(slow.pop() if slow else 0)
+            return 200, body, None
+
+        with gateway(self.prometheus, fall_silent) as url:
+            try:
+                self.assertIn("silent for 12 s", self.run_program("summary", "--prometheus", url, status=3))
+            finally:
+                released.set()
+        with gateway(self.prometheus, ponder) as url:
+            self.assertEqual(self.summary(url)["gpu_count"], 4 * len(HOSTS))
+
+    def test_queries_overlap_and_a_terminal_sees_progress(self):
+        places, together = threading.Semaphore(4), threading.Barrier(4, timeout=20)
+
+        def meet(request, body):
+            if "query_range" in request.path and places.acquire(blocking=False):
+                together.wait()
+            return 200, body, None
+
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        with gateway(self.prometheus, meet) as url:
+            subprocess.run([PROGRAM, "summary", "--prometheus", url, *WINDOW], stdout=subprocess.DEVNULL,
+                           stderr=terminal, env={"TERM": "xterm"}, check=True, timeout=60)
+        self.assertFalse(together.broken)
+        self.assertRegex(os.read(screen, 4096), rb"Querying .* 50%.*100%")
+
+    def test_proxy_variables_are_ignored(self):
+        with gateway(self.prometheus, lambda *_: (403, b"", None)) as proxy:
+            run = self.summary(self.prometheus, http_proxy=proxy, ALL_PROXY=proxy, no_proxy="", NO_PROXY="")
+        self.assertEqual(run["gpu_count"], 4 * len(HOSTS))
+
+    def test_the_machines_certificates_are_trusted_unless_a_file_replaces_them(self):
+        ours, other = (make_certificate(Path(tempfile.mkdtemp(dir=self.folder))) for _ in range(2))
+        with gateway(self.prometheus, passed_on, ours) as url:
+            self.summary(url, SSL_CERT_FILE=str(ours[0]))
+            replaced = ["summary", "--prometheus", url, "--prometheus-ca-file", other[0]]
+            self.assertIn("not trusted", self.run_program(*replaced, status=3, SSL_CERT_FILE=str(ours[0])))
+
+    def write_shard(self, command, share, *arguments):
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        done = subprocess.run([PROGRAM, command, *arguments, "--shard", share, "--out", folder / "part.shard"],
+                              capture_output=True, text=True, timeout=60)
+        return done, folder / "part.shard"
+
+    def test_merged_shards_give_the_unsharded_answer(self):
+        late = ["--since", iso(START_S), "--until", iso(END_S + 9000)]
+        only_gap = ["--prometheus", self.prometheus, "--prometheus-label", "Hostname=gap"]
+        with_peer = ["--prometheus", self.prometheus, "--prometheus-label", "Hostname=~gap|mig|pods|old"]
+        cases = [(command, source, WINDOW, 3) for command in ("diagnose", "usage", "summary")
+                 for source in ([self.file], ["--prometheus", self.prometheus], ["--prometheus", self.victoria])]
+        cases += [("usage", ["--prometheus", self.prometheus], late, 5), ("diagnose", only_gap, WINDOW, 2),
+                  ("diagnose", with_peer, WINDOW, 7), ("diagnose", only_gap, WINDOW, 1)]
+        for command, source, window, count in cases:
+            with self.subTest(command=command, source=source, count=count):
+                written = [self.write_shard(command, f"{n + 1}/{count}", *source, *window) for n in range(count)]
+                self.assertEqual([done.stderr for done, _ in written], [""] * count)
+                again = [] if command == "summary" else source
+                merged = self.run_program(command, *(path for _, path in written), *again, window=window)
+                whole = self.run_program(command, *source, window=window)
+                self.maxDiff = 3000
+                for key in whole:
+                    self.assertEqual(merged[key], whole[key], key)
+                self.assertEqual(bool(whole["unexamined"]), source is only_gap or window is late)
+
+    def test_a_shard_asks_only_for_its_hosts_and_is_whole_or_absent(self):
+        asked = []
+
+        def note(request, body):
+            asked[-1].update(host for host in ("old", "mig", "pods", "gap") if host in
+                             unquote(request.path).partition("Hostname=~")[2].partition("}")[0])
+            return 200, body, None
+
+        with gateway(self.prometheus, note) as url:
+            for share in ("1/2", "2/2"):
+                asked.append(set())
+                self.write_shard("usage", share, "--prometheus", url, *WINDOW)
+        self.assertCountEqual([*asked[0], *asked[1]], ["old", "mig", "pods", "gap"])
+
+        def fail_later(request, body):
+            return (400, b"", 0) if f"start={START_S + 7200}" in request.path else (200, body, None)
+
+        with gateway(self.prometheus, fail_later) as url:
+            done, path = self.write_shard("usage", "1/1", "--prometheus", url, *WINDOW)
+        self.assertEqual((done.returncode, path.exists()), (3, False))
+        source = ["--prometheus", self.prometheus]
+        self.assertIn("needs an --until", self.write_shard("usage", "1/2", *source, *WINDOW[:2])[0].stderr)
+        unlike = [self.write_shard("usage", f"{n}/2", *source, f"--prometheus-step={n}m", *WINDOW)[1] for n in (1, 2)]
+        self.assertIn("not of one set", self.run_program("usage", *unlike, status=2))
 
     def test_credentials_tenant_and_tls(self):
         accepted = (f"Bearer {SECRET}", "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode())

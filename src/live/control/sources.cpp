@@ -16,6 +16,7 @@ namespace {
 
 constexpr double kTimeoutS = 2;
 constexpr std::size_t kAgentsAtOnce = 16;
+constexpr std::string_view kNameLabel = "gputriage_name";
 constexpr std::string_view kTempMetric = "gputriage_gpu_temperature_celsius";
 constexpr std::string_view kPowerMetric = "gputriage_gpu_power_watts";
 constexpr std::string_view kInletMetric = "gputriage_node_inlet_celsius";
@@ -65,20 +66,33 @@ double Value(io::JsonValue series) {
   return io::ParseSampleValue(series.Member("value").Item(1).String().value_or("")).value_or(NAN);
 }
 
+// One query for all of an engine's metrics, so that they are of one scrape. Google's service takes only exact names,
+// and `or` tells series apart by their other labels, so each gets its name as a label.
+std::string EngineQuery(std::string_view prefix, const PoolConfig& pool, const ControlConfig& config) {
+  std::vector<std::string> parts;
+  parts.reserve(devices::kEngineMetricNames.size());
+  for (const std::string_view name : devices::kEngineMetricNames) {
+    const std::string selector = fmt::format("{}{}{{{}}}", prefix, name, pool.matchers);
+    parts.push_back(fmt::format(R"(label_replace({},"{}","{}","",""))",
+                                Latest(selector, pool.stale_after_s / 2, config), kNameLabel, name));
+  }
+  return Join(parts, " or ");
+}
+
 // The series are put together again as each replica's own page.
 PoolReading AskAboutPool(devices::PrometheusClient& prometheus, const PoolConfig& pool, const ControlConfig& config) {
-  const std::string selector =
-      fmt::format("{{__name__=~{},{}}}", devices::PromqlString(devices::kEngineMetricNames), pool.matchers);
   std::map<std::string, std::string> pages;
   try {
-    const io::JsonValue data = prometheus.Ask("query", {{"query", Latest(selector, pool.stale_after_s / 2, config)}});
-    data.Member("result").ForEachItem([&](io::JsonValue series) {
-      std::string labels;
-      for (const char* name : devices::kEngineLabels)
-        labels += fmt::format("{}={},", name, devices::PromqlString(Label(series, name)));
-      pages[fmt::format("{} {}", Label(series, "instance"), Label(series, "pod"))] +=
-          fmt::format("{}{{{}}} {}\n", Label(series, "__name__"), labels, Value(series));
-    });
+    for (const std::string_view prefix : devices::kEnginePrefixes) {
+      const io::JsonValue data = prometheus.Ask("query", {{"query", EngineQuery(prefix, pool, config)}});
+      data.Member("result").ForEachItem([&](io::JsonValue series) {
+        std::string labels;
+        for (const char* name : devices::kEngineLabels)
+          labels += fmt::format("{}={},", name, devices::PromqlString(Label(series, name)));
+        pages[fmt::format("{} {}", Label(series, "instance"), Label(series, "pod"))] +=
+            fmt::format("{}{}{{{}}} {}\n", prefix, Label(series, kNameLabel), labels, Value(series));
+      });
+    }
   } catch (const SystemError&) {
     return {};
   }
