@@ -381,6 +381,9 @@ class PrometheusTest(unittest.TestCase):
                  for source in ([self.file], ["--prometheus", self.prometheus], ["--prometheus", self.victoria])]
         cases += [("usage", ["--prometheus", self.prometheus], late, 5), ("diagnose", only_gap, WINDOW, 2),
                   ("diagnose", with_peer, WINDOW, 7), ("diagnose", only_gap, WINDOW, 1)]
+        log = self.folder / "beside.log"
+        log.write_text(f"{iso(START_S + 600)} new kernel: NVRM: Xid (PCI:0000:9a:00): 79, GPU has fallen off the bus\n")
+        cases.append(("diagnose", [log, "--prometheus", self.prometheus], WINDOW, 2))
         for command, source, window, count in cases:
             with self.subTest(command=command, source=source, count=count):
                 written = [self.write_shard(command, f"{n + 1}/{count}", *source, *window) for n in range(count)]
