@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-gputriage_module(cli USES views ingest demo live LINKS CLI11::CLI11)
+gputriage_module(cli USES views ingest collect demo live LINKS CLI11::CLI11)
 set_source_files_properties(command_line.cpp reference/main.cpp PROPERTIES
                             COMPILE_DEFINITIONS GPUTRIAGE_VERSION="${PROJECT_VERSION}")
 

@@ -8,6 +8,7 @@ namespace gputriage::cli {
 
 // Each is defined in the file of its name.
 Command DiagnoseCommand();
+Command CollectCommand();
 Command UsageCommand();
 Command SummaryCommand();
 Command ThermalCommand();
@@ -26,10 +27,10 @@ Command DemoCommand();
 
 // In the order in which the help lists them.
 inline std::vector<Command> AllCommands() {
-  return {DiagnoseCommand(), UsageCommand(),      SummaryCommand(), ThermalCommand(),
-          CompareCommand(),  StragglersCommand(), FaultsCommand(),  SparesCommand(),
-          SimulateCommand(), ControlCommand(),    RecordCommand(),  BurnCommand(),
-          ServeCommand(),    CalibrateCommand(),  ConvertCommand(), DemoCommand()};
+  return {DiagnoseCommand(), CollectCommand(),    UsageCommand(),  SummaryCommand(), ThermalCommand(),
+          CompareCommand(),  StragglersCommand(), FaultsCommand(), SparesCommand(),  SimulateCommand(),
+          ControlCommand(),  RecordCommand(),     BurnCommand(),   ServeCommand(),   CalibrateCommand(),
+          ConvertCommand(),  DemoCommand()};
 }
 
 }  // namespace gputriage::cli

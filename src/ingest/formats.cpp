@@ -8,6 +8,7 @@
 #include "energy/serving/calibration/vllm_bench.h"
 #include "energy/serving/traces/trace_files.h"
 #include "ingest/shard_file.h"
+#include "sources/bundle/manifest.h"
 #include "sources/formats.h"
 #include "sources/job_output/job_output.h"
 #include "sources/kernel/kernel_log.h"
@@ -61,6 +62,7 @@ const std::vector<KnownFormat>& Formats() {
   static const std::vector<KnownFormat> formats = {
       Entry(kOwnMark, kShardFormat),
       Entry(kOwnMark, sources::kRecording),
+      Entry(kOwnMark, sources::bundle::kManifestFormat),
       Entry(kDocument, kBenchResultFormat, InputKind::kServing, serving::IsBenchResult),
       Entry(kDocument, kMeasurementTableFormat, InputKind::kServing, serving::IsMeasurementTable),
       Entry(kDocument, kProfilerTraceFormat, InputKind::kTrace, sources::IsProfilerTrace),

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/bundles.h"
 #include "ingest/containers.h"
 #include "ingest/file_search.h"
 #include "ingest/host_names.h"
@@ -110,7 +111,8 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   }
   probe.content_hash = std::hash<std::string>()(head);
   probe.hashed_whole = head.size() < io::kProbeBytes;
-  if (head.starts_with("{\n  \"schema\": ") && Contains(head, ",\n  \"inputs\": ["))
+  const bool is_history = head.starts_with("SQLite format 3") && Contains(head.substr(0, 100), "GPUT");
+  if (is_history || (head.starts_with("{\n  \"schema\": ") && Contains(head, ",\n  \"inputs\": [")))
     input.Fail(0, kOwnResult, "", "Give the logs that it was made from.");
   if (file.format == nullptr) file.format = stated;
   if (kShardFormat.detect(head, file.options)) {
@@ -157,6 +159,8 @@ void MarkRepeats(const std::vector<InputFile>& files, bool paths_are_runs, std::
     Probe& probe = probes[i];
     if (probe.problem.empty() && !probe.hashed_whole && alike.at(probe.content_hash) > 1)
       probe.content_hash = HashContent(files[i]);
+    // Two nodes may well give the same answer.
+    if (!files[i].stated_host.empty()) probe.content_hash ^= std::hash<std::string>()(files[i].stated_host);
   });
   // A run keeps a file that an earlier run also has, unless it has nothing else.
   std::map<std::size_t, std::size_t> first_with;
@@ -189,10 +193,11 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
                                   const IngestOptions& options, Provenance& provenance) {
   const KnownFormat* stated = options.format.empty() ? nullptr : &FormatNamed(options.format);
   std::vector<InputFile> files = OpenContainers(SearchPaths(operands, provenance), options.read.strict, provenance);
+  ApplyManifests(files, provenance);
   std::vector<Probe> probes(files.size());
   ParallelFor(files.size(), [&](std::size_t i) {
-    files[i].options = options.read;
-    files[i].options.zone = ZoneOf(files[i].name, options.zones);
+    const std::optional<TimeZone> stated_zone = std::exchange(files[i].options, options.read).zone;
+    files[i].options.zone = stated_zone ? stated_zone : ZoneOf(files[i].name, options.zones);
     try {
       Recognise(files[i], wanted, stated, probes[i]);
     } catch (const InputError& error) {

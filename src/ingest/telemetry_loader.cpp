@@ -16,6 +16,7 @@
 #include "ingest/sorted_pass.h"
 #include "model/figures.h"
 #include "model/machine_size.h"
+#include "sources/bundle/manifest.h"
 #include "telemetry/cleansing.h"
 #include "telemetry/labelled_uses.h"
 #include "telemetry/round_reader.h"
@@ -273,9 +274,15 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
 }
 
 void FailNoTelemetry(const Provenance& provenance) {
+  bool has_manifest = false;
   for (const InputRecord& input : provenance.inputs) {
-    if (input.records > 0) throw EmptyWindowError("no sample lies between --since and --until. Widen the window.");
+    if (input.format == sources::bundle::kManifestFormat.name) {
+      has_manifest = true;
+    } else if (input.records > 0) {
+      throw EmptyWindowError("no sample lies between --since and --until. Widen the window.");
+    }
   }
+  if (has_manifest) throw EmptyWindowError("the bundle holds no evidence.\n" + Join(provenance.warnings, "\n"));
   throw InputError("no file could be used.\n" + Join(provenance.warnings, "\n"));
 }
 

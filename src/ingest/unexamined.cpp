@@ -65,6 +65,7 @@ std::string_view ReasonOf(const InputRecord& record) {
 
 std::string DescribeLeftOut(const InputRecord& record, const std::string& name) {
   const std::string_view reason = ReasonOf(record);
+  if (reason.starts_with(kNotCollected)) return std::string(reason.substr(kNotCollected.size()));
   if (reason.starts_with(kUnlistedFolder)) return "the unreadable folder " + name;
   for (const std::string_view harmless : {kSameContent, kTakenAsCopy, kOtherKind, kOwnResult, kJustRotated}) {
     if (reason.starts_with(harmless)) return "";

@@ -19,6 +19,7 @@ inline constexpr std::string_view kEmptyFile = "the file is empty";
 inline constexpr std::string_view kJustRotated = "empty since it was rotated";
 inline constexpr std::string_view kNoData = "the file holds no data";
 inline constexpr std::string_view kNotRecognised = "not recognised as";
+inline constexpr std::string_view kNotCollected = "not collected: ";  // a noun phrase follows
 inline constexpr std::string_view kUnlistedFolder = "the folder cannot be listed";
 
 // Keys of InputRecord::skipped_by_reason.

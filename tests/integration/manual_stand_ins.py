@@ -49,6 +49,8 @@ def confine(arguments):
         put("--listen", "127.0.0.1:0", arguments)
         Path("kern.log").touch()
         put("--kernel-log", "kern.log", arguments)
+    if command == "collect":
+        os.environ.update(PATH=RIG["node_tools"], NODE="gpu01")
     ours = {RIG["redfish"], RIG["ipmi"], RIG["prometheus"], "127.0.0.1:0"}
     for argument in arguments:
         if ADDRESS.search(argument) and argument not in ours and not argument.startswith(RIG["scratch"]):

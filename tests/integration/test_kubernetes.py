@@ -4,6 +4,7 @@ import json
 import os
 import random
 import secrets
+import shlex
 import shutil
 import socket
 import subprocess
@@ -15,7 +16,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from urllib.parse import urlencode
 
-from harness import ROOT, eventually, fetch, output_of, run_gputriage, running
+from collect_tools import write_node_tools, write_tool
+from harness import PROGRAM, ROOT, eventually, fetch, output_of, run_gputriage, running
 
 TOOLS = Path(os.environ.get("GPUTRIAGE_CACHE_DIR", Path.home() / ".cache/gputriage-dev"), "kubernetes/bin")
 START_S = int(time.time()) // 7200 * 7200 - 86400
@@ -125,8 +127,8 @@ class ApiServerTest(unittest.TestCase):
 
     def test_the_server_takes_our_manifests(self):
         self.kubectl("apply", "--validate=strict", "-f", ROOT / "deploy/kubernetes")
-        self.assertEqual(self.kubectl("get", "daemonsets,scaledobjects", "-o", "name").split(),
-                         ["daemonset.apps/gputriage", "scaledobject.keda.sh/vllm"])
+        self.assertEqual(self.kubectl("get", "daemonsets,scaledobjects,cronjobs", "-o", "name").split(),
+                         ["daemonset.apps/gputriage", "scaledobject.keda.sh/vllm", "cronjob.batch/gputriage-daily"])
 
     def test_pods_and_nodes_are_read_from_what_kubectl_prints(self):
         result = self.faults(self.kubectl("get", "pods,nodes", "-A", "-o", "json"))
@@ -134,6 +136,17 @@ class ApiServerTest(unittest.TestCase):
         self.assertAlmostEqual(result["jobs"]["gpu_hours"], 4 * 2 + 4 + 4 + 2 * 3)
         self.assertAlmostEqual(result["nodes"]["down_node_hours"], 3)
         self.assertRegex(" ".join(result["warnings"]), "g2.example.org.*nothing says since when")
+
+    def test_collect_keeps_all_that_is_read_and_no_secret(self):
+        tools, bundle, dump = write_node_tools(self.folder / "tools"), self.folder / "bundle", self.folder / "all.json"
+        write_tool(tools, "kubectl", f'[ "$1" = config ] || exec {shlex.join(map(str, self.client))} "$@"')
+        output_of(PROGRAM, "collect", "--out", bundle, env={"PATH": str(tools), "NODE": "bare"})
+        dump.write_text(self.kubectl("get", "pods,nodes", "-A", "-o", "json", "--show-managed-fields"))
+        self.assertIn(SECRET, dump.read_text())
+        self.assertNotRegex((bundle / "kubernetes.json").read_text(), f"{SECRET}|TOKEN|trainer|annotations")
+        kept, whole = (result_of("faults", path, "--until", at(48)) for path in (bundle / "kubernetes.json", dump))
+        self.assertEqual((kept["jobs"]["count"], kept["nodes"]["repair"]["open"]), (4, 2))
+        self.assertEqual(kept | {"inputs": []}, whole | {"inputs": []})
 
     def test_managed_fields_date_a_cordon(self):
         dump = self.folder / "nodes.json"

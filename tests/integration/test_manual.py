@@ -20,6 +20,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from collect_tools import write_node_tools
 from control_mocks import haproxy, modbus_device
 from fake_bmcs import PASSWORD, USER, ipmi_bmc, make_certificate, redfish_bmc
 from harness import FAKES, PROGRAM, ROOT, running
@@ -108,6 +109,7 @@ class CommandsTest(unittest.TestCase):
         write_files(cls.fixtures, ROOT, PROGRAM)
         cls.rig = {"program": str(PROGRAM), "dev": str(ROOT / "dev"), "fixtures": str(cls.fixtures)}
         cls.rig |= {"scratch": str(cls.folder), "prometheus": cls.start_prometheus(), **cls.start_bmcs()}
+        cls.rig["node_tools"] = str(write_node_tools(cls.folder / "node-tools"))
         cls.start_controlled_devices()
         cls.write_programs()
 

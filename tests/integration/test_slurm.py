@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import re
+import shutil
 import tempfile
 import time
 import unittest
@@ -11,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import slurm
+from collect_tools import SECRET, write_node_tools
 from harness import PROGRAM, ROOT, output_of
 
 
@@ -103,13 +105,19 @@ class RecordsTest(unittest.TestCase):
                 with (cls.folder / name).open("a") as file:
                     file.write(cls.ask("scontrol", *flags, "show", "job", "-d"))
 
-        cls.ask("sbatch", "--gres=gpu:2", "--job-name=two cards", "--wrap=exec sleep 100")
+        cls.ask("sbatch", "--gres=gpu:2", "--job-name=two cards", f"--comment={SECRET}\n{SECRET}",
+                "--wrap=exec sleep 100")
         cls.ask("sbatch", "--gres=gpu:1", "--array=5", "--wrap=exec sleep 100")
         dump_after(2)
         cls.ask("scontrol", "requeue", "1")
         cls.wait(lambda: "PENDING" in cls.ask("squeue", "-h", "-j", "1", "-o", "%T"), "the requeue")
         cls.ask("scontrol", "update", "JobId=1", "StartTime=now+3")  # at once, its credential is still revoked
         dump_after(3)
+        tools = write_node_tools(cls.folder / "tools")
+        for name in ("sacct", "sacctmgr", "scontrol"):
+            (tools / name).symlink_to(str(shutil.which(name, path=cls.environment["PATH"])))
+        environment = cls.environment | {"PATH": str(tools), "NODE": "bare", "TZ": "Asia/Tokyo"}
+        cls.collected = output_of(PROGRAM, "collect", "--out", cls.folder / "bundle", env=environment)
         cls.ask("scancel", "1", "2")
         cls.wait(lambda: log.read_text().count(" end ") == 3, "the epilogs")
 
@@ -120,6 +128,17 @@ class RecordsTest(unittest.TestCase):
     @classmethod
     def wait(cls, condition, what):
         slurm.wait_until(condition, what, cls.folder)
+
+    def test_collect_takes_the_jobs_and_their_gpus_without_their_comments(self):
+        self.assertNotRegex(self.collected, "s(acct|acctmgr|control) failed")
+        running = (self.folder / "bundle/scontrol.txt").read_text()
+        self.assertIn(SECRET, (self.folder / "one-line.txt").read_text())
+        self.assertNotRegex(running, f"{SECRET}|WorkDir|Command")
+        self.assertRegex(running, r"JobName=two cards .*GRES=gpu:a100:2\(IDX:")
+        for path in ("bundle", "bundle/scontrol.txt"):
+            result = json.loads(output_of(PROGRAM, "faults", "--strict", "--json", path, cwd=self.folder))
+            self.assertEqual(result["jobs"]["by_state"]["RUNNING"], 2)
+            self.assertNotIn("Skipped", " ".join(result["warnings"]))
 
     def jobs(self, *names):
         result = json.loads(output_of(PROGRAM, "faults", "--strict", "--json", *names, cwd=self.folder))

@@ -15,7 +15,7 @@ void AddSilentDrivers(const std::vector<Inspections>& inspections, const ledger:
     for (const Condition& condition : one.stated) {
       if (!IsSilentDriver(condition) || !condition.when) continue;
       Interval& wait = latest_waits[condition.host];
-      if (condition.when->end > wait.end) wait = *condition.when;
+      if (condition.when->until > wait.until) wait = *condition.when;
     }
   }
   for (const auto& [host, wait] : latest_waits) {
@@ -23,10 +23,11 @@ void AddSilentDrivers(const std::vector<Inspections>& inspections, const ledger:
     Finding finding{.kind = Kind::kDriverNotAnswering,
                     .severity = Severity::kWarning,
                     .host = machine != nullptr ? machine->name : host,
-                    .symptom = SilentDriver{ToSeconds(wait.end - wait.start)},
+                    .symptom = SilentDriver{wait.DurationS()},
                     .remedy = Remedy::kCheckDriver};
     finding.SetSeen(wait);
-    if (machine != nullptr && machine->HasDatedTelemetry() && machine->Track().Whole().end > wait.end + kClockSlackNs)
+    if (machine != nullptr && machine->HasDatedTelemetry() &&
+        machine->Track().Whole().until > wait.until + kClockSlackNs)
       finding.Resolve(Resolution::kCameBack);
     findings.push_back(std::move(finding));
   }
