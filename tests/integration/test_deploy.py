@@ -15,6 +15,7 @@ from pathlib import Path
 
 import slurm
 import yaml
+from collect_tools import write_node_tools
 from harness import FAKES, PROGRAM, ROOT, MockServer, QuietHandler
 
 DEPLOY = ROOT / "deploy"
@@ -264,6 +265,35 @@ class JobRecordingTest(ScriptTest):
             self.run_script("epilog.sh")
 
 
+class DailyRunTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def run_twice(self, commands, **environment):
+        """Gives what the last printed, with the program and the paths made the test's own."""
+        for command in commands * 2:
+            words = [re.sub("/etc/gputriage|/data", str(self.folder), word) for word in command]
+            done = subprocess.run([PROGRAM, *words], cwd=self.folder, env=environment, capture_output=True, text=True)
+            self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertLessEqual({"history.db", "report.html"}, {path.name for path in self.folder.iterdir()})
+        return done.stdout
+
+    def test_the_commands_of_the_timer_run(self):
+        (self.folder / "silence.toml").touch()
+        unit = (DEPLOY / "systemd/gputriage-daily.service").read_text().replace("\\\n", "")
+        unit = re.sub(r"\$GPUTRIAGE_\w+_FLAGS", "", unit).replace("${GPUTRIAGE_SINCE}", "2d")
+        commands = [line.split() for line in re.findall("ExecStart=/usr/bin/gputriage (.*)", unit)]
+        self.assertIn("Xid 48", self.run_twice(commands, PATH=write_node_tools(self.folder / "tools"), NODE="gpu02"))
+
+    def test_the_flags_of_the_cron_job_run_on_files(self):
+        job, _, settings = yaml.safe_load_all((DEPLOY / "kubernetes/daily.yaml").read_text())
+        (self.folder / "silence.toml").write_text(settings["data"]["silence.toml"])
+        (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+        diagnosis_of(self.folder, [THERMAL])
+        words = ["n0.csv" if word.startswith("--prometheus=") else word for word in container["args"]]
+        self.assertIn("n0", self.run_twice([words]))
+
+
 class ConfigurationTest(unittest.TestCase):
     def passes(self, *command):
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -310,7 +340,7 @@ class ConfigurationTest(unittest.TestCase):
     @unittest.skipUnless(shutil.which("systemd-analyze"), "systemd is not installed")
     def test_systemd_accepts_the_units(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for unit in DEPLOY.glob("systemd/*.service"):
+        for unit in DEPLOY.glob("systemd/*"):
             (folder / unit.name).write_text(unit.read_text().replace("/usr/bin/gputriage", str(PROGRAM)))
         # A misspelt key is only a warning.
         self.assertNotIn("gputriage", self.passes("systemd-analyze", "verify", "--man=no", *folder.iterdir()))
