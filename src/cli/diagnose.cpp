@@ -11,9 +11,11 @@
 #include "cli/price_flags.h"
 #include "cli/prometheus_flags.h"
 #include "cli/shard_flags.h"
+#include "cli/site_memory.h"
 #include "diagnose/diagnose.h"
 #include "ingest/telemetry_loader.h"
 #include "io/environment.h"
+#include "views/card_view.h"
 #include "views/diagnose_view.h"
 #include "views/job_story_view.h"
 
@@ -52,8 +54,35 @@ std::optional<diagnose::Evidence> ReadEvidence(const Arguments& arguments, bool 
   return evidence;
 }
 
+namespace {
+
+int PresentCard(const Arguments& arguments, const Output& output, SiteMemory& memory) {
+  if (arguments.Has("--job")) throw UsageError("--job and --gpu each tell one story. Choose one.");
+  memory.NeedHistory();
+  Provenance provenance;
+  std::optional<diagnose::Evidence> evidence;
+  diagnose::Diagnosis diagnosis;
+  if (memory.IsAllThereIs()) {
+    diagnosis.findings = memory.OpenFindings();
+  } else {
+    evidence = ReadEvidence(arguments, false, provenance);
+    diagnosis = memory.Diagnose(evidence.value());
+  }
+  const history::CardRecord card = ReadCardRecord(memory.History(), arguments.Text("--gpu").value_or(""));
+  report::View view = views::CardView(card, std::move(diagnosis.findings), diagnosis.checks);
+  view.provenance.Prepend(provenance);
+  // It shows only one card, so it commits nothing: what is new elsewhere would never be told.
+  return output.Present(view, diagnosis.conclusive);
+}
+
+}  // namespace
+
 int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string>& preface) {
   const Output output(arguments);
+  SiteMemory memory(arguments);
+  if (arguments.Has("--gpu") && !arguments.Has("--shard")) return PresentCard(arguments, output, memory);
+  if (memory.IsAllThereIs())
+    throw UsageError("diagnose needs logs. A history alone answers diagnose --gpu, and usage.");
   Provenance provenance;
   std::optional<diagnose::Evidence> read = ReadEvidence(arguments, output.WantsPage(), provenance);
   if (!read) return 0;
@@ -61,8 +90,9 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
 
   std::optional<diagnose::JobStory> story;
   if (const auto id = arguments.Text("--job")) story = diagnose::RequireJob(evidence, *id);
-  diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence, story ? story->runs : std::vector<std::uint32_t>());
+  diagnose::Diagnosis diagnosis = memory.Diagnose(evidence, story ? story->runs : std::vector<std::uint32_t>());
   WarnOfModelPrices(evidence.prices, diagnosis.books, provenance);
+  memory.NoteSilences(diagnosis.findings, provenance);
   if (story) {
     NarrowToJob(evidence, *story, diagnosis);
     AddSuspects(evidence, diagnosis.cluster, *story);
@@ -70,25 +100,30 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
   if (story) views::TellJobStory(evidence, diagnosis, *story, view);
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
+  memory.TellChanges(view);
   view.provenance.Prepend(provenance);
-  return output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
+  const int status = output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
+  memory.Commit();
+  return status;
 }
 
 std::vector<FlagGroup> WithEvidenceFlags(std::vector<FlagGroup> own) {
   FlagGroup site{"Site", PriceFlags()};
   site.flags.push_back({"--scheduler", takes::OneOf({"slurm", "kubernetes"}),
                         "Whose commands to suggest. They are never run. Default: each node's own, else slurm."});
-  own.insert(own.end(), {std::move(site), FleetFlags(), TelemetryInputFlags(), PrometheusFlags(), ShardFlags()});
+  own.insert(own.end(), {std::move(site), SiteMemoryFlags(), FleetFlags(), TelemetryInputFlags(), PrometheusFlags(),
+                         ShardFlags()});
   return own;
 }
 
 Command DiagnoseCommand() {
   const Flag job{"--job", takes::Text("ID"), "Tell this job's story, with only the findings that concern it."};
+  const Flag gpu{"--gpu", takes::Text("UUID|SERIAL|HOST:INDEX"), "Give this card's record, to send to a vendor."};
   return {"diagnose",
           "Finds what is wrong, what it costs and what to do first, from whatever logs it is given.",
           "PATH...",
           {"gputriage diagnose logs/ --html report.html", "gputriage diagnose logs/ --since 1h --fail-on critical"},
-          WithEvidenceFlags({OutputFlags(true), {"One job", {job}}}),
+          WithEvidenceFlags({OutputFlags(true), {"One job or card", {job, gpu}}}),
           [](const Arguments& arguments) { return DiagnoseAndPresent(arguments, {}); }};
 }
 

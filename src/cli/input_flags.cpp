@@ -112,7 +112,10 @@ std::vector<ingest::InputFile> FindInputs(const Arguments& arguments, const std:
     if (const auto states = ingest::KubernetesServerInput(*server)) files.push_back(*states);
   }
   if (server) files.push_back(*server);
-  for (const ingest::InputFile& file : files) RefuseToOverwrite(file.name, arguments);
+  for (ingest::InputFile& file : files) {
+    RefuseToOverwrite(file.name, arguments);
+    file.coalesce_s = arguments.DurationS("--coalesce").value_or(file.coalesce_s);
+  }
   ExpectReading(files);
   return files;
 }

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/record_flags.h"
+#include "diagnose/silences.h"
 #include "io/secret_file.h"
 #include "live/serve/routes.h"
 
@@ -38,8 +39,10 @@ live::AgentOptions ReadAgentOptions(const Arguments& arguments) {
   live::AgentOptions options{.host = Printable(arguments.Text("--host").value_or("")),
                              .interval_s = sampling.interval_s,
                              .kernel_log = arguments.Text("--kernel-log"),
+                             .silence_file = arguments.Text("--silence"),
                              .bmc = sampling.bmc,
                              .on_warning = sampling.on_warning};
+  if (options.silence_file) diagnose::ReadSilences(*options.silence_file);  // to refuse a bad one at the start
   options.window_s = arguments.PositiveDurationS("--window").value_or(options.window_s);
   const double shortest_s = std::max(kShortestWindowS, kLeastReadingsInWindow * options.interval_s);
   if (options.window_s < shortest_s || options.window_s > kLongestWindowS)
@@ -83,6 +86,7 @@ Command ServeCommand() {
         {{"--interval", takes::Duration(), "Between readings of the GPUs, from 10ms to 1h. Default: 1s."},
          {"--window", takes::Duration(), "How far back the findings look. Default: 1h."},
          {"--kernel-log", takes::InputPath(), "Follow this named pipe, or file through rotation. Default: /dev/kmsg."},
+         {"--silence", takes::InputPath(), "A TOML file of known problems, which are then served as info."},
          {"--host", takes::Text("NAME"), "This node's name. Default: its host name."}}},
        BmcFlags()},
       RunServe};

@@ -2,9 +2,12 @@
 
 #include "cli/commands.h"
 #include "cli/diagnose.h"
+#include "cli/input_flags.h"
 #include "cli/output.h"
 #include "cli/price_flags.h"
+#include "cli/site_memory.h"
 #include "diagnose/diagnose.h"
+#include "views/stored_usage.h"
 #include "views/usage_view.h"
 
 namespace gputriage::cli {
@@ -12,20 +15,35 @@ namespace {
 
 int RunUsageCommand(const Arguments& arguments) {
   const Output output(arguments);
+  SiteMemory memory(arguments, true);
+  const std::optional<views::Grouping> asked = views::GroupingNamed(arguments.Text("--by").value_or(""));
+  if (memory.IsAllThereIs()) {
+    report::View view = views::StoredUsageView(memory.History(), ReadInputFlags(arguments).read.window,
+                                               ReadPriceFlags(arguments), asked, memory.OpenFindings());
+    return output.Present(view, false);  // nothing says what is true now
+  }
   Arguments inputs = arguments;
   inputs.flags.erase("--by");  // to the fleet's flags, it would name a column of the inventory
   Provenance provenance;
   std::optional<diagnose::Evidence> evidence = ReadEvidence(inputs, false, provenance);
   if (!evidence) return 0;
   evidence->wants_postings = true;
-  const diagnose::Diagnosis diagnosis = diagnose::Diagnose(*evidence);
+  const diagnose::Diagnosis diagnosis = memory.Diagnose(*evidence);
   WarnOfModelPrices(evidence->prices, diagnosis.books, provenance);
+  memory.NoteSilences(diagnosis.findings, provenance);
 
-  report::View view = views::UsageView(*evidence, diagnosis, views::GroupingNamed(arguments.Text("--by").value_or("")));
+  views::UsageGroups sums(asked);
+  sums.Add(evidence->records.jobs, diagnosis);
+  report::View view = views::UsageView(sums, diagnosis.books, evidence->prices, diagnosis.findings);
+  std::ranges::copy_if(diagnosis.checks, std::back_inserter(view.checks),
+                       [](const Check& check) { return check.name == "waste"; });
+  memory.TellChanges(view);
   view.provenance.Prepend(provenance);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const bool conclusive = diagnosis.conclusive && diagnosis.books.is_exact && std::ranges::any_of(view.checks, ran);
-  return output.Present(view, !IsStale(arguments, evidence->fleet, view.provenance) && conclusive);
+  const int status = output.Present(view, !IsStale(arguments, evidence->fleet, view.provenance) && conclusive);
+  memory.Commit();
+  return status;
 }
 
 }  // namespace

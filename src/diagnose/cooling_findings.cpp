@@ -65,15 +65,6 @@ Finding HotGpuFinding(const NodeAssessment& node, const GpuAssessment& gpu, doub
   return finding;
 }
 
-Finding CreepFinding(const NodeAssessment& node, const GpuAssessment& gpu) {
-  constexpr double kCreepWarning = 0.1;
-  Finding finding =
-      HeatFinding(Kind::kThermalCreep, node, gpu.device->identity, gpu.creep->resistance_gain >= kCreepWarning);
-  finding.symptom = *gpu.creep;
-  finding.remedy = Remedy::kPlanCleaning;
-  return finding;
-}
-
 Finding HotNodeFinding(const NodeAssessment& node) {
   const HotNode hot{*node.excess_c, node.inlet_excess_c, node.cooling == Rating::kHot};
   Finding finding = HeatFinding(Kind::kHotNode, node, {}, hot.is_sure);
@@ -130,6 +121,14 @@ Check CoolingCheck(Kind kind, const std::vector<Rating>& ratings, std::string_vi
 
 }  // namespace
 
+Finding CreepFinding(const NodeAssessment& node, const GpuIdentity& gpu, const ThermalCreep& creep) {
+  constexpr double kCreepWarning = 0.1;
+  Finding finding = HeatFinding(Kind::kThermalCreep, node, gpu, creep.resistance_gain >= kCreepWarning);
+  finding.symptom = creep;
+  finding.remedy = Remedy::kPlanCleaning;
+  return finding;
+}
+
 std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::vector<Finding>& findings,
                                 FalseAlarms false_alarms) {
   HeatMerger merger(findings);
@@ -144,7 +143,7 @@ std::vector<Check> CheckCooling(const std::vector<NodeAssessment>& nodes, std::v
       if (gpu.cooling == Rating::kHot || (gpu.cooling == Rating::kSuspect && !gpu.creep)) {
         merger.Add(HotGpuFinding(node, gpu, by_chance_c), IsFarFromSlowdown(*gpu.device));
       } else if (gpu.creep) {
-        merger.Add(CreepFinding(node, gpu));
+        merger.Add(CreepFinding(node, gpu.device->identity, *gpu.creep));
       }
     }
   }

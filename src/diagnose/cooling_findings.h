@@ -15,4 +15,6 @@ enum class FalseAlarms { kPerGpu, kPerFleet };
 std::vector<Check> CheckCooling(const std::vector<thermal::NodeAssessment>& nodes, std::vector<Finding>& findings,
                                 FalseAlarms false_alarms);
 
+Finding CreepFinding(const thermal::NodeAssessment& node, const GpuIdentity& gpu, const ThermalCreep& creep);
+
 }  // namespace gputriage::diagnose

@@ -71,6 +71,14 @@ void Address(const ledger::Cluster& cluster, std::optional<Scheduler> scheduler,
   }
 }
 
+void PutCostliestFirst(std::vector<Finding>& findings) {
+  RankFindings(findings);
+  SortFindings(findings, [](const Finding& finding) {
+    return std::tuple(finding.NeedsAction(), finding.severity != Severity::kInfo, finding.cost.value_or(0),
+                      finding.gpu_hours_lost.value_or(0));
+  });
+}
+
 Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& only_runs) {
   Diagnosis diagnosis{.cluster = ledger::Cluster(evidence.fleet, evidence.records)};
   ledger::Cluster& cluster = diagnosis.cluster;
@@ -103,13 +111,10 @@ Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& o
   CheckDrains(evidence, cluster, findings);
   std::ranges::copy(evidence.facts.findings, std::back_inserter(findings));
 
-  diagnosis.books = Book(cluster, evidence.records.jobs,
-                         {evidence.window, evidence.prices, only_runs, evidence.wants_postings}, findings);
-  RankFindings(findings);
-  SortFindings(findings, [](const Finding& finding) {
-    return std::tuple(finding.NeedsAction(), finding.severity != Severity::kInfo, finding.cost.value_or(0),
-                      finding.gpu_hours_lost.value_or(0));
-  });
+  diagnosis.books =
+      Book(cluster, evidence.records.jobs,
+           {evidence.window, evidence.prices, only_runs, evidence.wants_postings, evidence.cuts_of}, findings);
+  PutCostliestFirst(findings);
   Address(cluster, evidence.scheduler, findings);
 
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };

@@ -23,6 +23,9 @@ struct Diagnosis {
 // costs cover only what those held.
 Diagnosis Diagnose(const Evidence& evidence, const std::vector<std::uint32_t>& only_runs = {});
 
+// After those that need action.
+void PutCostliestFirst(std::vector<Finding>& findings);
+
 // Gives each finding its node's name and scheduler, and an id that no other has.
 void Address(const ledger::Cluster& cluster, std::optional<Scheduler> scheduler, std::vector<Finding>& findings);
 

@@ -28,6 +28,7 @@ struct Evidence {
   TimeWindow window;
   ledger::Prices prices;
   bool wants_postings = false;
+  decltype(ledger::BookingOptions::cuts_of) cuts_of;
   std::optional<Scheduler> scheduler;  // unset: each node's own
 
   bool Empty() const { return fleet.empty() && facts.Empty() && traced_jobs.empty() && records.Empty(); }

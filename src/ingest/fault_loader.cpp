@@ -57,8 +57,10 @@ void ReadPart(const InputFile& file, io::Input& input, std::optional<int> year, 
     found.ForEachHost([&](std::string& host) { host = host.empty() ? file.host : Printable(host); });
     parts.inspections[place] = Required(std::move(found), input);
   } else if (format == kKernelLogFormat) {
-    parts.logs[place] = sources::ReadKernelLog(
-        input, {.fallback_host = file.host, .file_time = ModificationTime(file.path), .year = year});
+    parts.logs[place] = sources::ReadKernelLog(input, {.fallback_host = file.host,
+                                                       .file_time = ModificationTime(file.path),
+                                                       .year = year,
+                                                       .fold_s = std::min(file.coalesce_s, FaultOptions().coalesce_s)});
   } else if (format == kJobOutputFormat) {
     parts.outputs[place] = sources::ReadJobOutput(input, ModificationTime(file.path));
   } else if (format == kSacctFormat) {

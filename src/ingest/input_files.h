@@ -8,6 +8,7 @@
 #include "base/input_record.h"
 #include "ingest/formats.h"
 #include "io/temporary_file.h"
+#include "model/records.h"
 #include "telemetry/digest.h"
 
 namespace gputriage::ingest {
@@ -36,6 +37,7 @@ struct InputFile {
   io::ReadOptions options;
   std::shared_ptr<io::TemporaryFile> spool;  // holds what came through a pipe, or a Parquet file as CSV
   bool from_pipe = false;
+  double coalesce_s = FaultOptions().coalesce_s;
   std::shared_ptr<const std::map<std::string, std::string>> other_names;  // of hosts, as their cards have shown
   std::vector<std::string> renamings;                                     // those that this file showed, for the user
   telemetry::Detail detail;

@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/time.h"
+#include "base/time_parser.h"
 #include "io/byte_source.h"
 #include "io/saving_mishaps.h"
 
@@ -153,6 +154,18 @@ double ConfigTable::DurationS(std::string_view key, Range range_s, std::optional
   const auto duration_s = node.is_string() ? ParseDuration(node.as_string()->get()) : std::nullopt;
   if (!duration_s) Fail(key, R"(must be a duration with its unit, in quotes: "90s", "2.5h")");
   return place_->Within(key, node, *duration_s, range_s, "s");
+}
+
+std::optional<TimeNs> ConfigTable::Time(std::string_view key) const {
+  const toml::node* node = place_->Find(key);
+  if (node == nullptr) return std::nullopt;
+  std::ostringstream text;
+  if (node->is_string()) text << node->as_string()->get();
+  if (node->is_date()) text << node->as_date()->get();
+  if (node->is_date_time()) text << node->as_date_time()->get();
+  const std::optional<ParsedTime> time = ParseTime(text.str());
+  if (!time) Fail(key, "must be a date or a time, such as 2026-03-31");
+  return time->ns;
 }
 
 bool ConfigTable::Flag(std::string_view key, std::optional<bool> fallback) const {

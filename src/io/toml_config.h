@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/time.h"
+
 namespace gputriage::io {
 
 // Both ends are allowed.
@@ -28,6 +30,8 @@ class ConfigTable {
   double Number(std::string_view key, Range range, std::optional<double> fallback = {}) const;
   std::int64_t Integer(std::string_view key, Range range, std::optional<std::int64_t> fallback = {}) const;
   double DurationS(std::string_view key, Range range_s, std::optional<double> fallback_s = {}) const;  // "90s"
+  std::optional<TimeNs> Time(
+      std::string_view key) const;  // a date or a time, in quotes or not; UTC unless it has a zone
   bool Flag(std::string_view key, std::optional<bool> fallback = {}) const;
   std::string Text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
   std::string Choice(std::string_view key, const Keys& choices, const std::optional<std::string>& fallback = {}) const;

@@ -29,7 +29,7 @@ struct MachineBooks {
   Tally total;
   GpuTime time;
   std::map<std::uint32_t, RunUsage> runs;
-  std::map<std::tuple<std::string_view, std::optional<std::uint32_t>, std::optional<TimeNs>>, Tally> postings;
+  std::map<std::tuple<std::string_view, std::optional<std::uint32_t>, std::size_t>, Posting> postings;
   std::map<std::size_t, Winnings> winnings;
   std::optional<Interval> outside_losses;
 };
@@ -39,10 +39,11 @@ TimeNs StartOfDay(TimeNs time) { return time - (time % kNsPerDay + kNsPerDay) % 
 class MachineBooker {
  public:
   MachineBooker(const Machine& machine, const Interval& period, std::optional<Interval> recorded,
-                const BookingOptions& options)
+                std::span<const TimeNs> cuts, const BookingOptions& options)
       : machine_(machine),
         period_(period),
         recorded_(recorded),
+        cuts_(cuts),
         options_(options),
         pace_s_(machine.digest != nullptr ? PaceS(machine.Track()) : 0) {}
 
@@ -93,8 +94,14 @@ class MachineBooker {
 
   void Post(const Stretch& stretch, const Tally& tally) {
     const bool is_dated = machine_.slots.Count() == 0 || machine_.HasDatedTelemetry();
-    books_.postings[{model_, HolderOf(stretch), is_dated ? std::optional(StartOfDay(stretch.when.from)) : std::nullopt}]
-        .Add(tally);
+    const auto part = static_cast<std::size_t>(std::ranges::upper_bound(cuts_, stretch.when.from) - cuts_.begin());
+    Posting& posting = books_.postings[{model_, HolderOf(stretch), part}];
+    posting.model = model_;
+    posting.run = HolderOf(stretch);
+    if (is_dated) posting.when = {cuts_[part - 1], cuts_[part]};
+    posting.tally.Add(tally);
+    posting.seen_s += stretch.time.seen_s;
+    posting.metered_s += stretch.time.energy_known_s;
   }
 
   // The first line that fits.
@@ -144,6 +151,7 @@ class MachineBooker {
   const Machine& machine_;
   Interval period_;
   std::optional<Interval> recorded_;  // when the job records would show any job of this machine
+  std::span<const TimeNs> cuts_;      // in order
   const BookingOptions& options_;
   double pace_s_;
   std::string_view model_;
@@ -190,7 +198,17 @@ MachineBooks BookMachine(const Cluster& cluster, const Machine& machine, std::op
   if (recorded) cuts.insert(cuts.end(), {recorded->from, recorded->until});
   for (TimeNs day = StartOfDay(period->from); options.keeps_postings && day < period->until; day += kNsPerDay)
     cuts.push_back(day);
-  MachineBooker booker(machine, *period, recorded, options);
+  if (options.cuts_of) {
+    std::ranges::copy(options.cuts_of(machine.name, *period), std::back_inserter(cuts));
+    // What lies beyond a host's readings may come with a later run's.
+    for (const TimeNs end : machine.HasDatedTelemetry()
+                                ? std::vector{machine.Track().Whole().from, machine.Track().Whole().until}
+                                : std::vector<TimeNs>()) {
+      if (period->Widened(-kNsPerHour / 6).Contains(end)) cuts.push_back(end);
+    }
+  }
+  std::ranges::sort(cuts);
+  MachineBooker booker(machine, *period, recorded, cuts, options);
   std::size_t slot = 0;
   for (const std::vector<Stretch>& stretches : MeasureStretches(machine, whole, cuts, claimants)) {
     booker.StartSlot(slot++);
@@ -230,9 +248,8 @@ Books Book(const Cluster& cluster, const JobTable& jobs, const BookingOptions& o
     const MachineBooks& own = open[place];
     books.total.Add(own.total);
     books.time.Add(own.time);
-    for (const auto& [key, tally] : own.postings)
-      books.postings.push_back(
-          {static_cast<std::uint32_t>(numbers[place]), std::get<0>(key), std::get<1>(key), std::get<2>(key), tally});
+    for (const auto& [key, posting] : own.postings)
+      books.postings.emplace_back(posting).machine = static_cast<std::uint32_t>(numbers[place]);
     if (own.outside_losses)
       books.outside_losses = books.outside_losses.value_or(*own.outside_losses).Spanning(*own.outside_losses);
     for (const auto& [number, part] : own.runs) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct BookingOptions {
   Prices prices;
   std::vector<std::uint32_t> only_runs;  // empty: all time, held or not
   bool keeps_postings = false;
+  // Where a host's postings are to be divided, beside midnight. It may be called on any thread.
+  std::function<std::vector<TimeNs>(const std::string& host, const Interval& period)> cuts_of;
 };
 
 // What one run held, inside --since and --until.
@@ -30,13 +33,15 @@ struct RunUsage {
   std::optional<double> Coverage() const;
 };
 
-// The part of the ledger that has one machine, model, holder and day.
+// The part of the ledger that has one machine, model and holder, in a day or a part of one.
 struct Posting {
   std::uint32_t machine = 0;
   std::string_view model;            // empty where it is unknown
   std::optional<std::uint32_t> run;  // unset: nobody held it, or it cannot be told who
-  std::optional<TimeNs> day;         // its start, in UTC; unset for a log without dates
+  std::optional<Interval> when;      // unset for a log without dates
   Tally tally;
+  double seen_s = 0;     // that has readings
+  double metered_s = 0;  // that has readings of power
 };
 
 // Every GPU-second of one period, booked once.

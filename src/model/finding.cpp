@@ -83,6 +83,8 @@ void Finding::Absorb(Finding part) {
 }
 
 std::string Finding::Id() const {
+  if (const auto* stored = std::get_if<StoredWords>(&symptom); stored != nullptr && !stored->id.empty())
+    return stored->id;
   const std::string suffix = namesakes > 0 ? "/" + std::to_string(namesakes + 1) : "";
   // A slow worker is the problem of the GPU that explains it.
   if (kind == Kind::kSlowWorker && !parts.empty()) return parts.front().Id() + suffix;

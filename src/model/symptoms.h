@@ -207,11 +207,13 @@ struct SlowJob {
   std::optional<double> extrapolated_s;
 };
 
-// As the recording of the test stores it.
-struct LoadTestFailure {
+// As the recording of a load test, or the history, stores a finding.
+struct StoredWords {
   std::string message;
   std::vector<std::string> evidence;
   std::string action;
+  std::string command;
+  std::string id;  // empty: it follows from the finding
 };
 
 // What a job, or several small ones of one owner, did with its GPUs.
@@ -287,7 +289,7 @@ struct SilentDriver {
 
 using Symptom =
     std::variant<Absence, ClockDeficit, Throttling, ThinMargin, FrozenReading, Shortage, LogGaps, ThermalCreep, HotGpu,
-                 HotNode, HotRack, NodeWide, DeviceFault, SlowJob, LoadTestFailure, SilentDriver, Waste, ForgottenDrain,
+                 HotNode, HotRack, NodeWide, DeviceFault, SlowJob, StoredWords, SilentDriver, Waste, ForgottenDrain,
                  Condition, JobFailure, SlowerSteps, PeriodicStalls, FailingJobs>;
 
 }  // namespace gputriage

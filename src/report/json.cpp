@@ -122,6 +122,8 @@ Object Describe(const Finding& finding) {
           {"owner", finding.owner},
           {"gpu_serial", TextOrNull(finding.gpu.serial)},
           {"cost", finding.cost},
+          {"change", finding.change ? Value(Name(*finding.change)) : Value()},
+          {"silence_reason", finding.IsSilenced() ? Value(finding.silence->reason) : Value()},
           {"merged_ids", MergedIds(finding)}};
 }
 

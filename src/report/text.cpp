@@ -28,8 +28,10 @@ void PrintSteps(std::string lead, const std::vector<Step>& steps, Terminal& term
 }
 
 void PrintFinding(const Finding& finding, std::size_t rank, Terminal& terminal) {
-  const std::string label =
-      fmt::format("{:>2}. [{}] ", rank, finding.resolution ? Name(finding.Status()) : Name(finding.severity));
+  const std::string label = fmt::format("{:>2}. [{}{}] ", rank, StandingOf(finding),
+                                        finding.change == Change::kNew        ? ", new"
+                                        : finding.change == Change::kReturned ? ", returned"
+                                                                              : "");
   const FindingWords words = WordsOf(finding);
   // A load test's verdict and a trace's are written without their host.
   const bool lacks_host = !finding.host.empty() &&
@@ -37,7 +39,7 @@ void PrintFinding(const Finding& finding, std::size_t rank, Terminal& terminal) 
                            (std::holds_alternative<SlowJob>(finding.symptom) && finding.remedy == Remedy::kStated));
   terminal.Gap();
   terminal.Wrap(label, lacks_host ? finding.host + ": " + words.message : words.message,
-                finding.resolution ? Ink::kDim : InkOf(finding.severity), Ink::kBold);
+                finding.Status() != State::kActive ? Ink::kDim : InkOf(finding.severity), Ink::kBold);
   for (const std::string& evidence : words.evidence) terminal.Wrap("    - ", evidence, Ink::kDim);
   terminal.Wrap("    When:   ", PeriodOf(finding), Ink::kDim);
   terminal.Wrap("    Jobs:   ", ListSome(finding.job_ids, 8), Ink::kDim);

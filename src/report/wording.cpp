@@ -107,6 +107,10 @@ std::vector<Step> ProseSteps(std::string_view prose) {
   return steps;
 }
 
+std::string_view StandingOf(const Finding& finding) {
+  return finding.Status() == State::kActive ? Name(finding.severity) : Name(finding.Status());
+}
+
 std::vector<Step> AnswerSteps(const View& view) {
   std::vector<Step> steps;
   for (std::size_t i = 1; i < view.answer.size(); ++i) steps.push_back({view.answer[i]});

@@ -19,6 +19,8 @@ std::vector<std::size_t> FilledColumns(const Table& table);
 std::string CostOf(const Finding& finding);
 // "2026-03-01 12:00:00 to 14:30:00 UTC"; empty when unknown.
 std::string PeriodOf(const Finding& finding);
+// The severity of a finding that is active, and else its state.
+std::string_view StandingOf(const Finding& finding);
 // "2 critical, 1 warning", of the findings from `first` on.
 std::string TallySeverities(const std::vector<Finding>& findings, std::size_t first = 0);
 // "frozen_sensor" becomes "frozen sensor".

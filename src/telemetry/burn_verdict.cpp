@@ -154,7 +154,7 @@ Finding Failure(const BurnTest& test, const char* cause, std::string message, co
           .stated_cause = cause,
           .host = test.host,
           .subject = cause,
-          .symptom = LoadTestFailure{.message = std::move(message), .action = action}};
+          .symptom = StoredWords{.message = std::move(message), .action = action}};
 }
 
 void ApplyRule(const Rule& rule, const BurnTest& test, BurnVerdict& verdict) {
@@ -180,7 +180,7 @@ void ApplyRule(const Rule& rule, const BurnTest& test, BurnVerdict& verdict) {
 
 void CheckNode(Finding failure, bool failed, BurnVerdict& verdict) {
   verdict.checks.push_back({failure.stated_cause, failed ? CheckStatus::kFound : CheckStatus::kPassed,
-                            std::get<LoadTestFailure>(failure.symptom).message});
+                            std::get<StoredWords>(failure.symptom).message});
   if (failed) verdict.findings.push_back(std::move(failure));
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "stats/distributions.h"
+#include "thermal/creep.h"
 #include "thermal/node_state.h"
 
 // From a GPU's expected resistance to its excess, and whether that is large, lasting or growing.
@@ -13,8 +14,6 @@ namespace {
 constexpr double kLeastExcessByPeersC = 2;
 constexpr double kLeastExcessByGroupsC = 4;
 constexpr double kLeastExcessInScrapeC = 8;
-constexpr double kLeastCreepDays = 7;
-constexpr double kLeastCreep = 0.06;
 constexpr std::size_t kLeastBlocks = 6;
 
 // How a GPU's log resistance moved from its own mean, beyond what its neighbours' did, in each block that has it.
@@ -60,17 +59,6 @@ double BlockError(const std::vector<double>& moves) {
   const double lag_one =
       std::clamp(stats::Correlation(all.first(all.size() - 1), all.subspan(1)).value_or(0), 0.0, 0.8);
   return stats::StandardDeviation(moves) * std::sqrt((1 + lag_one) / (1 - lag_one) / count);
-}
-
-std::optional<ThermalCreep> FindCreep(const Course& course, double rise_c) {
-  if (course.moves.size() < kLeastBlocks || course.days.back() - course.days.front() < kLeastCreepDays)
-    return std::nullopt;
-  constexpr double kSteadyCorrelation = 0.9;  // one step up in the middle gives 0.87
-  const double r = stats::Correlation(course.days, course.moves).value_or(0);
-  const double days = course.days.back() - course.days.front();
-  const double gain = r * stats::StandardDeviation(course.moves) / stats::StandardDeviation(course.days) * days;
-  if (r < kSteadyCorrelation || gain < kLeastCreep) return std::nullopt;
-  return ThermalCreep{std::expm1(gain), gain * rise_c, days};
 }
 
 // Whether the last quarter of the log is over the limit by itself, for a fault that began part-way.
@@ -124,7 +112,7 @@ void JudgeGpu(const NodeState& node, std::size_t i, GpuAssessment& gpu) {
   // One that draws less than its peers and is no warmer than they are may only have a power sensor that reads low.
   const bool no_warmer = node.RiseC(whole) < std::exp(*expected.log_resistance) * expected.peer_power_w + least_c / 2;
   if (gpu.cooling == Rating::kHot && !recent && no_warmer) gpu.cooling = Rating::kSuspect;
-  gpu.creep = FindCreep(course, predicted_c);
+  gpu.creep = FindCreep(course.days, course.moves, predicted_c);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-gputriage_module(views USES clocks report diagnose simulation)
+gputriage_module(views USES clocks report history simulation)

@@ -30,11 +30,16 @@ std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool 
     return static_cast<std::size_t>(std::ranges::count_if(diagnosis.findings, matches));
   };
   const std::size_t problems = count(&Finding::NeedsAction);
-  const std::size_t critical = count([](const Finding& finding) { return finding.severity == Severity::kCritical; });
-  const std::size_t hints = count([](const Finding& finding) { return finding.severity == Severity::kInfo; });
-  const std::size_t over = diagnosis.findings.size() - problems - hints;
-  const std::string history =
+  const std::size_t critical =
+      count([](const Finding& finding) { return finding.NeedsAction() && finding.severity == Severity::kCritical; });
+  const std::size_t silenced = count(&Finding::IsSilenced);
+  const std::size_t hints =
+      count([](const Finding& finding) { return !finding.IsSilenced() && finding.severity == Severity::kInfo; });
+  const std::size_t over = diagnosis.findings.size() - problems - hints - silenced;
+  std::string history =
       over > 0 ? fmt::format(" {} {} over.", Count(over, "earlier problem"), over == 1 ? "is" : "are") : "";
+  if (silenced > 0)
+    history += fmt::format(" {} {} silenced.", Count(silenced, "known problem"), silenced == 1 ? "is" : "are");
   if (problems > 0) {
     return fmt::format("{} found in {}.{}{}", Count(problems, "problem"), scope,
                        critical > 0 ? fmt::format(" {} {} critical.", critical, critical == 1 ? "is" : "are") : "",
@@ -47,9 +52,10 @@ std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool 
   if (std::ranges::all_of(diagnosis.checks,
                           [](const Check& check) { return check.status == CheckStatus::kNotChecked; }))
     return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
-  const std::string_view verdict = !is_complete ? "Cannot tell whether all is well. No active problem shows in"
-                                   : over > 0   ? "No active problem in"
-                                                : "Nothing wrong found in";
+  const std::string_view verdict = !is_complete   ? "Cannot tell whether all is well. No active problem shows in"
+                                   : silenced > 0 ? "No other problem in"
+                                   : over > 0     ? "No active problem in"
+                                                  : "Nothing wrong found in";
   return fmt::format("{} {}.{}{}", verdict, scope, history,
                      hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
 }
@@ -103,6 +109,13 @@ report::Object FindingRow(const Finding& finding) {
 
 }  // namespace
 
+report::Table FindingsTable(const std::vector<Finding>& findings) {
+  std::vector<report::Object> rows;
+  rows.reserve(findings.size());
+  for (const Finding& finding : findings) rows.push_back(FindingRow(finding));
+  return report::TableOfObjects(FindingRow({}), rows);
+}
+
 report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& diagnosis, bool with_page) {
   const telemetry::RunSummary summary = telemetry::Summarize(evidence.fleet);
   report::View view;
@@ -118,10 +131,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;
 
-  std::vector<report::Object> rows;
-  rows.reserve(diagnosis.findings.size());
-  for (const Finding& finding : diagnosis.findings) rows.push_back(FindingRow(finding));
-  view.csv = report::TableOfObjects(FindingRow({}), rows);
+  view.csv = FindingsTable(diagnosis.findings);
 
   report::Object figures = RunFigures(summary);
   std::erase_if(figures, [](const report::Member& member) { return member.key == "name"; });

@@ -5,6 +5,8 @@
 
 namespace gputriage::views {
 
+report::Table FindingsTable(const std::vector<Finding>& findings);
+
 // Charts are built only `with_page`.
 report::View DiagnoseView(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis, bool with_page);
 

@@ -94,8 +94,7 @@ void Mark(report::LineChart& chart, std::vector<report::ChartMark> marks) {
 report::Table FindingTable(const Findings& findings) {
   report::Table table{.columns = {{"Where"}, {"Severity"}, {"Finding"}, {"Job"}}};
   for (const Finding* finding : findings) {
-    table.rows.push_back({report::TextOrNull(report::PlaceOf(*finding)),
-                          finding->resolution ? Name(finding->Status()) : Name(finding->severity),
+    table.rows.push_back({report::TextOrNull(report::PlaceOf(*finding)), report::StandingOf(*finding),
                           report::WordsOf(*finding).message,
                           finding->job_ids.empty() ? report::Value() : report::Value(finding->job_ids.front())});
   }

@@ -45,7 +45,9 @@ struct Loss {
   }
 };
 
-bool Counts(const Finding& finding) { return finding.severity != Severity::kInfo && finding.gpu_hours_lost; }
+bool Counts(const Finding& finding) {
+  return (finding.severity != Severity::kInfo || finding.IsSilenced()) && finding.gpu_hours_lost;
+}
 
 struct Losses {
   Loss total;

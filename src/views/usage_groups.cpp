@@ -11,12 +11,15 @@
 namespace gputriage::views {
 namespace {
 
-template <typename Namer>
-std::vector<UsageGroup> SumPostings(const ledger::Books& books, bool largest_first, Namer name_of) {
-  std::map<std::string, ledger::Tally> sums;
-  for (const ledger::Posting& posting : books.postings) {
-    if (posting.tally.TotalS() > 0) sums[name_of(posting)].Add(posting.tally);
-  }
+std::string OwnerName(const Allocation* job) {
+  if (job == nullptr) return "";
+  if (!job->name_space.empty()) return "namespace " + job->name_space;
+  if (job->scheduler == Scheduler::kKubernetes) return "pod " + job->id;
+  return job->user.empty() ? "job " + job->id : job->user;
+}
+
+template <typename Sums>
+std::vector<UsageGroup> InOrder(const Sums& sums, bool largest_first) {
   std::vector<UsageGroup> groups;
   groups.reserve(sums.size());
   for (const auto& [name, tally] : sums) groups.push_back({name, tally});
@@ -38,63 +41,45 @@ std::optional<Grouping> GroupingNamed(std::string_view name) {
   return static_cast<Grouping>(found - kGroupingNames.begin());
 }
 
-std::vector<UsageGroup> UsageGroups::By(Grouping by) const {
-  return SumPostings(diagnosis_.books, by != Grouping::kDay,
-                     [&](const ledger::Posting& posting) { return NameOf(posting, by); });
-}
-
-std::vector<UsageGroup> UsageGroups::ByOwner() const {
-  return SumPostings(diagnosis_.books, true, [&](const ledger::Posting& posting) -> std::string {
-    const Allocation* job = HolderOf(posting);
-    if (job == nullptr) return "";
-    if (!job->name_space.empty()) return "namespace " + job->name_space;
-    if (job->scheduler == Scheduler::kKubernetes) return "pod " + job->id;
-    return job->user.empty() ? "job " + job->id : job->user;
-  });
-}
-
-Grouping UsageGroups::DefaultGrouping() const {
-  const auto has_user = [&](const ledger::Posting& posting) { return !NameOf(posting, Grouping::kUser).empty(); };
-  if (std::ranges::any_of(diagnosis_.books.postings, has_user)) return Grouping::kUser;
-  return HeldS(Scheduler::kKubernetes) > 0 && HeldS(Scheduler::kSlurm) == 0 ? Grouping::kNamespace : Grouping::kNode;
-}
-
-double UsageGroups::HeldS(Scheduler scheduler) const {
-  double held_s = 0;
-  for (const ledger::Posting& posting : diagnosis_.books.postings) {
-    if (const Allocation* job = HolderOf(posting); job != nullptr && job->scheduler == scheduler)
-      held_s += posting.tally.TotalS();
-  }
-  return held_s;
-}
-
-const Allocation* UsageGroups::HolderOf(const ledger::Posting& posting) const {
-  return posting.run ? &jobs_.jobs[*posting.run] : nullptr;
-}
-
-std::string UsageGroups::NameOf(const ledger::Posting& posting, Grouping by) const {
+void UsageGroups::Add(std::string_view host, std::string_view model, const Allocation* job,
+                      std::optional<Interval> when, const ledger::Tally& tally) {
   constexpr std::size_t kDateSize = 10;
-  const Allocation* job = HolderOf(posting);
-  const bool is_slurm_job = job != nullptr && job->scheduler == Scheduler::kSlurm;
-  switch (by) {
-    case Grouping::kAccount:
-      return is_slurm_job ? job->account : "";
-    case Grouping::kUser:
-      return is_slurm_job ? job->user : "";
-    case Grouping::kPartition:
-      return is_slurm_job ? job->partition : "";
-    case Grouping::kNamespace:
-      return job != nullptr ? job->name_space : "";
-    case Grouping::kJob:
-      return job != nullptr ? job->id : "";
-    case Grouping::kNode:
-      return diagnosis_.cluster.machines[posting.machine].name;
-    case Grouping::kModel:
-      return std::string(posting.model);
-    case Grouping::kDay:
-      return posting.day ? FormatIsoTime(*posting.day).substr(0, kDateSize) : "";
-  }
-  return "";
+  if (tally.TotalS() <= 0) return;
+  static const Allocation nobody;
+  const Allocation& holder = job != nullptr ? *job : nobody;
+  const Allocation& in_slurm = holder.scheduler == Scheduler::kSlurm ? holder : nobody;
+  const std::string day = when ? FormatIsoTime(when->from).substr(0, kDateSize) : "";
+  // In the order of Grouping.
+  const std::array<std::string_view, kGroupingNames.size()> names = {in_slurm.account,
+                                                                     in_slurm.user,
+                                                                     in_slurm.partition,
+                                                                     holder.name_space,
+                                                                     asked_ == Grouping::kJob ? holder.id : nobody.id,
+                                                                     host,
+                                                                     model,
+                                                                     day};
+  for (std::size_t by = 0; by < names.size(); ++by) sums_[by][std::string(names[by])].Add(tally);
+  by_owner_[OwnerName(job)].Add(tally);
+  if (job != nullptr) held_s_.at(static_cast<std::size_t>(job->scheduler)) += tally.TotalS();
+}
+
+void UsageGroups::Add(const JobTable& jobs, const diagnose::Diagnosis& diagnosis) {
+  for (const ledger::Posting& posting : diagnosis.books.postings)
+    Add(diagnosis.cluster.machines[posting.machine].name, posting.model,
+        posting.run ? &jobs.jobs[*posting.run] : nullptr, posting.when, posting.tally);
+}
+
+std::vector<UsageGroup> UsageGroups::By(Grouping by) const {
+  return InOrder(sums_.at(static_cast<std::size_t>(by)), by != Grouping::kDay);
+}
+
+std::vector<UsageGroup> UsageGroups::ByOwner() const { return InOrder(by_owner_, true); }
+
+Grouping UsageGroups::Chosen() const {
+  if (asked_) return *asked_;
+  const Sums& users = sums_[static_cast<std::size_t>(Grouping::kUser)];
+  if (users.size() > users.count("")) return Grouping::kUser;
+  return HeldS(Scheduler::kKubernetes) > 0 && HeldS(Scheduler::kSlurm) == 0 ? Grouping::kNamespace : Grouping::kNode;
 }
 
 }  // namespace gputriage::views

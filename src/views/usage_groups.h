@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,25 +25,33 @@ struct UsageGroup {
   ledger::Tally tally;
 };
 
-// Sums of the ledger's postings. Each list adds up to the whole. It starts with the largest group, or the first day,
-// and ends with the nameless one.
+// Sums of a ledger. Each list adds up to the whole. It starts with the largest group, or the first day, and ends with
+// the nameless one.
 class UsageGroups {
  public:
-  UsageGroups(const JobTable& jobs, const diagnose::Diagnosis& diagnosis) : jobs_(jobs), diagnosis_(diagnosis) {}
+  // Jobs are many, so they are summed only where asked for.
+  explicit UsageGroups(std::optional<Grouping> asked) : asked_(asked) {}
+
+  // `job` is null for time with no known holder.
+  void Add(std::string_view host, std::string_view model, const Allocation* job, std::optional<Interval> when,
+           const ledger::Tally& tally);
+  void Add(const JobTable& jobs, const diagnose::Diagnosis& diagnosis);
 
   std::vector<UsageGroup> By(Grouping by) const;
   // By whoever can be asked about it: a job's user, a pod's namespace, or else the job itself.
   std::vector<UsageGroup> ByOwner() const;
-  Grouping DefaultGrouping() const;
+  // The one that was asked for, or else one that follows from who held the GPUs.
+  Grouping Chosen() const;
   // What the jobs or pods of one scheduler held.
-  double HeldS(Scheduler scheduler) const;
+  double HeldS(Scheduler scheduler) const { return held_s_.at(static_cast<std::size_t>(scheduler)); }
 
  private:
-  const Allocation* HolderOf(const ledger::Posting& posting) const;
-  std::string NameOf(const ledger::Posting& posting, Grouping by) const;
+  using Sums = std::map<std::string, ledger::Tally, std::less<>>;
 
-  const JobTable& jobs_;
-  const diagnose::Diagnosis& diagnosis_;
+  std::optional<Grouping> asked_;
+  std::array<Sums, kGroupingNames.size()> sums_;
+  Sums by_owner_;
+  std::array<double, 2> held_s_{};
 };
 
 }  // namespace gputriage::views

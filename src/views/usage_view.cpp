@@ -121,28 +121,23 @@ std::string OtherProblemsSentence(const std::vector<Finding>& findings) {
   const auto count = static_cast<std::size_t>(std::ranges::count_if(
       findings, [](const Finding& finding) { return finding.NeedsAction() && !IsWasteFinding(finding); }));
   if (count == 0) return "";
-  return fmt::format("Only waste is listed here. gputriage diagnose also finds {} in these logs.",
-                     Count(count, "other problem"));
+  return fmt::format("Only waste is listed here. gputriage diagnose also finds {}.", Count(count, "other problem"));
 }
 
 }  // namespace
 
-report::View UsageView(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis,
-                       std::optional<Grouping> asked) {
-  const ledger::Books& books = diagnosis.books;
-  const UsageGroups sums(evidence.records.jobs, diagnosis);
-  const Grouping by = asked ? *asked : sums.DefaultGrouping();
+report::View UsageView(const UsageGroups& sums, const ledger::Books& books, const ledger::Prices& prices,
+                       const std::vector<Finding>& findings) {
+  const Grouping by = sums.Chosen();
   const std::vector<UsageGroup> groups = sums.By(by);
-  const UsageLayout layout(books, evidence.prices);
+  const UsageLayout layout(books, prices);
 
-  report::View view{.command = "usage", .title = "GPU usage", .answer = UsageSentences(sums, books, evidence.prices)};
-  view.answer.push_back(OtherProblemsSentence(diagnosis.findings));
+  report::View view{.command = "usage", .title = "GPU usage", .answer = UsageSentences(sums, books, prices)};
+  view.answer.push_back(OtherProblemsSentence(findings));
   std::erase(view.answer, "");
-  std::ranges::copy_if(diagnosis.findings, std::back_inserter(view.findings), IsWasteFinding);
-  std::ranges::copy_if(diagnosis.checks, std::back_inserter(view.checks),
-                       [](const Check& check) { return check.name == "waste"; });
+  std::ranges::copy_if(findings, std::back_inserter(view.findings), IsWasteFinding);
   view.csv = layout.Csv(groups);
-  view.data.push_back({"ledger", LedgerFigures(books, evidence.prices)});
+  view.data.push_back({"ledger", LedgerFigures(books, prices)});
   view.data.push_back({"by", GroupingName(by)});
   view.data.push_back(
       {"groups", report::ArrayOf(groups, [&](const UsageGroup& group) { return layout.Figures(group); })});

@@ -7,8 +7,8 @@
 
 namespace gputriage::views {
 
-// The books must have their postings. Without `asked`, the grouping follows from who held the GPUs.
-report::View UsageView(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis,
-                       std::optional<Grouping> asked);
+// Of the findings, it lists only the waste.
+report::View UsageView(const UsageGroups& sums, const ledger::Books& books, const ledger::Prices& prices,
+                       const std::vector<Finding>& findings);
 
 }  // namespace gputriage::views

@@ -34,6 +34,13 @@ FILES = {
     "requests.csv": inputs.requests(),
     "site.toml": "[current]\ninstances = 2\ngpus_per_instance = 4\nmetered_kwh = 0.1\n",
     "switch.log": "2026-03-01T10:00:00Z node01 kernel: nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal\n",
+    "silence.toml": '[[silence]]\nkind = "gpu_fault"\nreason = "known"\n',
+    "killer.log": "2026-03-01T10:00:00Z n1 kernel: NVRM: Xid (PCI:0000:18:00): 79, GPU has fallen off the bus.\n"
+                  "2026-03-01T11:00:00Z n1 kernel: Linux version 6.8.0\n",
+    "killed.txt": "JobID|State|Start|End|NodeList|AllocTRES\n"
+                  "7|FAILED|2026-03-01T09:00:00|2026-03-01T10:00:05|n1|gres/gpu=1\n",
+    "killer.csv": "time,host,gpu,uuid,serial,name,pci.bus_id,temp_c,remapped_rows.failure\n"
+                  "2026-03-01T09:00:00Z,n1,0,GPU-1a2b3c4d-0000-4000-8000-000000000001,1650001,H100,0000:18:00.0,50,0\n",
     # These have no dates, no identities, one reading or one row.
     "power.csv": "gpu,power_w\n0,100\n",
     "temperature.csv": "gpu,temp_c\n0,50\n1,60\n",
@@ -48,6 +55,11 @@ FILES = {
 RICH = [
     "demo --out cluster",
     "diagnose cluster --price-per-gpu-hour 2 --price-per-kwh 0.1",
+    "diagnose cluster --history history.db",
+    "diagnose cluster --history history.db --silence silence.toml",
+    "usage cluster --history history.db",
+    "usage --history history.db --price-per-gpu-hour 2",
+    "diagnose killer.log killed.txt killer.csv --gpu n1:0",
     "diagnose cluster --job 4103",
     "diagnose cluster --job 3075",
     "usage cluster --price-per-gpu-hour H100=2 --price-per-kwh 0.1",
@@ -67,6 +79,7 @@ RICH = [
 ]
 SPARSE = [
     "diagnose power.csv",
+    "diagnose dmesg.txt --gpu dmesg:0000:18:00",
     "diagnose timeless.txt jobs.txt --job 7",
     "usage power.csv",
     "usage cluster/slurm --by day",

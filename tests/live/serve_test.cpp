@@ -184,6 +184,7 @@ TEST(DriverFindings, ALostGpuHasOneFindingOfHardwareThatIsCurrent) {
                                    .last_seen = At(0),
                                    .symptom = symptom}};
     AddDriverFindings(state, false, At(100), findings);
+    LowerWhatNeedsNoAction(findings);
     EXPECT_EQ(findings.back().cause, Cause::kHardware);
     EXPECT_EQ(findings.back().last_seen, At(99));
     return findings.size();

@@ -21,7 +21,7 @@ Finding Throttled() {
           .gpu = {.index = 3},
           .first_seen = kNoon,
           .last_seen = kNoon + 5400 * kNsPerSecond,
-          .symptom = LoadTestFailure{"Throttled by heat.", {"It reached 91 °C."}},
+          .symptom = StoredWords{"Throttled by heat.", {"It reached 91 °C."}},
           .remedy = Remedy::kResetGpu,
           .node = "gpu07",
           .gpu_hours_lost = 12.54};
@@ -147,7 +147,7 @@ TEST(Text, HasEscapeCodesOnlyOfItsOwn) {
   const std::string raw = "a\033[2Jb";
   const View view{.answer = {raw},
                   .do_first = {{raw, true}},
-                  .findings = {{.host = raw, .job_ids = {raw}, .symptom = LoadTestFailure{raw, {raw}, raw}}},
+                  .findings = {{.host = raw, .job_ids = {raw}, .symptom = StoredWords{raw, {raw}, raw}}},
                   .checks = {{raw, CheckStatus::kNotChecked, raw, raw}},
                   .sections = {{.title = raw, .blocks = {Paragraph{raw}, Table{{{raw}}, {{raw}}}}}},
                   .provenance = {.assumptions = {raw}}};

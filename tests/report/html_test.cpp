@@ -161,7 +161,7 @@ TEST(Page, StaysSmallWhenEveryPartIsHugeAndSaysWhatIsMissing) {
   const std::string text(1000, '<');  // the character that takes most room
   const std::vector many(200, text);
   View view{.title = text, .answer = many, .provenance = {std::vector(200, InputRecord{text}), many, many}};
-  view.findings.assign(500, {.host = text, .symptom = LoadTestFailure{text, {text}, text}});
+  view.findings.assign(500, {.host = text, .symptom = StoredWords{text, {text}, text}});
   view.checks.assign(200, {text, CheckStatus::kNotChecked, text, text});
   view.sections.assign(3000, {.title = "host", .blocks = {Paragraph{text}}, .group = "Host"});
   view.sections.push_back({.title = "table", .blocks = {Table{{{"a"}}, std::vector(5000, Array{text})}}});

@@ -17,6 +17,16 @@ struct FaultyDevice {
   bool is_repeat_offender = false;
 };
 
+// An error that needs no action is no reason to replace a part, unless it is a sign of decaying memory.
+bool CountsAgainstCard(const Incident& incident);
+
+struct OffenderTest {
+  double chance = 1;
+  bool is_offender = false;
+};
+// Of a card that had `own` of a fleet's `total` such incidents.
+OffenderTest TestOffender(std::uint64_t own, std::uint64_t total, std::size_t fleet_gpus);
+
 // Most incidents first.
 std::vector<FaultyDevice> FindFaultyDevices(const std::vector<Incident>& incidents, const KernelLog& log,
                                             const Observation& observation);

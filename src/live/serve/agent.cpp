@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "diagnose/silences.h"
 #include "io/environment.h"
 #include "live/serve/driver_findings.h"
 #include "live/serve/error_window.h"
@@ -221,6 +222,16 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     return false;
   }
 
+  // A file that is being edited must not wake anyone, so its last good entries stand.
+  void Silence(NodeAnalysis& analysis) {
+    try {
+      if (options_.silence_file) silences_ = diagnose::ReadSilences(*options_.silence_file);
+    } catch (const Error& error) {
+      analysis.warnings.push_back(fmt::format("The earlier silences still apply. {}", error.what()));
+    }
+    ApplySilences(silences_, io::WallTime(), silenced_, analysis.diagnosis.findings);
+  }
+
   void Analyse() {
     const auto analysis = std::make_shared<NodeAnalysis>();
     Gather(*analysis);
@@ -231,6 +242,8 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     const NodeState state = State();
     if (evidence.fleet.empty() && !DriverIsLate(state)) return;  // too early to call anything healthy
     AddDriverFindings(state, DriverIsLate(state), io::WallTime(), analysis->diagnosis.findings);
+    Silence(*analysis);
+    LowerWhatNeedsNoAction(analysis->diagnosis.findings);
     const std::lock_guard lock(mutex_);
     latest_.analysis = analysis;
     analysed_ = Steady::now();
@@ -252,6 +265,8 @@ class Agent::Watch : public std::enable_shared_from_this<Watch> {
     }
   }
 
+  std::vector<diagnose::SilenceRule> silences_;
+  diagnose::SilenceMemory silenced_;
   const AgentOptions options_;
   const std::string host_;
   const TimeNs started_uptime_ = Uptime();

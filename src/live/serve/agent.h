@@ -13,8 +13,9 @@ struct AgentOptions {
   std::string host;  // empty: the machine's own name
   double interval_s = 1;
   double window_s = kSecondsPerHour;
-  std::optional<std::string> kernel_log;  // unset: /dev/kmsg if it may be read, else NVML's Xid events
-  std::shared_ptr<devices::Bmc> bmc;      // may be null
+  std::optional<std::string> kernel_log;    // unset: /dev/kmsg if it may be read, else NVML's Xid events
+  std::optional<std::string> silence_file;  // read again for each analysis
+  std::shared_ptr<devices::Bmc> bmc;        // may be null
   std::function<void(const std::string& warning)> on_warning;  // on any thread
 };
 

@@ -50,8 +50,10 @@ void AddDriverFindings(const NodeState& state, bool driver_is_late, TimeNs now, 
   for (std::size_t i = 0; i < state.readings.size(); ++i) {
     if (state.readings[i].lost) AddLostGpu(state.host, state.gpus[i], last_reading, findings);
   }
-  // Health checks select by severity, and must not drain a node for what is over.
-  for (Finding& finding : findings) finding.severity = finding.resolution ? Severity::kInfo : finding.severity;
+}
+
+void LowerWhatNeedsNoAction(std::vector<Finding>& findings) {
+  for (Finding& finding : findings) finding.severity = finding.NeedsAction() ? finding.severity : Severity::kInfo;
   SortFindings(findings, [](const Finding& finding) { return finding.severity; });
 }
 

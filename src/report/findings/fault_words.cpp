@@ -162,7 +162,7 @@ FindingWords Tell(const Finding& finding, const LogGaps& gaps) {
   return words;
 }
 
-FindingWords Tell(const Finding& /*finding*/, const LoadTestFailure& failure) {
+FindingWords Tell(const Finding& /*finding*/, const StoredWords& failure) {
   return {failure.message, failure.evidence};
 }
 

@@ -219,7 +219,7 @@ std::string AdviceToOwner(const Finding& finding, const Waste& waste) {
 
 std::string StatedAdvice(const Finding& finding) {
   if (const auto* waste = std::get_if<Waste>(&finding.symptom)) return AdviceToOwner(finding, *waste);
-  if (const auto* failure = std::get_if<LoadTestFailure>(&finding.symptom)) return failure->action;
+  if (const auto* failure = std::get_if<StoredWords>(&finding.symptom)) return failure->action;
   if (const auto* failure = std::get_if<JobFailure>(&finding.symptom))
     return failure->is_killed_by_fault || !finding.coinciding.empty()
                ? "Run it again. The node's own finding says what to do with the node."
@@ -247,6 +247,8 @@ std::vector<Step> ActionOf(const Finding& finding) {
   std::vector<Step> steps = {{words == kRemedies.end() ? StatedAdvice(finding) : std::string(words->advice)}};
   if (words != kRemedies.end() && words->command != nullptr)
     steps.push_back({words->command(finding, words->argument), true, words->command == Drain});
+  if (const auto* stored = std::get_if<StoredWords>(&finding.symptom); stored != nullptr && words == kRemedies.end())
+    steps.push_back({stored->command, true});
   std::erase_if(steps, [](const Step& step) { return step.text.empty(); });
   return steps;
 }

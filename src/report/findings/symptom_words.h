@@ -21,7 +21,7 @@ FindingWords Tell(const Finding& finding, const Absence& absence);
 FindingWords Tell(const Finding& finding, const Shortage& shortage);
 FindingWords Tell(const Finding& finding, const LogGaps& gaps);
 FindingWords Tell(const Finding& finding, const DeviceFault& fault);
-FindingWords Tell(const Finding& finding, const LoadTestFailure& failure);
+FindingWords Tell(const Finding& finding, const StoredWords& failure);
 FindingWords Tell(const Finding& finding, const SilentDriver& driver);
 FindingWords Tell(const Finding& finding, const Waste& waste);
 FindingWords Tell(const Finding& finding, const ForgottenDrain& drain);

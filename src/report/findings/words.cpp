@@ -74,6 +74,14 @@ FindingWords WordsOf(const Finding& finding) {
     words.evidence.push_back(fmt::format("At that time, on {}: {}", other.host, TellSymptom(other).message));
   AddParts(finding, words.evidence);
   AddCostNotes(finding, words.evidence);
+  if (finding.silence) {
+    const Silence& silence = *finding.silence;
+    words.evidence.insert(
+        words.evidence.begin(),
+        fmt::format("{}{}: {}", silence.is_outgrown ? "It has grown worse since it was silenced" : "It is silenced",
+                    silence.until && !silence.is_outgrown ? " until " + ToTheSecond(*silence.until) : "",
+                    Quotation(silence.reason)));
+  }
   if (finding.resolution)
     words.evidence.insert(words.evidence.begin(), kResolutions.at(static_cast<std::size_t>(*finding.resolution)));
   return words;

@@ -50,16 +50,11 @@ Array JobLabels(const std::vector<std::string>& ids) {
 
 Object EncodeFinding(const Finding& finding) {
   const FindingWords words = WordsOf(finding);
-  return {{"severity", finding.resolution ? Name(finding.Status()) : Name(finding.severity)},
-          {"kind", Label(Spaced(Name(finding.kind)))},
-          {"place", Label(PlaceOf(finding))},
-          {"host", Label(finding.host)},
-          {"message", Prose(words.message)},
-          {"evidence", Sentences(words.evidence, kListBytes / 4)},
-          {"period", PeriodOf(finding)},
-          {"jobs", JobLabels(finding.job_ids)},
-          {"cost", CostOf(finding)},
-          {"action", EncodeSteps(ActionOf(finding))}};
+  return {{"severity", StandingOf(finding)},  {"kind", Label(Spaced(Name(finding.kind)))},
+          {"place", Label(PlaceOf(finding))}, {"host", Label(finding.host)},
+          {"message", Prose(words.message)},  {"evidence", Sentences(words.evidence, kListBytes / 4)},
+          {"period", PeriodOf(finding)},      {"jobs", JobLabels(finding.job_ids)},
+          {"cost", CostOf(finding)},          {"action", EncodeSteps(ActionOf(finding))}};
 }
 
 Object EncodeCheck(const Check& check) {
@@ -84,7 +79,7 @@ Object CountBySeverity(const std::vector<Finding>& findings) {
   Object counts;
   for (const Severity severity : {Severity::kCritical, Severity::kWarning, Severity::kInfo}) {
     const auto matches = [severity](const Finding& finding) {
-      return finding.severity == severity && !finding.resolution;
+      return finding.severity == severity && finding.Status() == State::kActive;
     };
     counts.push_back({std::string(Name(severity)), std::count_if(findings.begin(), findings.end(), matches)});
   }

@@ -31,6 +31,7 @@ struct Candidate {
   Sighting* sighting = nullptr;
   TimeNs earliest = 0;  // a line that sums repeats reaches back to the line before
   std::uint32_t unmatched = 0;
+  TimeNs earliest_uptime = 0;
 };
 using Candidates = std::vector<Candidate*>;
 
@@ -85,7 +86,10 @@ class Matcher {
       std::vector<Candidate>& source = sources[SourceOf(*sighting)];
       const Event& message = sighting->message;
       const bool reaches_back = message.count > 1 && !source.empty();
-      source.push_back({sighting, reaches_back ? source.back().sighting->message.time : message.time, message.count});
+      const Sighting& start = reaches_back ? *source.back().sighting : *sighting;
+      const TimeNs uptime = sighting->fingerprint.uptime;
+      source.push_back({sighting, start.message.time, message.count,
+                        HasUptime(start) ? std::min(start.fingerprint.uptime, uptime) : uptime});
     }
     std::vector<std::vector<Candidate>*> earlier;
     for (auto& [id, source] : sources) {
@@ -155,8 +159,8 @@ class Matcher {
       return open;
     };
     PairOff(ordered(kept), ordered(copies), [&](const Candidate& a, const Candidate& b) {
-      if (uptime(&a) == uptime(&b)) return 0;
-      return uptime(&a) < uptime(&b) ? -1 : 1;
+      if (uptime(&a) < b.earliest_uptime) return -1;
+      return uptime(&b) < a.earliest_uptime ? 1 : 0;
     });
   }
 

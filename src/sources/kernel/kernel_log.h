@@ -15,6 +15,7 @@ struct KernelLogContext {
   std::string fallback_host;  // for lines that name none
   TimeNs file_time = 0;       // no line without a year is taken to be later than this
   std::optional<int> year;    // of the first line, where lines have none
+  double fold_s = 0;          // repeats of a line within this long are kept as one event, with their count
 };
 
 // True for dmesg, kmsg, syslog and journal text, even without an error in it, and for pasted driver messages.

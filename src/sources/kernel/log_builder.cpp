@@ -259,6 +259,35 @@ void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Mome
       .drifts = entry.prefix.from_dmesg,
       .misdated = moment.misdated};
   host.repeatable = {message, fingerprint};
+  KeepOrFold(history, message, fingerprint);
+}
+
+// A storm's first line stays, and the events after it are never further apart than `fold_s`, so its errors are the
+// same.
+void LogBuilder::KeepOrFold(CodeHistory& history, const Event& message, const Fingerprint& fingerprint) {
+  const bool is_plain = message.clock == LogClock::kUtc && !fingerprint.quoted && !fingerprint.misdated &&
+                        !fingerprint.drifts && input_.Options().window.Contains(message.time);
+  auto repeats = std::ranges::find(history.repeats, fingerprint.text_hash, &Repeats::text_hash);
+  if (!is_plain || message.count > 1) {
+    history.repeats.clear();
+  } else if (repeats == history.repeats.end()) {
+    if (history.repeats.size() == kTextsPerCode) history.repeats.erase(history.repeats.begin());
+    history.repeats.push_back({fingerprint.text_hash, log_.messages.size()});
+  } else {
+    Event& last = log_.messages[repeats->last];
+    Fingerprint& last_print = log_.fingerprints[repeats->last];
+    const bool follows =
+        message.time >= last.time && fingerprint.pass == last_print.pass && fingerprint.uptime >= last_print.uptime;
+    if (follows && repeats->time_before_last &&
+        message.time - *repeats->time_before_last < FromSeconds(context_.fold_s)) {
+      last.time = message.time;
+      ++last.count;
+      last_print = fingerprint;
+      return;
+    }
+    repeats->time_before_last = follows ? std::optional(last.time) : std::nullopt;
+    repeats->last = log_.messages.size();
+  }
   Keep(message, fingerprint);
 }
 

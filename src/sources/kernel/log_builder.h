@@ -35,7 +35,14 @@ class LogBuilder {
     TimeNs time = 0;
     bool misdated = false;
   };
+  // The latest events of one text.
+  struct Repeats {
+    std::uint32_t text_hash = 0;
+    std::size_t last = 0;  // among the messages
+    std::optional<TimeNs> time_before_last;
+  };
   struct CodeHistory {
+    std::vector<Repeats> repeats;
     std::vector<std::uint32_t> texts;
     bool before_window = false;
   };
@@ -95,6 +102,7 @@ class LogBuilder {
   void AddError(Host& host, Address& address, const Entry& entry, Moment moment);
   void AddRepeat(Host& host, const Entry& entry, Moment moment, const ScannedBlock& block);
   void Keep(const Event& message, const Fingerprint& fingerprint);
+  void KeepOrFold(CodeHistory& history, const Event& message, const Fingerprint& fingerprint);
   std::uint32_t TextNumber(CodeHistory& history, std::string_view text);
   void NoteDamage(std::string_view reason, const Entry& entry, const ScannedBlock& block);
   void FinishHost(Host& host);

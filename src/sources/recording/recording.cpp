@@ -31,7 +31,7 @@ GpuIdentity ReadGpu(JsonValue object) {
 }
 
 Finding ReadFinding(JsonValue object, const std::string& host) {
-  LoadTestFailure failure{.message = Text(object.Member("message")), .action = Text(object.Member("action"))};
+  StoredWords failure{.message = Text(object.Member("message")), .action = Text(object.Member("action"))};
   object.Member("evidence").ForEachItem([&](JsonValue line) { failure.evidence.push_back(Text(line)); });
   Finding finding{.kind = Kind::kBurnFailed,
                   .stated_cause = Text(object.Member("cause")),

@@ -1,0 +1,79 @@
+#include "cli/site_memory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "history/changes.h"
+#include "io/environment.h"
+#include "views/changes_view.h"
+
+namespace gputriage::cli {
+
+FlagGroup SiteMemoryFlags() {
+  return {
+      "From run to run",
+      {{"--history", takes::InputPath(),
+        "Keep findings, cards and the daily ledger in this SQLite file, and say what changed.", Use::kReplacesOperands},
+       {"--silence", takes::InputPath(), "A TOML file of known problems. They keep their cost, and need no action."}}};
+}
+
+SiteMemory::SiteMemory(const Arguments& arguments, bool follows_only_waste)
+    : options_{.now = io::WallTime(), .follows_only_waste = follows_only_waste},
+      is_all_there_is_(arguments.operands.empty() && !arguments.Has("--prometheus")),
+      path_(arguments.Text("--history")) {
+  if (path_ == "" || path_ == "-") throw UsageError("--history needs the name of a file.");
+  for (const std::string flag : {"--job", "--shard"}) {
+    if (path_ && arguments.Has(flag))
+      throw UsageError(flag + " covers only a part of the ledger, so it cannot go with --history.");
+  }
+  if (const auto path = arguments.Text("--silence")) options_.silences = diagnose::ReadSilences(*path);
+}
+
+history::Database& SiteMemory::History() {
+  if (!history_)
+    history_ = history::OpenHistory(path_.value(), is_all_there_is_ ? history::Access::kRead : history::Access::kWrite);
+  return *history_;
+}
+
+void SiteMemory::Silence(std::vector<Finding>& findings) const {
+  if (options_.silences.empty()) return;
+  diagnose::SilenceMemory none;
+  ApplySilences(options_.silences, options_.now, none, findings);
+  diagnose::PutCostliestFirst(findings);
+}
+
+diagnose::Diagnosis SiteMemory::Diagnose(diagnose::Evidence& evidence, const std::vector<std::uint32_t>& only_runs) {
+  if (path_) return DiagnoseAndStore(History(), evidence, options_, report_);
+  diagnose::Diagnosis diagnosis = diagnose::Diagnose(evidence, only_runs);
+  Silence(diagnosis.findings);
+  return diagnosis;
+}
+
+std::vector<Finding> SiteMemory::OpenFindings() {
+  std::vector<Finding> findings = history::OpenFindings(History());
+  Silence(findings);
+  return findings;
+}
+
+void SiteMemory::NoteSilences(const std::vector<Finding>& findings, Provenance& provenance) const {
+  for (const diagnose::SilenceRule& rule : options_.silences) {
+    const auto is_heard = [&](const Finding& finding) {
+      return finding.NeedsAction() && rule.Names(finding, finding.Id());
+    };
+    if (rule.until && *rule.until <= options_.now && std::ranges::any_of(findings, is_heard))
+      provenance.warnings.push_back(
+          fmt::format("The silence {} ran out at {}.", Quoted(rule.reason), FormatIsoTime(*rule.until)));
+  }
+}
+
+void SiteMemory::TellChanges(report::View& view) const {
+  if (path_) views::TellChanges(report_, view);
+}
+
+void SiteMemory::Commit() {
+  if (history_) history::Commit(*history_);
+}
+
+}  // namespace gputriage::cli

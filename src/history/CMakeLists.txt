@@ -1,0 +1,3 @@
+find_package(SQLite3 REQUIRED)
+
+gputriage_module(history USES diagnose report LINKS SQLite::SQLite3)
