@@ -189,6 +189,7 @@ std::string ConfigTable::Choice(std::string_view key, const Keys& choices,
 }
 
 std::vector<double> ConfigTable::Numbers(std::string_view key, Range range) const {
+  if (const toml::node* node = place_->Find(key); node != nullptr && node->is_number()) return {Number(key, range)};
   std::vector<double> numbers;
   for (const toml::node* item : place_->Items(key, "[1, 2]")) numbers.push_back(place_->Number(key, *item, range));
   return numbers;

@@ -33,6 +33,11 @@ void ScaleLosses(Site& site, double factor) {
   site.ups_efficiency = 1 / (1 + (1 / site.ups_efficiency - 1) * factor);
 }
 
+void ScaleHost(Site& site, double factor) {
+  site.host_w *= factor;
+  site.host_busy_w *= factor;
+}
+
 std::string DescribeCooling(const Site& site) {
   const std::string delivery =
       site.liquid
@@ -67,14 +72,15 @@ Site Perturbed(const Site& site, double error, std::uint64_t seed) {
   ScaleLosses(moved, factor());
   if (site.liquid) moved.air_share = std::min(0.9, site.air_share * factor());
   moved.seed = random.Next();
+  moved.host_busy_w *= factor();
   return moved;
 }
 
 std::vector<std::pair<std::string, Site>> Variations(const Site& site) {
   std::vector<std::pair<std::string, Site>> all;
   const auto add = [&](const char* name) -> Site& { return all.emplace_back(name, site).second; };
-  add("host power -30%").host_w *= 0.7;
-  add("host power +30%").host_w *= 1.3;
+  ScaleHost(add("host power -30%"), 0.7);
+  ScaleHost(add("host power +30%"), 1.3);
   add("server fan power +50%").server_fan_w *= 1.5;
   add("GPU thermal resistance -20%").gpu = site.gpu.WithResistanceTimes(0.8);
   add("GPU thermal resistance +20%").gpu = site.gpu.WithResistanceTimes(1.2);
@@ -93,8 +99,10 @@ std::vector<std::pair<std::string, Site>> Variations(const Site& site) {
 }
 
 std::vector<std::string> DescribeAssumptions(const Site& site) {
-  return {fmt::format("Server: host {:.0f} W, fans up to {:.0f} W, power supplies {:.0f}% and UPS {:.0f}% efficient.",
-                      site.host_w, site.server_fan_w, 100 * site.supply_efficiency, 100 * site.ups_efficiency),
+  return {fmt::format(
+              "Server: host {:.0f}-{:.0f} W, fans up to {:.0f} W, power supplies {:.0f}% and UPS {:.0f}% efficient.",
+              site.host_w, site.host_w + site.host_busy_w, site.server_fan_w, 100 * site.supply_efficiency,
+              100 * site.ups_efficiency),
           fmt::format("GPU heat{}: {:.3f} °C/W ±{:.0f}%, leakage {:.2g} W/°C, slowdown at {:g} °C.",
                       site.gpu_model_fitted ? " (from a fitted model)" : "", site.gpu.ResistanceCPerW(),
                       100 * site.resistance_spread, site.gpu.leakage_w_per_c, site.slowdown_c),

@@ -18,6 +18,19 @@ constexpr double kFlowAfterFailure = 0.5;
 // Firmware raises the least speed in a warm room, for the parts that it does not measure.
 constexpr double kWarmInletC = 25;
 constexpr double kSpeedPerWarmC = 0.03;
+// Above idle. A GPU that works at its lowest clock draws about twice this much more than an idle one at its highest.
+constexpr double kFullyFedAboveIdleW = 30;
+// The heaviest training run of Cooling Matters, and its burn, which needs no feeding.
+constexpr double kHeaviestFedGpuW = 570;
+constexpr double kBurningGpuW = 694;
+
+// A host follows how busy its GPUs are, not their watts. So this is flat over all that a working GPU draws, and a lower
+// clock saves no host power.
+double FedShare(const Site& site, double gpu_w) {
+  const double working = (gpu_w - site.idle_gpu_w) * (1 / kFullyFedAboveIdleW);
+  const double short_of_burn = (kBurningGpuW - gpu_w) * (1 / (kBurningGpuW - kHeaviestFedGpuW));
+  return std::clamp(std::min(working, short_of_burn), 0.0, 1.0);
+}
 
 // `rank` runs from 0 to 8 over a uniform distribution.
 double ResistanceFactor(const Site& site, double rank) {
@@ -69,6 +82,7 @@ Duty DutyOf(const Site& site, std::span<const GpuLoad> load, std::span<const dou
   for (std::size_t i = 0; i < load.size(); ++i) {
     if (!load[i].on) continue;
     duty.on_share += 1.0 / kGpusPerServer;
+    duty.fed_share += FedShare(site, load[i].power_w) / kGpusPerServer;
     duty.worst_heat_w = std::max(duty.worst_heat_w, resistance_factors[i] * (load[i].power_w + leakage_w));
   }
   return duty;
@@ -124,7 +138,7 @@ HallBalance BalanceHall(const Site& site, const Fleet& fleet, const ServerTotals
   HallBalance hall;
   PowerFlows& power = hall.power;
   power.gpu_w = totals.gpu_w;
-  power.host_w = totals.on * site.host_w + (installed - totals.on) * site.off_w;
+  power.host_w = totals.on * site.host_w + totals.fed * site.host_busy_w + (installed - totals.on) * site.off_w;
   power.server_fan_w = totals.fan_speed_cubed * site.server_fan_w;
   const double inside_w = power.gpu_w + power.host_w + power.server_fan_w;
   const double wall_w = inside_w / site.supply_efficiency;

@@ -29,6 +29,7 @@ std::span<T> OfServer(std::span<T> by_gpu, std::size_t server) {
 
 struct Duty {
   double on_share = 0;
+  double fed_share = 0;     // of the host's busy power
   double worst_heat_w = 0;  // times its resistance factor, of the GPU that needs the most air
 };
 
@@ -67,13 +68,16 @@ CoolantFlow CoolantFlowFor(const Site& site, const Fleet& fleet, std::span<const
 // Over all servers. Counts, cubes and flows are in whole servers at full speed.
 struct ServerTotals {
   double on = 0;
+  double fed = 0;
   double gpu_w = 0;
   double fan_speed_cubed = 0;
   double air = 0;
   double recirculated_air = 0;
 
-  void Add(double on_share, const ServerFlow& flow, double recirculation) {
+  void Add(const Duty& duty, const ServerFlow& flow, double recirculation) {
+    const double on_share = duty.on_share;
     on += on_share;
+    fed += duty.fed_share;
     fan_speed_cubed += on_share * flow.fan_speed * flow.fan_speed * flow.fan_speed;
     air += on_share * flow.air;
     recirculated_air += on_share * flow.air * recirculation;

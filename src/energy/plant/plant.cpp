@@ -53,7 +53,7 @@ void Plant::State::StepServer(std::size_t index, std::span<const GpuLoad> load, 
   // The decay of a server that is off would end in subnormal numbers, which are very slow.
   if (seen_w < 1e-6) seen_w = 0;
   const ServerFlow server_flow = firmware.Respond(seen_w, inlet_c[index], coolant_flow, failed);
-  totals.Add(duty.on_share, server_flow, fleet.recirculation[index]);
+  totals.Add(duty, server_flow, fleet.recirculation[index]);
   const thermal::HeatStepper& stepper =
       steppers.at(static_cast<std::size_t>(std::lrint(server_flow.past_gpus * kFlowLevels)));
   for (std::size_t i = 0; i < gpus.size(); ++i) {

@@ -39,6 +39,10 @@ double Site::PricePerKwhAt(double time_s) const {
   return price_series_per_kwh.values ? price_series_per_kwh.Held(time_s) : price_per_kwh;
 }
 
+double Site::PowerLimitWAt(double time_s) const {
+  return power_limit_series_w.values ? power_limit_series_w.Held(time_s) : INFINITY;
+}
+
 Site AirSite() { return {}; }
 
 Site LiquidSite() {
@@ -46,6 +50,7 @@ Site LiquidSite() {
   site.liquid = true;
   site.gpu = thermal::HeatModel::ColdPlate().WithResistanceTimes(0.0375 / 0.040);
   site.host_w = 1015;
+  site.host_busy_w = 280;
   site.server_fan_w = 600;
   site.server_airflow_m3_per_s = 0.3;
   site.least_fan_speed = 0.5;

@@ -40,7 +40,9 @@ struct Site {
   double slowdown_c = 85;
   double design_gpu_w = 700;  // the plant is sized for every GPU at this power
 
-  double host_w = 1400;  // processors, memory and network
+  double host_w = 1400;      // processors, memory and network, at rest
+  double host_busy_w = 660;  // more, while they feed all eight GPUs
+  double idle_gpu_w = 75;    // a GPU that draws no more is not being fed. At least its idle power at the highest clock
   double off_w = 50;
   double supply_efficiency = 0.95;
   double server_fan_w = 1400;  // at full speed
@@ -65,7 +67,8 @@ struct Site {
   double cdu_pump_w = 60;
   double cdu_approach_c = 4;
   double loop_lag_s = 420;
-  double chiller_cop = 6.57;  // at its rating point
+  double chiller_cop = 6.57;       // at its rating point
+  double chiller_capacity = 1.15;  // at its rating point, as a share of the design load
   double tower_approach_c = 4;
   double pump_share = 0.012;       // of the design load, for each of the two water pumps
   double tower_fan_share = 0.012;  // of the heat rejected
@@ -81,6 +84,7 @@ struct Site {
   HourlySeries co2_series_kg_per_kwh;
   double price_per_kwh = 0.1;
   HourlySeries price_series_per_kwh;
+  HourlySeries power_limit_series_w;  // of the whole facility, not of one server
 
   bool gpu_model_fitted = false;
   std::vector<std::string> warnings;  // from reading the site's files; whole sentences
@@ -88,6 +92,7 @@ struct Site {
   Weather WeatherAt(double time_s) const;
   double Co2KgPerKwhAt(double time_s) const;
   double PricePerKwhAt(double time_s) const;
+  double PowerLimitWAt(double time_s) const;  // INFINITY without a limit
 };
 
 Site AirSite();

@@ -20,6 +20,8 @@ struct NumberKey {
 
 constexpr auto kServerKeys = std::to_array<NumberKey>({
     {"host_w", &Site::host_w, {0, 20000}},
+    {"host_busy_w", &Site::host_busy_w, {0, 20000}},
+    {"idle_gpu_w", &Site::idle_gpu_w, {0, 500}},
     {"off_w", &Site::off_w, {0, 2000}},
     {"fan_w", &Site::server_fan_w, {0, 10000}},
     {"airflow_m3_per_s", &Site::server_airflow_m3_per_s, {0.1, 5}},
@@ -49,6 +51,7 @@ constexpr auto kPlantKeys = std::to_array<NumberKey>({
     {"cdu_pump_w", &Site::cdu_pump_w, {0, 2000}},
     {"cdu_approach_c", &Site::cdu_approach_c, {0, 20}},
     {"chiller_cop", &Site::chiller_cop, {1, 15}},
+    {"chiller_capacity", &Site::chiller_capacity, {0.05, 5}},
     {"tower_approach_c", &Site::tower_approach_c, {0, 20}},
     {"pump_share", &Site::pump_share, {0, 0.2}},
     {"tower_fan_share", &Site::tower_fan_share, {0, 0.2}},
@@ -105,6 +108,8 @@ void ReadServer(const io::ConfigTable& root, const std::string& folder, Site& si
   }
   site.gpu.leakage_w_per_c = table.Number("leakage_w_per_c", {0, 3}, site.gpu.leakage_w_per_c);
   if (!site.liquid && table.Has("air_share")) table.Fail("air_share", R"(needs cooling = "liquid")");
+  // A host_w that was taken from a meter under load holds the busy power already.
+  if (table.Has("host_w")) site.host_busy_w = 0;
   ReadNumbers(table, kServerKeys, site);
 }
 
@@ -114,21 +119,41 @@ void ReadRack(const io::ConfigTable& root, Site& site) {
   site.servers_per_rack = static_cast<int>(table.Integer("servers", {1, 48}, site.servers_per_rack));
 }
 
-void ReadPlant(const io::ConfigTable& root, Site& site) {
-  const io::ConfigTable table = Open(root, "plant", kPlantKeys, {"loop_lag", "free_cooling"});
-  ReadNumbers(table, kPlantKeys, site);
-  site.loop_lag_s = table.DurationS("loop_lag", {30, 7200}, site.loop_lag_s);
-  site.free_cooling = table.Flag("free_cooling", site.free_cooling);
-  if (site.usual_supply_c < site.min_supply_c || site.usual_supply_c > site.max_supply_c) {
-    table.Fail("supply_c", "must be from min_supply_c to max_supply_c. Give all three");
-  }
-}
-
 TimeNs Start(const io::ConfigTable& root) {
   if (!root.Has("start")) root.Fail("start", R"(is missing. Hourly files need the run's date: start = "2022-07-15")");
   const auto start = ParseTime(root.Text("start"));
   if (!start) root.Fail("start", R"(is not a date. Write it as "2022-07-15" or "2022-07-15T14:00:00-05:00")");
   return start->ns;
+}
+
+// By the clock in which `start` is written, whatever its zone.
+double SinceMidnightS(const io::ConfigTable& root) {
+  if (!root.Has("start")) return 0;
+  const std::string text = root.Text("start");
+  const auto unzoned = ParseTime(std::string_view(text).substr(0, text.find_first_of("+-", text.find(':'))));
+  constexpr TimeNs kDayNs = TimeNs{86400} * 1'000'000'000;
+  return 1e-9 * static_cast<double>(((unzoned ? unzoned->ns : Start(root)) % kDayNs + kDayNs) % kDayNs);
+}
+
+HourlySeries PowerLimitW(const io::ConfigTable& root, const io::ConfigTable& plant) {
+  if (!plant.Has("power_limit_kw")) return {};
+  std::vector<double> limits = plant.Numbers("power_limit_kw", {0.001, 1e7});
+  if (limits.size() != 1 && limits.size() != 24) {
+    plant.Fail("power_limit_kw", "must be one number, or a list of 24: one for each hour from midnight");
+  }
+  for (double& limit : limits) limit *= 1000;
+  return {std::make_shared<const std::vector<double>>(std::move(limits)), -SinceMidnightS(root)};
+}
+
+void ReadPlant(const io::ConfigTable& root, Site& site) {
+  const io::ConfigTable table = Open(root, "plant", kPlantKeys, {"loop_lag", "free_cooling", "power_limit_kw"});
+  ReadNumbers(table, kPlantKeys, site);
+  site.loop_lag_s = table.DurationS("loop_lag", {30, 7200}, site.loop_lag_s);
+  site.free_cooling = table.Flag("free_cooling", site.free_cooling);
+  site.power_limit_series_w = PowerLimitW(root, table);
+  if (site.usual_supply_c < site.min_supply_c || site.usual_supply_c > site.max_supply_c) {
+    table.Fail("supply_c", "must be from min_supply_c to max_supply_c. Give all three");
+  }
 }
 
 void ReadWeather(const io::ConfigTable& root, const std::string& folder, Site& site) {

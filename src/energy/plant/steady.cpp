@@ -32,7 +32,7 @@ ServerTotals SettleServers(const Site& site, const Fleet& fleet, const Firmware&
     const double inlet_c = hall.inlet_c[server];
     const Duty duty = DutyOf(site, gpus, factors);
     const ServerFlow flow = firmware.Respond(duty.worst_heat_w, inlet_c, coolant_flow, false);
-    totals.Add(duty.on_share, flow, fleet.recirculation[server]);
+    totals.Add(duty, flow, fleet.recirculation[server]);
     if (duty.on_share > 0) hall.point.max_fan_speed = std::max(hall.point.max_fan_speed, flow.fan_speed);
     const double resistance_c_per_w = site.gpu.ResistanceCPerW(flow.past_gpus);
     for (std::size_t i = 0; i < gpus.size(); ++i) {

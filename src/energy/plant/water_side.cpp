@@ -6,7 +6,6 @@ namespace gputriage::plant {
 namespace {
 
 constexpr double kEconomiserApproachC = 1.5;
-constexpr double kChillerOversize = 1.15;
 constexpr double kLeastPumpFlow = 0.3;
 // Without any cooling the loops would warm for ever; a real hall is long shut down by here.
 constexpr double kHottestSupplyC = 70;
@@ -49,7 +48,7 @@ double WaterSide::FreeShare(const Loop& loop, const Weather& weather) const {
 Chiller WaterSide::ChillerAt(const Weather& weather) const {
   double water_c = loops_[kAir].supply_c - loops_[kAir].approach_c;
   if (site_.liquid) water_c = std::min(water_c, loops_[kCoolant].supply_c - loops_[kCoolant].approach_c);
-  return {kChillerOversize * design_w_, site_.chiller_cop, water_c, weather.wet_bulb_c + site_.tower_approach_c};
+  return {site_.chiller_capacity * design_w_, site_.chiller_cop, water_c, weather.wet_bulb_c + site_.tower_approach_c};
 }
 
 // Each loop asks for its load, plus what brings it to its target with the loop's lag.

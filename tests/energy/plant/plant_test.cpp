@@ -47,22 +47,52 @@ TEST(Presets, GiveTheIdleAndBurnFiguresOfCoolingMatters) {
   EXPECT_NEAR(Node(LiquidSite(), 694).max_gpu_c, 50, 0.5);
 }
 
-TEST(Presets, PredictTheTrainingRunsAsDocumented) {
+struct TrainingRun {
+  double gpu_w = 0;
+  double node_w = 0;
+};
+
+// Every second run of one node: from the first are those that were fitted, from the second those held out.
+std::vector<TrainingRun> TrainingRuns(const Site& site, int first) {
   std::ifstream file(test::SourcePath("examples/cooling-matters-training.csv"));
-  std::vector<double> air_errors;
-  std::vector<double> liquid_errors;
+  std::vector<TrainingRun> runs;
   std::string line;
-  for (std::getline(file, line); std::getline(file, line);) {
+  for (int row = 0; std::getline(file, line);) {
     const auto cells = Split(line, ',');
-    const bool liquid = cells[0] == "liquid";
-    const double predicted_w = NodeW(Node(liquid ? LiquidSite() : AirSite(), std::stod(std::string(cells[4])) / 8));
-    const double error = predicted_w / std::stod(std::string(cells[3])) - 1;
-    (liquid ? liquid_errors : air_errors).push_back(std::abs(error));
+    if (cells[0] != (site.liquid ? "liquid" : "air") || row++ % 2 != first) continue;
+    runs.push_back({std::stod(std::string(cells[4])) / 8, std::stod(std::string(cells[3]))});
   }
-  ASSERT_EQ(air_errors.size(), 8U);
-  ASSERT_EQ(liquid_errors.size(), 8U);
-  EXPECT_LT(std::reduce(air_errors.begin(), air_errors.end()) / 8, 0.13);
-  EXPECT_LT(std::reduce(liquid_errors.begin(), liquid_errors.end()) / 8, 0.08);
+  EXPECT_EQ(runs.size(), 4U);
+  return runs;
+}
+
+TEST(Presets, BusyPowerLeavesNoMeanErrorOnTheFittedRuns) {
+  for (const Site& site : {AirSite(), LiquidSite()}) {
+    double error_w = 0;
+    for (const TrainingRun& run : TrainingRuns(site, 0)) error_w += (NodeW(Node(site, run.gpu_w)) - run.node_w) / 4;
+    EXPECT_NEAR(error_w, 0, 10);
+  }
+}
+
+TEST(Presets, PredictTheHeldOutRunsAsDocumented) {
+  for (const Site& site : {AirSite(), LiquidSite()}) {
+    double error = 0;
+    for (const TrainingRun& run : TrainingRuns(site, 1)) {
+      error += std::abs(NodeW(Node(site, run.gpu_w)) / run.node_w - 1) / 4;
+    }
+    EXPECT_LT(error, site.liquid ? 0.06 : 0.03);
+  }
+}
+
+TEST(Presets, ALowerClockSavesNoHostPowerAndMoreGpuPowerNeverSavesNodePower) {
+  for (const Site& site : {AirSite(), LiquidSite()}) {
+    EXPECT_DOUBLE_EQ(Node(site, 66).power.host_w, site.host_w);
+    EXPECT_DOUBLE_EQ(Node(site, 110).power.host_w, site.host_w + site.host_busy_w);
+    for (int gpu_w = 110; gpu_w < 750; gpu_w += 5) {
+      EXPECT_GE(Node(site, gpu_w).power.host_w, Node(site, gpu_w + 5).power.host_w) << gpu_w;
+      EXPECT_LT(NodeW(Node(site, gpu_w)), NodeW(Node(site, gpu_w + 5))) << gpu_w;
+    }
+  }
 }
 
 TEST(Chiller, GivesThePowerOfTheEnergyPlusCurves) {
@@ -79,7 +109,7 @@ TEST(Chiller, GivesThePowerOfTheEnergyPlusCurves) {
 
 TEST(Steady, AgreesWithACaseWorkedByHand) {
   Site site;
-  site.gpu.leakage_w_per_c = site.resistance_spread = 0;
+  site.gpu.leakage_w_per_c = site.resistance_spread = site.host_busy_w = 0;
   site.recirculation_bottom = site.recirculation_top = 0.1;
   site.weather.wet_bulb_c = 0;  // all free cooling
   const SteadyPoint point = SteadyState(site, Uniform(8, 200), {20, 0.5}, site.weather);
@@ -111,6 +141,15 @@ TEST(Steady, AnOverloadedChillerDeliversWarmerAir) {
   Plant plant(site, Uniform(32, 100), Usual(site));
   Advance(plant, 8000, load, Usual(site));
   EXPECT_NEAR(plant.SupplyC(), point.supply_c, 0.05);
+}
+
+TEST(Steady, ASmallChillerFallsShortOnlyOnAHotDay) {
+  Site site;
+  const Weather hot{35, 26, 22};
+  EXPECT_DOUBLE_EQ(SteadyServer(site, {600}, Usual(site), hot).supply_c, 22);
+  site.chiller_capacity = 0.5;
+  EXPECT_GT(SteadyServer(site, {600}, Usual(site), hot).supply_c, 27);
+  EXPECT_DOUBLE_EQ(SteadyServer(site, {600}, Usual(site), {10, 5, 0}).supply_c, 22);
 }
 
 TEST(Fleet, SpreadIsTenPercentAndFollowsTheSeed) {

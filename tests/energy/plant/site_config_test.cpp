@@ -72,6 +72,30 @@ TEST_F(SiteFile, ChangesAPreset) {
   EXPECT_THAT(DescribeAssumptions(site), testing::Contains(HasSubstr("coolant at 35 °C")));
 }
 
+TEST_F(SiteFile, AHostPowerThatIsGivenAloneIsConstant) {
+  EXPECT_EQ(Read("[server]\nhost_w = 900").host_busy_w, 0);
+  EXPECT_EQ(Read("[server]\nhost_w = 900\nhost_busy_w = 200").host_busy_w, 200);
+}
+
+TEST_F(SiteFile, ThePowerLimitIsOneNumberOrFollowsTheSitesClock) {
+  EXPECT_EQ(Read("").PowerLimitWAt(0), INFINITY);
+  const Site flat = Read("[plant]\npower_limit_kw = 40.5\nchiller_capacity = 0.6");
+  EXPECT_EQ(flat.PowerLimitWAt(1e6), 40500);
+  EXPECT_EQ(flat.chiller_capacity, 0.6);
+  std::string plant = "[plant]\npower_limit_kw = [";
+  for (int hour = 0; hour < 24; ++hour) plant += fmt::format("{},", 100 + hour);
+  plant += "]";
+  EXPECT_EQ(Read(plant).PowerLimitWAt(25 * 3600), 101e3);
+  EXPECT_EQ(Read("start = '2022-07-15'\n" + plant).PowerLimitWAt(0), 100e3);
+  for (const char* zone : {"-05:00", "+09:00", "Z", ""}) {
+    const Site site = Read(fmt::format("start = '2022-07-15T14:30:00{}'\n{}", zone, plant));
+    EXPECT_EQ(site.PowerLimitWAt(1799), 114e3) << zone;
+    EXPECT_EQ(site.PowerLimitWAt(1801), 115e3) << zone;
+  }
+  EXPECT_THAT(ErrorOf("[plant]\npower_limit_kw = [1, 2]"), HasSubstr("or a list of 24"));
+  EXPECT_THAT(ErrorOf("[plant]\npower_limit_kw = 0"), HasSubstr("must be from"));
+}
+
 TEST_F(SiteFile, RefusesSlipsAndContradictions) {
   EXPECT_THAT(ErrorOf("[server]\nhost_ww = 1"), HasSubstr("Did you mean host_w?"));
   EXPECT_THAT(ErrorOf("[plant]\nsupply_c = 30"), HasSubstr("site.toml:2: plant.supply_c must be from"));
