@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.data import fleet_day, fleet_records
-from bench.harness import MB, BenchmarkError, Context, Measurement, Result, side_by_side
+from bench.harness import MB, BenchmarkError, Context, Measurement, Result, memory_limit, side_by_side
 from bench.peers import duckdb, queries, ripgrep
 
 NODES = 2048
-MOST_S = 30
-MOST_MB = 2000
-USUAL_MB = 1000
-MOST_GROWTH = 13  # tenfold, and the third by which runs differ
+MOST_RATIO = 1
+MOST_MB = 300
+MOST_MB_AT_TEN_TIMES = 1500
+USUAL_MB = 300
+MOST_GROWTH = 11
 
 
 def inputs(context: Context, nodes: float) -> tuple[Path, Path, Path]:
@@ -47,7 +48,9 @@ def run(context: Context) -> Iterator[Result]:
     require_planted(whole)
     require_planted(tenth)
     yield from side_by_side(whole, {peer_title: regression, ripgrep.TITLE: search})
-    yield from context.limits(whole, MOST_S, MOST_MB)
+    ratio = whole.wall_s / (regression.wall_s + search.wall_s)
+    yield Result("time over the peers'", f"{ratio:.2f}", f"at most {MOST_RATIO}", ratio <= MOST_RATIO)
+    yield memory_limit(whole.peak_mb, max(MOST_MB, MOST_MB_AT_TEN_TIMES * context.scale / 10))
     yield Result("gputriage on a tenth", str(tenth))
     for what, growth in (("time", whole.wall_s / tenth.wall_s), ("peak", whole.peak_mb / tenth.peak_mb)):
         yield Result(f"{what} over a tenth's", f"{growth:.1f}", f"at most {MOST_GROWTH}", growth <= MOST_GROWTH)

@@ -10,7 +10,8 @@ from bench.peers import ripgrep
 MILLION_LINES = 10
 MILLION_JOBS = 1
 MOST_S = 15
-USUAL_MB = 1400
+MOST_MB = 400
+USUAL_MB = 600
 
 
 def run(context: Context) -> Iterator[Result]:
@@ -27,4 +28,4 @@ def run(context: Context) -> Iterator[Result]:
 
     yield Result("input", f"{int(peer.output):,} lines and {job_count:,} jobs")
     yield from side_by_side(ours, {ripgrep.TITLE: peer})
-    yield from context.limits(ours, MOST_S)
+    yield from context.limits(ours, MOST_S, MOST_MB)

@@ -9,8 +9,7 @@ from bench.harness import MB, Context, Result, require_agreement, side_by_side
 from bench.peers import duckdb, queries
 
 SIZE_MB = 500
-LEAST_SPEED_UP = 3
-GOAL = 5
+LEAST_SPEED_UP = 5
 
 
 def check_answers(our_output: str, peer_output: str) -> None:
@@ -35,4 +34,4 @@ def run(context: Context) -> Iterator[Result]:
     speed_up = peer.wall_s / ours.wall_s
     yield Result("input", f"{log.stat().st_size / MB:.0f} MB")
     yield from side_by_side(ours, {peer_title: peer})
-    yield Result("speed-up", f"{speed_up:.2f}", f"at least {LEAST_SPEED_UP} (goal {GOAL})", speed_up >= LEAST_SPEED_UP)
+    yield Result("speed-up", f"{speed_up:.2f}", f"at least {LEAST_SPEED_UP}", speed_up >= LEAST_SPEED_UP)

@@ -17,6 +17,7 @@
 #include "io/environment.h"
 #include "views/card_view.h"
 #include "views/diagnose_view.h"
+#include "views/diagnosis_page.h"
 #include "views/job_story_view.h"
 
 namespace gputriage::cli {
@@ -97,8 +98,10 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
     NarrowToJob(evidence, *story, diagnosis);
     AddSuspects(evidence, diagnosis.cluster, *story);
   }
-  report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage());
+  report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage() && !story);
   if (story) views::TellJobStory(evidence, diagnosis, *story, view);
+  if (story && output.WantsPage()) views::AddJobPage(evidence, diagnosis, *story, view);
+  if (view.overview) view.overview->remarks.insert(view.overview->remarks.begin(), preface.begin(), preface.end());
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
   memory.TellChanges(view);
   view.provenance.Prepend(provenance);
@@ -110,7 +113,7 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
 std::vector<FlagGroup> WithEvidenceFlags(std::vector<FlagGroup> own) {
   FlagGroup site{"Site", PriceFlags()};
   site.flags.push_back({"--scheduler", takes::OneOf({"slurm", "kubernetes"}),
-                        "Whose commands to suggest. They are never run. Default: each node's own, else slurm."});
+                        "Whose commands to suggest. Default: each node's own, else slurm."});
   own.insert(own.end(), {std::move(site), SiteMemoryFlags(), FleetFlags(), TelemetryInputFlags(), PrometheusFlags(),
                          ShardFlags()});
   return own;

@@ -7,11 +7,9 @@ namespace gputriage::cli {
 
 FlagGroup FleetFlags() {
   return {"Fleet",
-          {{"--fleet-gpus", takes::Integer(),
-            "GPUs in the fleet, for rates per GPU. An inventory CSV among the paths does the same."},
+          {{"--fleet-gpus", takes::Integer(), "GPUs in the fleet, for rates per GPU, if no inventory is given."},
            {"--fleet-nodes", takes::Integer(), "Nodes in the fleet."},
-           {"--year", takes::Integer("YEAR"),
-            "The year of a log's first line, where it gives none. Default: from the file's date."},
+           {"--year", takes::Integer("YEAR"), "The year of a log that gives none. Default: from the file's date."},
            {"--checkpoint-interval", takes::Duration(), "A killed job then loses half of this, not its whole run."}}};
 }
 

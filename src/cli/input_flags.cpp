@@ -54,7 +54,7 @@ FlagGroup FileFlags() {
   return {
       "Input (files, folders or -; plain, gzip or zstd)",
       {{"--input-format", takes::OneOf(FormatNames(), "NAME"), "The format, where it cannot be told from the content."},
-       {"--columns", takes::Text("A,B"), "Names the columns of a table without a header; OLD=NEW renames one."},
+       {"--columns", takes::Text("A,B"), "Names the columns of a headerless table; OLD=NEW renames one."},
        {"--strict", takes::Nothing(), "Stop at a damaged row instead of skipping it."},
        {"--threads", takes::Integer(), "Use at most this many cores. Results do not depend on it."}}};
 }

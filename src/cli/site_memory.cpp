@@ -12,11 +12,10 @@
 namespace gputriage::cli {
 
 FlagGroup SiteMemoryFlags() {
-  return {
-      "From run to run",
-      {{"--history", takes::InputPath(),
-        "Keep findings, cards and the daily ledger in this SQLite file, and say what changed.", Use::kReplacesOperands},
-       {"--silence", takes::InputPath(), "A TOML file of known problems. They keep their cost, and need no action."}}};
+  return {"From run to run",
+          {{"--history", takes::InputPath(), "Keep results in this SQLite file, and say what changed.",
+            Use::kReplacesOperands},
+           {"--silence", takes::InputPath(), "A TOML file of known problems, which then need no action."}}};
 }
 
 SiteMemory::SiteMemory(const Arguments& arguments, bool follows_only_waste)

@@ -71,7 +71,7 @@ std::optional<Energy> EnergyOf(const DeviceDigest& device, Clock clock) {
 std::optional<ThrottledTime> ThrottledTimeOf(const DeviceDigest& device, Clock clock, Throttle why) {
   const auto counter = [&](Metric metric) { return FromCounter(device[metric], clock); };
   const auto flags = [&](std::uint16_t bit) {
-    return FromFlags(device.reasons.at(static_cast<std::size_t>(std::countr_zero(bit))), clock);
+    return FromFlags(device.reasons[static_cast<std::size_t>(std::countr_zero(bit))], clock);
   };
   const auto either = [&](Metric metric, std::uint16_t bit) {
     const Time counted = counter(metric);

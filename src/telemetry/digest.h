@@ -87,9 +87,9 @@ struct XidChange {
 struct DeviceDigest {
   GpuIdentity identity;
   std::uint64_t samples = 0;
-  std::array<Series, kMetricCount> metrics;
+  SeriesTable<kMetricCount> metrics;
   // 1 while the reason of that bit is active, else 0, so the mean is its share of the time. Empty where unreported.
-  std::array<Series, reason::kCount> reasons;
+  SeriesTable<reason::kCount> reasons;
   Series thermal;   // the same for either thermal reason
   Series hardware;  // and for the reasons of Bucket::hardware_share
   TempHistogram temp_histogram;
@@ -108,11 +108,15 @@ enum class Clock : std::uint8_t {
   kUtc,
 };
 
-// Calls visit(series..., is_counter) for each series of one device, or of several side by side.
+// Calls visit(series..., is_counter) for each series that one device has, or any of several side by side.
 template <typename Visit, typename... Devices>
 void ForEachSeries(Visit visit, Devices&... devices) {
-  for (std::size_t i = 0; i < kMetricCount; ++i) visit(devices.metrics[i]..., IsCounter(static_cast<Metric>(i)));
-  for (std::size_t i = 0; i < reason::kCount; ++i) visit(devices.reasons[i]..., false);
+  for (std::size_t i = 0; i < kMetricCount; ++i) {
+    if ((devices.metrics.Has(i) || ...)) visit(devices.metrics[i]..., IsCounter(static_cast<Metric>(i)));
+  }
+  for (std::size_t i = 0; i < reason::kCount; ++i) {
+    if ((devices.reasons.Has(i) || ...)) visit(devices.reasons[i]..., false);
+  }
   visit(devices.thermal..., false);
   visit(devices.hardware..., false);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include "base/text.h"
 #include "io/binary_codec.h"
@@ -51,8 +52,15 @@ struct DigestLayout {
       codec(item.first_time, item.last_time, item.rounds, item.spread_c, item.duration_s);
     } else if constexpr (std::is_same_v<Type, DeviceDigest>) {
       codec(item.identity, item.samples, item.temp_histogram.first_step, item.temp_histogram.counts, item.buckets);
-      for (const Metric metric : codec.layout.metrics) codec(item.metrics[Index(metric)]);
-      for (auto& series : item.reasons) codec(series);
+      const auto entry = [&](auto& table, std::size_t i) {
+        Series series = std::as_const(table)[i];
+        codec(series);
+        if constexpr (!std::is_const_v<T>) {
+          if (!series.Empty()) table[i] = std::move(series);
+        }
+      };
+      for (const Metric metric : codec.layout.metrics) entry(item.metrics, Index(metric));
+      for (std::size_t i = 0; i < reason::kCount; ++i) entry(item.reasons, i);
       codec(item.thermal, item.hardware);
       if (codec.layout.version > 1) codec(item.identity.serial, item.stale, item.xid_changes, item.labels);
     } else if constexpr (std::is_same_v<Type, LabelledUse>) {

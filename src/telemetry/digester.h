@@ -53,6 +53,8 @@ class Digester {
   };
 
   OpenTrack& TrackOf(DeviceId device, Clock clock);
+  void Close(const TrackKey& key, OpenTrack& open);
+  void CloseIdleTracks();
 
   const DeviceTable& devices_;
   bool keeps_samples_;
@@ -61,6 +63,9 @@ class Digester {
   std::function<bool(const std::string&)> keep_;
   std::size_t gpu_tracks_ = 0;
   std::map<TrackKey, std::unique_ptr<OpenTrack>> tracks_;
+  std::map<TrackKey, DigestedTrack> closed_;
+  std::uint64_t samples_ = 0;
+  std::uint64_t samples_at_sweep_ = 0;
   std::vector<std::array<Seat, 3>> seats_;  // by device and clock
 };
 

@@ -23,8 +23,10 @@ double PaceS(const Track& track) {
   double pace_s = std::max(track.log_resolution_s, track.clock == Clock::kNone ? 1 : track.rounds.PaceS());
   for (const DeviceDigest& device : track.devices) {
     // Its most frequent reading, since each GPU may be logged at its own moments.
-    const Series& series = *std::ranges::max_element(device.metrics, std::less(), &Series::count);
-    if (series.count > kSteadyIntervals) pace_s = std::max(pace_s, series.PaceS());
+    const Series* series = &device.metrics[0];
+    for (std::size_t i = 1; i < kMetricCount; ++i)
+      series = device.metrics[i].count > series->count ? &device.metrics[i] : series;
+    if (series->count > kSteadyIntervals) pace_s = std::max(pace_s, series->PaceS());
   }
   return pace_s;
 }

@@ -14,13 +14,33 @@ namespace gputriage::telemetry {
 namespace {
 
 // Every host of a file has a chunk open.
-constexpr std::size_t kChunkBytes = std::size_t{16} << 10;
+constexpr std::size_t kChunkBytes = std::size_t{8} << 10;
 constexpr std::size_t kLongestNumberBytes = 10;
 constexpr std::size_t kLongestSampleBytes = (kMetricCount + 4) * kLongestNumberBytes;
 
-void PutNumber(char*& at, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
-  *at++ = static_cast<char>(number);
+// Most numbers take one byte or two, in no order that a processor could predict, so those go without a branch.
+[[gnu::always_inline]] inline void PutNumber(char*& at, std::uint64_t number) {
+  for (; number >= 0x4000; number >>= 7) *at++ = static_cast<char>(number | 0x80);
+  const unsigned has_second = number >= 0x80 ? 1 : 0;
+  at[0] = static_cast<char>(number | has_second << 7);
+  at[1] = static_cast<char>(number >> 7);
+  at += 1 + has_second;
+}
+
+// It may read kLongestNumberBytes, whatever they hold.
+[[gnu::always_inline]] inline std::uint64_t TakeNumber(const char*& at) {
+  const std::uint64_t first = static_cast<std::uint8_t>(at[0]);
+  const std::uint64_t has_second = first >> 7;
+  const std::uint64_t second = static_cast<std::uint8_t>(at[1]) & (0 - has_second);
+  at += 1 + has_second;
+  std::uint64_t number = (first & 0x7f) | (second & 0x7f) << 7;
+  bool goes_on = second >= 0x80;
+  for (int shift = 14; goes_on && shift < 64; shift += 7) {
+    const auto byte = static_cast<std::uint8_t>(*at++);
+    number |= std::uint64_t{byte & 0x7fU} << shift;
+    goes_on = byte >= 0x80;
+  }
+  return number;
 }
 
 // Small changes of either sign become small numbers. Both wrap around, so damaged bytes cannot overflow.
@@ -43,13 +63,20 @@ void SampleLog::Renumber(std::span<const std::uint32_t> new_numbers) {
   }
 }
 
+inline char* SampleLogWriter::Room() {
+  constexpr std::size_t kGrowthBytes = kChunkBytes / 4;
+  if (bytes_.size() < used_ + kLongestSampleBytes) {
+    bytes_.reserve(bytes_.size() + std::max(kGrowthBytes, used_ / 4));
+    bytes_.resize(bytes_.capacity());
+  }
+  return bytes_.data() + used_;
+}
+
 void SampleLogWriter::StartRound(TimeNs time, std::size_t samples, std::size_t devices) {
   if (used_ >= kChunkBytes) CloseChunk();
   if (used_ == 0) first_time_ = time;
   latest_.resize(devices);
-  const std::size_t needed = used_ + (samples + 1) * kLongestSampleBytes;
-  if (bytes_.size() < needed) bytes_.resize(needed + needed / 4);
-  char* at = bytes_.data() + used_;
+  char* at = Room();
   PutNumber(at, ChangeOf(step_ns_, time - time_));
   PutNumber(at, samples);
   step_ns_ = time - std::exchange(time_, time);
@@ -58,7 +85,7 @@ void SampleLogWriter::StartRound(TimeNs time, std::size_t samples, std::size_t d
 
 void SampleLogWriter::Add(std::size_t device, const Sample& sample) {
   LoggedSample& latest = latest_[device];
-  char* at = bytes_.data() + used_;
+  char* at = Room();
   const bool is_new = sample.present != latest.present || sample.reasons != latest.reasons ||
                       sample.reasons_known != latest.reasons_known;
   PutNumber(at, device * 2 + (is_new ? 1 : 0));
@@ -97,52 +124,48 @@ SampleLogReader::SampleLogReader(const SampleLog& log, std::size_t devices, std:
     ++next_chunk_;
 }
 
-[[gnu::always_inline]] inline std::uint64_t SampleLogReader::Number() {
-  std::uint64_t number = 0;
-  for (int shift = 0; at_ != end_ && shift < 64; shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(*at_++);
-    number |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return number;
-  }
-  FailDamagedSamples();
-}
-
 bool SampleLogReader::Next() {
   members_.clear();
   while (at_ == end_) {
     if (next_chunk_ == log_.chunks.size()) return false;
     chunk_ = &log_.chunks[next_chunk_++];
     chunk_->bytes.ReadInto(bytes_);
+    bytes_.append(kLongestSampleBytes, '\0');  // so that the end is looked for only after each sample
     at_ = bytes_.data();
-    end_ = at_ + bytes_.size();
+    end_ = at_ + bytes_.size() - kLongestSampleBytes;
     time_ = step_ns_ = 0;
     std::ranges::fill(latest_, LoggedSample());
     fields_.assign(latest_.size(), 0);
   }
-  step_ns_ = Changed(step_ns_, Number());
+  const char* at = at_;
+  step_ns_ = Changed(step_ns_, TakeNumber(at));
   if (__builtin_add_overflow(time_, step_ns_, &time_)) FailDamagedSamples();
-  const std::size_t field_count = log_.fields.empty() ? kMetricCount : log_.fields.size();
-  const auto metric_of = [&](std::size_t field) { return log_.fields.empty() ? field : Index(log_.fields[field]); };
-  for (std::uint64_t samples = Number(); samples > 0; --samples) {
-    const std::uint64_t head = Number();
+  const Metric* const renamed = log_.fields.empty() ? nullptr : log_.fields.data();
+  const std::size_t field_count = renamed == nullptr ? kMetricCount : log_.fields.size();
+  const auto metric_of = [renamed](std::size_t field) { return renamed == nullptr ? field : Index(renamed[field]); };
+  for (std::uint64_t samples = TakeNumber(at); samples > 0; --samples) {
+    if (at >= end_) FailDamagedSamples();
+    const std::uint64_t head = TakeNumber(at);
     if (head / 2 >= chunk_->devices.size()) FailDamagedSamples();
     const std::uint32_t device = members_.emplace_back(chunk_->devices[head / 2]);
     LoggedSample& latest = latest_[device];
     if (head % 2 == 1) {
-      const std::uint64_t fields = Number();
-      if (static_cast<std::size_t>(std::bit_width(fields)) > field_count) FailDamagedSamples();
+      const std::uint64_t fields = TakeNumber(at);
+      if (static_cast<std::size_t>(std::bit_width(fields)) > std::min(field_count, kMetricCount)) FailDamagedSamples();
       fields_[device] = static_cast<MetricSet>(fields);
       latest.present = 0;
       ForEachBit(fields_[device],
                  [&](std::size_t field) { latest.present |= Bit(static_cast<Metric>(metric_of(field))); });
-      latest.reasons = static_cast<std::uint16_t>(Number());
-      latest.reasons_known = static_cast<std::uint16_t>(Number());
+      latest.reasons = static_cast<std::uint16_t>(TakeNumber(at));
+      latest.reasons_known = static_cast<std::uint16_t>(TakeNumber(at));
     }
-    ForEachBit(fields_[device], [&](std::size_t field) {
-      std::int64_t& steps = latest.steps[metric_of(field)];
-      steps = Changed(steps, Number());
-    });
+    for (MetricSet rest = fields_[device]; rest != 0; rest &= rest - 1) {
+      std::int64_t& steps = latest.steps[metric_of(static_cast<std::size_t>(std::countr_zero(rest)))];
+      steps = Changed(steps, TakeNumber(at));
+    }
   }
+  if (at > end_) FailDamagedSamples();
+  at_ = at;
   return true;
 }
 

@@ -52,10 +52,11 @@ class SampleLogWriter {
   SampleLog Finish() &&;
 
  private:
+  char* Room();  // for one more sample
   void CloseChunk();
 
   SampleLog log_;
-  std::string bytes_;
+  std::vector<char> bytes_;
   std::size_t used_ = 0;
   TimeNs first_time_ = 0;
   TimeNs time_ = 0;
@@ -75,8 +76,6 @@ class SampleLogReader {
   const LoggedSample& operator[](std::size_t device) const { return latest_[device]; }
 
  private:
-  std::uint64_t Number();
-
   const SampleLog& log_;
   const SampleChunk* chunk_ = nullptr;
   std::size_t next_chunk_ = 0;

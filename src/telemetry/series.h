@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -50,6 +51,30 @@ struct Series {
   // Over the intervals that are not gaps, and over those that are.
   IntervalTotals Covered() const;
   IntervalTotals Gaps() const;
+};
+
+// A series for each of `Size` metrics. A device has few of them, so only those take room.
+template <std::size_t Size>
+class SeriesTable {
+ public:
+  bool Has(std::size_t i) const { return places_[i] != 0; }
+  const Series& operator[](std::size_t i) const { return Has(i) ? held_[places_[i] - 1] : kAbsent; }
+  // Makes room for it, which may move the others.
+  Series& operator[](std::size_t i) {
+    if (!Has(i)) {
+      held_.reserve(held_.size() + 1);
+      held_.emplace_back();
+      places_[i] = static_cast<std::uint8_t>(held_.size());
+    }
+    return held_[places_[i] - 1];
+  }
+  const std::vector<Series>& Held() const { return held_; }
+
+ private:
+  static inline const Series kAbsent;
+
+  std::array<std::uint8_t, Size> places_{};  // counted from 1
+  std::vector<Series> held_;
 };
 
 }  // namespace gputriage::telemetry

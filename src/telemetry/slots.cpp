@@ -11,7 +11,7 @@ namespace gputriage::telemetry {
 
 Interval SeenDuring(const DeviceDigest& device) {
   std::optional<Interval> seen;
-  for (const Series& series : device.metrics) {
+  for (const Series& series : device.metrics.Held()) {
     const Interval own{series.first_time, series.last_time};
     if (!series.Empty()) seen = seen.value_or(own).Spanning(own);
   }

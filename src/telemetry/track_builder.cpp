@@ -144,6 +144,7 @@ Track TrackBuilder::Finish(std::vector<GpuIdentity> identities) && {
     members_[slot].accumulator.Flush(track_.devices[slot]);
     track_.devices[slot].identity = std::move(identities[slot]);
     track_.devices[slot].buckets.shrink_to_fit();
+    track_.devices[slot].temp_histogram.counts.shrink_to_fit();
   }
   members_ = std::vector<Member>();
   if (log_) track_.log = std::move(*log_).Finish();

@@ -54,7 +54,7 @@ TEST(Json, HasTheCommonKeysAndThenTheCommandsOwn) {
       "evidence": ["It reached 91 °C."],
       "action": "Drain the node, then reset the GPU or reboot.\n$ scontrol update NodeName=gpu07 State=DRAIN Reason='faulty GPU'",
       "gpu_hours_lost": 12.54, "kwh_lost": null, "basis": "measured", "state": "active", "owner": null,
-      "gpu_serial": null, "cost": null, "merged_ids": []}],
+      "gpu_serial": null, "cost": null, "change": null, "silence_reason": null, "merged_ids": []}],
     "z": 1, "a": 2.5})"));
 }
 

@@ -24,8 +24,17 @@ constexpr unsigned kFilled = 2;
 struct Slot {
   explicit Slot(const TablePlan& plan) : parser(plan) {}
 
+  // Where one host follows another, a block has few names, and those before it will not come again.
+  bool HasPassedItsNames() const {
+    constexpr std::size_t kFewNames = 256;
+    constexpr std::size_t kRowsForEachName = 32;
+    if (devices.size() < kFewNames || parsed->rows.empty()) return false;
+    const auto [first, last] = std::ranges::minmax(parsed->rows, {}, &ParsedRow::name);
+    return kRowsForEachName * (last.name - first.name) < parsed->rows.size();
+  }
+
   void Parse(bool keep_names) {
-    if (!keep_names) {
+    if (!keep_names || HasPassedItsNames()) {
       parser.ForgetNames();
       devices.clear();
     }

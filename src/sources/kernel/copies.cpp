@@ -89,7 +89,7 @@ class Matcher {
       const Sighting& start = reaches_back ? *source.back().sighting : *sighting;
       const TimeNs uptime = sighting->fingerprint.uptime;
       source.push_back({sighting, start.message.time, message.count,
-                        HasUptime(start) ? std::min(start.fingerprint.uptime, uptime) : uptime});
+                        HasUptime(start) ? std::min(start.fingerprint.uptime + 1, uptime) : uptime});
     }
     std::vector<std::vector<Candidate>*> earlier;
     for (auto& [id, source] : sources) {

@@ -278,7 +278,9 @@ void LogBuilder::KeepOrFold(CodeHistory& history, const Event& message, const Fi
     Fingerprint& last_print = log_.fingerprints[repeats->last];
     const bool follows =
         message.time >= last.time && fingerprint.pass == last_print.pass && fingerprint.uptime >= last_print.uptime;
-    if (follows && repeats->time_before_last &&
+    // All files fold on one grid, so that the copies of a storm can be matched event by event.
+    const TimeNs cell = std::max<TimeNs>(1, FromSeconds(context_.fold_s) / 2);
+    if (follows && repeats->time_before_last && message.time / cell == last.time / cell &&
         message.time - *repeats->time_before_last < FromSeconds(context_.fold_s)) {
       last.time = message.time;
       ++last.count;

@@ -39,10 +39,11 @@ SacctExport Concatenate(std::vector<SacctExport> exports, const std::map<std::st
     }
     if (all.table.jobs.empty()) {
       all.table.jobs = std::move(part.table.jobs);
+      all.keys = std::move(part.keys);
     } else {
       std::ranges::move(part.table.jobs, std::back_inserter(all.table.jobs));
+      all.keys.insert(all.keys.end(), part.keys.begin(), part.keys.end());
     }
-    all.keys.insert(all.keys.end(), part.keys.begin(), part.keys.end());
     part = {};
   }
   return all;
