@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "live/actuation/guard.h"
 #include "live/control/control_loop.h"
 
 namespace gputriage::cli {
@@ -35,6 +36,13 @@ int RunControl(const Arguments& arguments) {
   const std::string path = arguments.Text("--config").value_or("");
   const bool apply = arguments.Has("--apply");
   if (apply && arguments.Has("--restore")) throw UsageError("Give either --apply or --restore.");
+  if (arguments.Has("--guard")) {
+    if (apply || arguments.Has("--restore")) throw UsageError("Give --guard without --apply or --restore.");
+    const live::ActuatorConfig actuators = live::ReadActuatorsOnly(path);
+    RestoreOnSignals();
+    const bool complete = live::GuardJournal(actuators, stop_control, TellRestored);
+    return static_cast<int>(complete ? ExitStatus::kDone : ExitStatus::kSystemFailed);
+  }
   if (arguments.Has("--restore")) {
     const live::ActuatorConfig actuators = live::ReadActuatorsOnly(path);
     RestoreOnSignals();
@@ -61,7 +69,8 @@ Command ControlCommand() {
               "A TOML file that lists what to read and what may be written. Start from examples/control.toml.",
               Use::kRequired},
              {"--apply", takes::Nothing(), "Write the settings. Default: only advise."},
-             {"--restore", takes::Nothing(), "Undo what a controller that no longer runs left behind, and exit."}}}},
+             {"--restore", takes::Nothing(), "Undo what a controller that no longer runs left behind, and exit."},
+             {"--guard", takes::Nothing(), "Keep running beside a controller, and restore as soon as it has died."}}}},
           RunControl};
 }
 

@@ -128,7 +128,12 @@ class ApiServerTest(unittest.TestCase):
     def test_the_server_takes_our_manifests(self):
         self.kubectl("apply", "--validate=strict", "-f", ROOT / "deploy/kubernetes")
         self.assertEqual(self.kubectl("get", "daemonsets,scaledobjects,cronjobs", "-o", "name").split(),
-                         ["daemonset.apps/gputriage", "scaledobject.keda.sh/vllm", "cronjob.batch/gputriage-daily"])
+                         ["daemonset.apps/gputriage", "daemonset.apps/gputriage-control", "scaledobject.keda.sh/vllm",
+                          "cronjob.batch/gputriage-daily"])
+        self.assertEqual(self.kubectl("get", "statefulsets", "-o", "name"), "statefulset.apps/gputriage-replicas\n")
+        spec = json.loads(self.kubectl("get", "daemonset/gputriage-control", "-o", "json"))["spec"]["template"]["spec"]
+        (guard,), (control,) = spec["initContainers"], spec["containers"]
+        self.assertEqual((guard["restartPolicy"], guard["volumeMounts"]), ("Always", control["volumeMounts"]))
 
     def test_pods_and_nodes_are_read_from_what_kubectl_prints(self):
         result = self.faults(self.kubectl("get", "pods,nodes", "-A", "-o", "json"))

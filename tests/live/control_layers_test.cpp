@@ -145,6 +145,25 @@ TEST_F(ControlLayers, AHotGpuIsNeitherRaisedNorHandedBack) {
   EXPECT_EQ(RunLocal(1, {{}, Gpus(70)}).clock_mhz, 0);
 }
 
+TEST_F(ControlLayers, ASilentEnginesHotGpuIsSlowedOnlyForItsHeatAndNotTakenAgain) {
+  EXPECT_EQ(RunLocal(60, {{}, Gpus(83)}).clock_mhz, 0) << "it was never heard, so it is not known to be idle";
+  EngineMetrics full = kSwamped;
+  full.kv_share = 0.99;
+  ASSERT_LT(RunLocal(5, {full, Gpus(81.5, 1500)}).concurrency, 256U);
+  const InstanceAdvice held = RunLocal(300, {{}, Gpus(81.5, 1500)});
+  EXPECT_EQ(held.clock_mhz, 1500);
+  EXPECT_EQ(held.concurrency, 256U);
+  EXPECT_EQ(held.weight_share, 1);
+  EXPECT_THAT(local.Alerts(), testing::Contains(HasSubstr("once its GPUs have cooled")));
+  EXPECT_EQ(RunLocal(1, {{}, Gpus(80)}).clock_mhz, 0);
+  EXPECT_EQ(RunLocal(60, {{}, Gpus(84)}).clock_mhz, 0);
+}
+
+TEST_F(ControlLayers, AHotGpuIsHandedBackOnceItsTemperatureIsUnknownToo) {
+  ASSERT_GT(RunLocal(5, {kSwamped, Gpus(83)}).clock_mhz, 0);
+  EXPECT_EQ(RunLocal(30, {}).clock_mhz, 0);
+}
+
 TEST_F(ControlLayers, CoolingNeedsEveryRackAndGoesColdestAtOnceForAHotGpu) {
   EXPECT_EQ(RunGlobal(1, {}), 0);
   EXPECT_THAT(global.Trouble(), HasSubstr("rack-2"));
@@ -238,6 +257,9 @@ TEST(ControlConfig, RefusesWhatCannotBeControlledSafely) {
   folder.Write("liquid.toml", "cooling = 'liquid'\n");
   const std::string node = "[[node]]\nname = 'n'\nrack = 'a'\ngpu_count = 8\nagent_url = 'http://n.example'\n";
   const std::string instance = "[[instance]]\nname = 'i'\nmetrics_url = 'http://i.example'\n";
+  const std::string discovered =
+      "[prometheus]\nurl = 'http://p.example'\n[[pool]]\nname = 'p'\ndiscover_labels = ['job=p']\ngpus_per_replica = "
+      "2\n";
   for (const auto& [text, complaint] : std::vector<std::pair<std::string, std::string>>{
            {"period = '1s'\n", "nothing to control"},
            {"[loop]\nracks = ['a', 'b']\n" + node, "every rack must be watched"},
@@ -248,6 +270,10 @@ TEST(ControlConfig, RefusesWhatCannotBeControlledSafely) {
            {instance +
                 "gpus = [0, 1]\n[[instance]]\nname = 'j'\nmetrics_url = 'http://j.example'\ngpus = [2, 3, 4, 5]\n",
             "Give each size"},
+           {instance + "gpus = [0, 1]\ncanary = true\n", "Leave some to compare with"},
+           {"[[pool]]\nname = 'p'\ncanary_gpus = [0, 1]\n", "needs discover_labels"},
+           {discovered + "canary_gpus = [0]\n", "one whole replica"},
+           {discovered + instance + "gpus = [0, 1]\n", "Either list or discover"},
            {instance + "gpus = [0, 0]\n", "one instance"},
            {instance + "gpus = [0, 1, 2]\n", "does not cover"}}) {
     const std::string path = folder.Write("control.toml", text);

@@ -26,7 +26,7 @@ io::Descriptor Lock(const std::string& path, const std::string& what) {
   io::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (file.Get() >= 0 && flock(file.Get(), LOCK_EX | LOCK_NB) == 0) return file;
   if (errno != EWOULDBLOCK) FailToLock(path);
-  throw SystemError(fmt::format("Another controller is running and owns {}. Stop it first.", Printable(what)));
+  throw ControllerIsRunning(fmt::format("Another controller is running and owns {}. Stop it first.", Printable(what)));
 }
 
 // Two devices that get the same name only exclude each other.

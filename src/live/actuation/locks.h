@@ -3,9 +3,15 @@
 #include <map>
 #include <string>
 
+#include "base/error.h"
 #include "io/descriptor.h"
 
 namespace gputriage::live {
+
+class ControllerIsRunning : public SystemError {
+ public:
+  using SystemError::SystemError;
+};
 
 // Makes one process of this machine the owner of a state folder and of devices, until it ends in any way.
 class Locks {

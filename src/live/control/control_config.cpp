@@ -98,20 +98,44 @@ void SetReplicaSize(const ConfigTable& table, std::string_view key, std::size_t 
   pool.gpus_per_replica = static_cast<int>(gpus);
 }
 
-PoolConfig ReadPool(const ConfigTable& table, PoolConfig pool, bool has_prometheus) {
-  pool.stale_after_s = table.DurationS("stale_after", {1, 600}, pool.stale_after_s);
+std::string ReadMatchers(const ConfigTable& table, std::string_view key, bool has_prometheus) {
   std::vector<std::string> matchers;
-  for (const std::string& label : table.Texts("prometheus_labels")) {
+  for (const std::string& label : table.Texts(key)) {
     const auto matcher = devices::PromqlMatcher(label);
-    if (!matcher) table.Fail("prometheus_labels", "must each be NAME=VALUE, or have !=, =~ or !~ for the =");
-    if (!has_prometheus) table.Fail("prometheus_labels", "needs a url under [prometheus]");
+    if (!matcher) table.Fail(key, "must each be NAME=VALUE, or have !=, =~ or !~ for the =");
+    if (!has_prometheus) table.Fail(key, "needs a url under [prometheus]");
     matchers.push_back(matcher.value_or(""));
   }
-  pool.matchers = Join(matchers, ",");
-  if (table.Has("max_replicas") || !matchers.empty())
+  return Join(matchers, ",");
+}
+
+void AddCanaryGpus(const std::vector<int>& gpus, PoolConfig& pool) {
+  pool.canary_gpus.insert(pool.canary_gpus.end(), gpus.begin(), gpus.end());
+  std::ranges::sort(pool.canary_gpus);
+}
+
+void ReadCanaryGpus(const ConfigTable& table, PoolConfig& pool) {
+  if (!table.Has("canary_gpus")) return;
+  if (pool.discovery_matchers.empty())
+    table.Fail("canary_gpus", "needs discover_labels. Give a listed [[instance]] canary = true");
+  std::set<int> gpus;
+  for (const double gpu : table.Numbers("canary_gpus", {0, 1023})) {
+    if (gpu != std::floor(gpu)) table.Fail("canary_gpus", "must be whole numbers");
+    gpus.insert(static_cast<int>(gpu));
+  }
+  if (std::ssize(gpus) < pool.gpus_per_replica) table.Fail("canary_gpus", "must hold at least one whole replica");
+  pool.canary_gpus.assign(gpus.begin(), gpus.end());
+}
+
+PoolConfig ReadPool(const ConfigTable& table, PoolConfig pool, bool has_prometheus) {
+  pool.stale_after_s = table.DurationS("stale_after", {1, 600}, pool.stale_after_s);
+  pool.matchers = ReadMatchers(table, "prometheus_labels", has_prometheus);
+  pool.discovery_matchers = ReadMatchers(table, "discover_labels", has_prometheus);
+  if (table.Has("max_replicas") || !pool.matchers.empty())
     pool.max_replicas = static_cast<int>(table.Integer("max_replicas", {1, 10000}));
-  if (table.Has("gpus_per_replica") || !matchers.empty())
+  if (table.Has("gpus_per_replica") || !pool.matchers.empty() || !pool.discovery_matchers.empty())
     SetReplicaSize(table, "gpus_per_replica", table.Integer("gpus_per_replica", {1, 1024}), pool);
+  ReadCanaryGpus(table, pool);
   return pool;
 }
 
@@ -121,8 +145,9 @@ void ReadInstances(const ConfigTable& root, ControlConfig& config) {
   std::set<double> gpus;
   ConfigTable::Keys pools;
   for (const PoolConfig& pool : config.pools) pools.push_back(pool.name);
-  for (const ConfigTable& table :
-       root.Tables("instance", {"name", "pool", "metrics_url", "gpus", "haproxy_backend", "haproxy_server"})) {
+  for (const ConfigTable& table : root.Tables(
+           "instance", {"name", "pool", "metrics_url", "gpus", "haproxy_backend", "haproxy_server", "canary"})) {
+    if (config.Discovers()) table.Fail("name", "is listed, but a pool has discover_labels. Either list or discover");
     InstanceConfig instance{.name = ReadNewName(table, names),
                             .metrics_url = ReadUrl(table, "metrics_url", "/metrics")};
     if (table.Has("pool") || pools.size() > 1)
@@ -133,6 +158,7 @@ void ReadInstances(const ConfigTable& root, ControlConfig& config) {
       instance.gpus.push_back(static_cast<int>(gpu));
     }
     SetReplicaSize(table, "gpus", instance.gpus.size(), config.pools[instance.pool]);
+    if (table.Flag("canary", false)) AddCanaryGpus(instance.gpus, config.pools[instance.pool]);
     if (table.Has("haproxy_backend") || table.Has("haproxy_server")) {
       instance.haproxy_server = table.Text("haproxy_backend") + "/" + table.Text("haproxy_server");
       if (!servers.insert(instance.haproxy_server).second) table.Fail("haproxy_server", "belongs to another instance");
@@ -145,7 +171,7 @@ void ReadPoolsAndInstances(const ConfigTable& root, const Folder& folder, const 
                            ControlConfig& config) {
   const std::vector<ConfigTable> tables =
       root.Tables("pool", {"name", "profile", "ttft_p99", "tpot_p99", "boot_time", "stale_after", "max_replicas",
-                           "gpus_per_replica", "prometheus_labels"});
+                           "gpus_per_replica", "prometheus_labels", "discover_labels", "canary_gpus"});
   std::set<std::string> names;
   for (const ConfigTable& table : tables) {
     config.pools.push_back(ReadPool(table, WithServing(usual, table, folder), config.prometheus_url.has_value()));
@@ -157,11 +183,14 @@ void ReadPoolsAndInstances(const ConfigTable& root, const Folder& folder, const 
   for (std::size_t i = 0; i < config.pools.size(); ++i) {
     PoolConfig& pool = config.pools[i];
     const auto listed = static_cast<int>(std::ranges::count(config.instances, i, &InstanceConfig::pool));
-    if (listed == 0 && pool.matchers.empty()) {
+    if (listed == 0 && pool.matchers.empty() && pool.discovery_matchers.empty()) {
       if (tables.empty()) root.Fail("instance", "is empty");
-      tables[i].Fail("name", "names a pool with neither an [[instance]] nor prometheus_labels");
+      tables[i].Fail("name", "names a pool with neither an [[instance]] nor prometheus_labels or discover_labels");
     }
-    if (pool.max_replicas == 0) pool.max_replicas = listed;
+    if (listed > 0 && std::ssize(pool.canary_gpus) == std::ptrdiff_t{listed} * pool.gpus_per_replica)
+      root.Fail("instance",
+                fmt::format("makes all of pool {} canaries. Leave some to compare with", Quoted(pool.name)));
+    if (pool.max_replicas == 0) pool.max_replicas = std::max(1, listed);
   }
 }
 
@@ -222,6 +251,22 @@ void NarrowToPoints(const ConfigTable& root, ControlConfig& config) {
 }
 
 }  // namespace
+
+bool ControlConfig::Controls(std::size_t instance) const {
+  const std::vector<int>& canaries = PoolOf(instance).canary_gpus;
+  return canaries.empty() || std::ranges::all_of(instances[instance].gpus,
+                                                 [&](int gpu) { return std::ranges::binary_search(canaries, gpu); });
+}
+
+bool ControlConfig::Discovers() const { return std::isfinite(DiscoveryStaleAfterS()); }
+
+double ControlConfig::DiscoveryStaleAfterS() const {
+  double least_s = HUGE_VAL;
+  for (const PoolConfig& pool : pools) {
+    if (!pool.discovery_matchers.empty()) least_s = std::min(least_s, pool.stale_after_s);
+  }
+  return least_s;
+}
 
 ControlConfig ReadControlConfig(const std::string& path) {
   const ConfigTable root = Load(path);

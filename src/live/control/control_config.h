@@ -20,7 +20,13 @@ struct PoolConfig {
   int gpus_per_replica = 0;
   int max_replicas = 0;
   double stale_after_s = 60;
-  std::string matchers;  // select its replicas in Prometheus; empty where they are the listed instances
+  std::string matchers;            // select its replicas in Prometheus; empty where they are the listed instances
+  std::string discovery_matchers;  // select its engines on this machine; empty where they are listed
+  std::vector<int> canary_gpus;    // sorted. Where there are any, only the instances within them are controlled
+
+  bool HasCanary() const { return !canary_gpus.empty(); }
+  // The engines that were discovered on one machine say nothing about the whole pool's size.
+  bool PlansReplicas() const { return discovery_matchers.empty() || !matchers.empty(); }
 };
 
 struct InstanceConfig {
@@ -29,6 +35,9 @@ struct InstanceConfig {
   devices::Url metrics_url;
   std::vector<int> gpus;
   std::string haproxy_server;  // BACKEND/SERVER, or empty
+
+  // A place that is kept for an engine to be discovered.
+  bool Vacant() const { return gpus.empty(); }
 };
 
 struct NodeConfig {
@@ -63,6 +72,9 @@ struct ControlConfig {
   ActuatorConfig actuators;
 
   const PoolConfig& PoolOf(std::size_t instance) const { return pools[instances[instance].pool]; }
+  bool Controls(std::size_t instance) const;  // false for one that a canary is compared with
+  bool Discovers() const;
+  double DiscoveryStaleAfterS() const;
 };
 
 // Throws InputError.

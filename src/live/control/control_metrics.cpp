@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <functional>
+
 #include "base/time.h"
 #include "io/metrics_text.h"
 
@@ -25,11 +27,45 @@ void AddInstances(const ControlConfig& config, const ControlState& state, const 
   family("weight_ratio", "The instance's share of a full routing weight.",
          [](const InstanceAdvice& advice) { return advice.weight_share; });
   text.Family(prefix + "stale", kGauge, "1 while stale or implausible telemetry keeps this part out of control.");
-  for (std::size_t i = 0; i < state.instances.size(); ++i)
-    text.Add({{"layer", "local"}, {"name", config.instances[i].name}}, state.instances[i] ? 0 : 1);
-  for (std::size_t i = 0; i < state.replicas.size(); ++i)
-    text.Add({{"layer", "replicas"}, {"name", config.pools[i].name}}, state.replicas[i] ? 0 : 1);
+  for (std::size_t i = 0; i < state.stale.size(); ++i) {
+    if (!config.instances[i].Vacant())
+      text.Add({{"layer", "local"}, {"name", config.instances[i].name}}, state.stale[i] ? 1 : 0);
+  }
+  for (std::size_t i = 0; i < state.replicas.size(); ++i) {
+    if (config.pools[i].PlansReplicas())
+      text.Add({{"layer", "replicas"}, {"name", config.pools[i].name}}, state.replicas[i] ? 0 : 1);
+  }
+  if (config.Discovers()) text.Add({{"layer", "discovery"}}, state.discovery_is_stale ? 1 : 0);
   if (!config.loop.nodes.empty()) text.Add({{"layer", "global"}}, state.cooling ? 0 : 1);
+}
+
+void AddCanaries(const ControlConfig& config, const ControlState& state, const std::string& prefix,
+                 io::MetricsText& text) {
+  const auto family = [&](const char* name, const char* help, auto value) {
+    text.Family(prefix + name, std::string_view(name).ends_with("_total") ? kCounter : kGauge, help);
+    for (const CanaryComparison& each : state.canaries) {
+      const std::string& pool = config.pools[each.pool].name;
+      text.Add({{"pool", pool}, {"group", "canary"}}, std::invoke(value, each.canary));
+      text.Add({{"pool", pool}, {"group", "others"}}, std::invoke(value, each.others));
+    }
+  };
+  family("canary_gpu_seconds_total", "GPU time over which the group was measured.", &CanaryGroup::gpu_s);
+  family("canary_gpu_joules_total", "The measured energy of the group's GPUs.", &CanaryGroup::gpu_j);
+  family("canary_requests_total", "Requests that got a first token.", &CanaryGroup::requests);
+  family("canary_prompt_tokens_total", "Tokens of prompts.", &CanaryGroup::prompt_tokens);
+  family("canary_output_tokens_total", "Tokens generated.", &CanaryGroup::output_tokens);
+  family("canary_joules_per_token", "GPU energy over prompt and output tokens.", &CanaryGroup::JoulesPerToken);
+  family("canary_first_token_seconds", "The mean time to a first token.", &CanaryGroup::MeanFirstTokenS);
+  family("canary_token_gap_seconds", "The mean time between later tokens.", &CanaryGroup::MeanGapS);
+  family("canary_late_ratio", "The share of first tokens that missed the target.", &CanaryGroup::LateShare);
+  family("canary_slow_ratio", "The share that missed the target for later tokens.", &CanaryGroup::SlowShare);
+  text.Family(prefix + "canary_comparable", kGauge, "1 while both groups have had enough traffic, and much the same.");
+  for (const CanaryComparison& each : state.canaries)
+    text.Add({{"pool", config.pools[each.pool].name}}, each.Obstacle().empty() ? 1 : 0);
+  text.Family(prefix + "canary_saving_ratio", kGauge, "The smaller of the savings for each GPU and for each token.");
+  for (const CanaryComparison& each : state.canaries) {
+    if (state.applies && each.Obstacle().empty()) text.Add({{"pool", config.pools[each.pool].name}}, each.Saving()[0]);
+  }
 }
 
 }  // namespace
@@ -42,6 +78,7 @@ std::string ControlMetrics(const ControlConfig& config, const ControlState& stat
     text.Add({}, value);
   };
   AddInstances(config, state, prefix, text);
+  AddCanaries(config, state, prefix, text);
   text.Family(prefix + "desired_replicas", kGauge, "Replicas that the pool's traffic needs.");
   for (std::size_t i = 0; i < state.replicas.size(); ++i) text.Add({{"pool", config.pools[i].name}}, state.replicas[i]);
   if (state.cooling) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "live/actuation/actuators.h"
+#include "live/control/canary.h"
 #include "live/control/local_layer.h"
 
 namespace gputriage::live {
@@ -14,6 +15,9 @@ struct ControlState {
   double clocks_saved_j = 0;  // modelled
   double cooling_saved_j = 0;
   ActuatorStatus actuators;
+  std::vector<bool> stale;  // by instance
+  std::vector<CanaryComparison> canaries;
+  bool discovery_is_stale = false;
 };
 
 // Prometheus text. Advice has names of its own, so that nothing acts on it by accident.

@@ -34,12 +34,12 @@ void ControlWriter::HandBack(std::size_t instance, double now_s) {
 }
 
 void ControlWriter::WriteInstances(std::span<const std::optional<InstanceAdvice>> advice, double now_s) {
+  // First, since a GPU may have passed from one instance to another.
   for (std::size_t i = 0; i < advice.size(); ++i) {
-    if (const auto& wanted = advice[i]) {
-      Write(i, *wanted);
-    } else {
-      HandBack(i, now_s);
-    }
+    if (!advice[i]) HandBack(i, now_s);
+  }
+  for (std::size_t i = 0; i < advice.size(); ++i) {
+    if (const auto& wanted = advice[i]) Write(i, *wanted);
   }
 }
 

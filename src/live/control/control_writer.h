@@ -13,6 +13,8 @@ class ControlWriter {
       : config_(config), gpus_(gpus), actuators_(actuators), holds_(gpus.size()) {}
 
   void WriteInstances(std::span<const std::optional<InstanceAdvice>> advice, double now_s);
+  // Whether something of it has yet to be handed back. Until then its GPUs must stay in `gpus`.
+  bool Holds(std::size_t instance) const { return holds_[instance].any; }
   void WriteCooling(const std::optional<plant::CoolingSetting>& setting, double now_s);
 
  private:

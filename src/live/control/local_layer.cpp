@@ -5,11 +5,17 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "energy/serving/instance.h"
 
 namespace gputriage::live {
 namespace {
 
 constexpr double kTokensPerPrefill = 2048;
+// For a hot GPU that is to be handed back. Degrees are below slowdown.
+constexpr double kEaseClockBelowC = 3;
+constexpr double kEaseWeightBelowC = 2;
+constexpr double kEasedMhzPerSAndC = 100;
+constexpr double kLeastEasedWeight = 0.05;
 
 // The energy of the work between two observations, in the same batches at any clock.
 double ModelledJ(const serving::Profile& profile, const control::InstanceObservation& before,
@@ -84,16 +90,35 @@ InstanceAdvice LocalLayer::Advise(std::size_t instance, const control::InstanceC
   return advice;
 }
 
+// Unlocking a hot GPU would raise its clock, so one that is held stays so until it has cooled. Only its heat counts
+// meanwhile, since the engine's last word may be out of date. One that was handed back is not taken again for its heat.
+void LocalLayer::LetGo(std::size_t instance, double step_s) {
+  const Watch& watch = watches_[instance];
+  std::optional<InstanceAdvice>& advice = advice_[instance];
+  if (!advice || !Fresh(watch.hot_at_s)) {
+    advice.reset();
+    return;
+  }
+  const double room_c = config_.site.slowdown_c - watch.temp_c;
+  const double eased_mhz = advice->clock_mhz - kEasedMhzPerSAndC * step_s * std::max(0.0, kEaseClockBelowC - room_c);
+  advice = {std::max(eased_mhz, std::min(advice->clock_mhz, config_.PoolOf(instance).profile.lowest_mhz)),
+            serving::EngineLimits().sequences, std::clamp(room_c / kEaseWeightBelowC, kLeastEasedWeight, 1.0), true};
+}
+
+void LocalLayer::Forget(std::size_t instance) {
+  watches_[instance] = {.since_s = now_s_};
+  advice_[instance].reset();
+}
+
 void LocalLayer::Step(double now_s, double step_s, std::span<const InstanceReading> readings, bool cooling_is_short) {
   now_s_ = now_s;
   std::vector<std::vector<control::InstanceObservation>> by_pool(controllers_.size());
   for (std::size_t i = 0; i < watches_.size(); ++i) {
     Note(readings[i], watches_[i]);
-    // Handing a hot GPU back would raise its clock.
-    if (Trouble(i).empty() || Fresh(watches_[i].hot_at_s)) {
+    if (!config_.instances[i].Vacant() && config_.Controls(i) && Trouble(i).empty()) {
       by_pool[config_.instances[i].pool].push_back(Observe(i));
     } else {
-      advice_[i].reset();
+      LetGo(i, step_s);
     }
   }
   for (std::size_t pool = 0; pool < by_pool.size(); ++pool) {
@@ -119,8 +144,19 @@ void LocalLayer::Govern(std::size_t pool, double step_s, std::span<const control
   }
 }
 
+std::vector<std::string> LocalLayer::Alerts() const {
+  std::vector<std::string> alerts;
+  for (std::size_t i = 0; i < watches_.size(); ++i) {
+    const std::string trouble = Fresh(watches_[i].since_s) ? "" : Trouble(i);
+    if (!trouble.empty())
+      alerts.push_back(trouble + (advice_[i] ? " It is handed back once its GPUs have cooled." : ""));
+  }
+  return alerts;
+}
+
 std::string LocalLayer::Trouble(std::size_t instance) const {
   const InstanceConfig& config = config_.instances[instance];
+  if (config.Vacant()) return "";
   if (!Fresh(watches_[instance].gpus_at_s))
     return fmt::format("{} is stale: one of its GPUs gives no plausible temperature.", Quoted(config.name));
   if (Fresh(watches_[instance].engine.AliveAtS())) return "";

@@ -24,15 +24,20 @@ class LocalLayer {
 
   void Step(double now_s, double step_s, std::span<const InstanceReading> readings, bool cooling_is_short = false);
 
+  // For a place whose engine has come or gone.
+  void Forget(std::size_t instance);
+
   // By instance. Empty for one that is to be handed back.
   const std::vector<std::optional<InstanceAdvice>>& Advice() const { return advice_; }
   // Which telemetry is stale, in a sentence; empty when none is.
   std::string Trouble(std::size_t instance) const;
+  std::vector<std::string> Alerts() const;
   // Modelled, against the measured clocks, so it means something only while advising.
   double SavedJ() const { return saved_j_; }
 
  private:
   struct Watch {
+    double since_s = 0;
     EngineTracker engine;
     double gpus_at_s = -HUGE_VAL;  // when all of them last had a temperature
     double hot_at_s = -HUGE_VAL;   // when one was last near its limit, unless all have been seen below it since
@@ -45,6 +50,7 @@ class LocalLayer {
   void Note(const InstanceReading& reading, Watch& watch) const;
   control::InstanceObservation Observe(std::size_t instance) const;
   InstanceAdvice Advise(std::size_t instance, const control::InstanceCommand& command) const;
+  void LetGo(std::size_t instance, double step_s);
   void Govern(std::size_t pool, double step_s, std::span<const control::InstanceObservation> observations);
 
   const ControlConfig& config_;

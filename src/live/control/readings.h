@@ -16,10 +16,19 @@ struct GpuState {
   std::optional<double> clock_mhz;
 };
 
+// The sums and counts of an engine's latency histograms.
+struct LatencySums {
+  double first_token_s = 0;
+  double first_tokens = 0;
+  double gap_s = 0;
+  double gaps = 0;
+};
+
 // What arrived for an instance since the last step.
 struct InstanceReading {
   std::optional<devices::EngineMetrics> engine;
   std::vector<GpuState> gpus;
+  LatencySums latency;  // of the same scrape as `engine`; read only for a canary
 };
 
 using PoolReading = std::map<std::string, devices::EngineMetrics>;  // by replica

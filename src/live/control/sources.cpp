@@ -46,23 +46,12 @@ devices::HttpOptions Impatient(devices::HttpOptions http) {
   return http;
 }
 
-// Null where none is configured. A partial answer shows as silent nodes or replicas.
-std::unique_ptr<devices::PrometheusClient> OpenPrometheus(const ControlConfig& config) {
-  if (!config.prometheus_url) return nullptr;
-  return std::make_unique<devices::PrometheusClient>(*config.prometheus_url, Impatient(config.prometheus_http),
-                                                     [](const std::string&) {});
-}
-
 // A bare selector would pass off a reading from five minutes ago as current.
 std::string Latest(std::string_view selector, double window_s, const ControlConfig& config) {
   return fmt::format("last_over_time({}[{:.0f}ms])", selector, std::ceil(1000 * window_s / config.time_scale));
 }
 
-std::string_view Label(io::JsonValue series, std::string_view name) {
-  return series.Member("metric").Member(name).String().value_or("");
-}
-
-double Value(io::JsonValue series) {
+double SeriesValue(io::JsonValue series) {
   return io::ParseSampleValue(series.Member("value").Item(1).String().value_or("")).value_or(NAN);
 }
 
@@ -88,9 +77,9 @@ PoolReading AskAboutPool(devices::PrometheusClient& prometheus, const PoolConfig
       data.Member("result").ForEachItem([&](io::JsonValue series) {
         std::string labels;
         for (const char* name : devices::kEngineLabels)
-          labels += fmt::format("{}={},", name, devices::PromqlString(Label(series, name)));
-        pages[fmt::format("{} {}", Label(series, "instance"), Label(series, "pod"))] +=
-            fmt::format("{}{}{{{}}} {}\n", prefix, Label(series, kNameLabel), labels, Value(series));
+          labels += fmt::format("{}={},", name, devices::PromqlString(SeriesLabel(series, name)));
+        pages[fmt::format("{} {}", SeriesLabel(series, "instance"), SeriesLabel(series, "pod"))] +=
+            fmt::format("{}{}{{{}}} {}\n", prefix, SeriesLabel(series, kNameLabel), labels, SeriesValue(series));
       });
     }
   } catch (const SystemError&) {
@@ -105,6 +94,30 @@ PoolReading AskAboutPool(devices::PrometheusClient& prometheus, const PoolConfig
 }
 
 }  // namespace
+
+std::unique_ptr<devices::PrometheusClient> OpenPrometheus(const ControlConfig& config) {
+  if (!config.prometheus_url) return nullptr;
+  return std::make_unique<devices::PrometheusClient>(*config.prometheus_url, Impatient(config.prometheus_http),
+                                                     [](const std::string&) {});
+}
+
+std::string_view SeriesLabel(io::JsonValue series, std::string_view name) {
+  return series.Member("metric").Member(name).String().value_or("");
+}
+
+LatencySums ParseLatencySums(std::string_view page) {
+  std::map<std::string_view, double> sums;  // over the engines, by name without the prefix
+  for (const std::string_view line : Split(page, '\n')) {
+    for (const std::string_view prefix : devices::kEnginePrefixes) {
+      const auto sample = line.starts_with(prefix) ? io::ParseExpositionLine(line) : std::nullopt;
+      if (sample && std::isfinite(sample->value)) sums[sample->name.substr(prefix.size())] += sample->value;
+    }
+  }
+  const bool renamed = sums.contains("inter_token_latency_seconds_count");
+  return {sums["time_to_first_token_seconds_sum"], sums["time_to_first_token_seconds_count"],
+          sums[renamed ? "inter_token_latency_seconds_sum" : "time_per_output_token_seconds_sum"],
+          sums[renamed ? "inter_token_latency_seconds_count" : "time_per_output_token_seconds_count"]};
+}
 
 MetricsPage::MetricsPage(const devices::Url& url, const devices::HttpOptions& http)
     : path_(url.path), client_(std::make_unique<devices::HttpClient>(url, Impatient(http))) {}
@@ -181,7 +194,7 @@ void LoopSource::AskPrometheus(std::vector<NodeReading>& nodes) {
     for (const std::string_view metric : {kTempMetric, kPowerMetric, kInletMetric}) {
       const std::string query = fmt::format("max by (host, gpu) ({})", Latest(metric, window_s, config_));
       prometheus_->Ask("query", {{"query", query}}).Member("result").ForEachItem([&](io::JsonValue series) {
-        hosts[std::string(Label(series, "host"))].Add(metric, Label(series, "gpu"), Value(series));
+        hosts[std::string(SeriesLabel(series, "host"))].Add(metric, SeriesLabel(series, "gpu"), SeriesValue(series));
       });
     }
   } catch (const SystemError&) {

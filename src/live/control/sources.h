@@ -31,6 +31,8 @@ class Pending {
     std::thread(std::move(task)).detach();
   }
 
+  bool Asked() const { return answer_.valid(); }
+
   std::optional<Answer> Take(std::chrono::steady_clock::time_point deadline) {
     if (!answer_.valid() || answer_.wait_until(deadline) != std::future_status::ready) return std::nullopt;
     return answer_.get();
@@ -39,6 +41,12 @@ class Pending {
  private:
   std::future<Answer> answer_;
 };
+
+// Null where none is configured. A partial answer shows as silent nodes or replicas.
+std::unique_ptr<devices::PrometheusClient> OpenPrometheus(const ControlConfig& config);
+std::string_view SeriesLabel(io::JsonValue series, std::string_view name);  // empty where it has none
+
+LatencySums ParseLatencySums(std::string_view page);
 
 // A page of Prometheus text.
 class MetricsPage {
