@@ -99,7 +99,11 @@ class BoundedStream : public httplib::Stream {
 };
 
 struct InlineQueue : httplib::TaskQueue {
-  void enqueue(std::function<void()> task) override { task(); }
+  using Accepted = decltype(std::declval<TaskQueue&>().enqueue({}));  // void in httplib 0.11, bool in 0.18
+  Accepted enqueue(std::function<void()> task) override {
+    task();
+    return static_cast<Accepted>(true);
+  }
   void shutdown() override {}
 };
 
@@ -218,11 +222,21 @@ class HttpServer::Core : public httplib::Server {
     return false;
   }
 
+  // httplib 0.18 also wants both ends' addresses, which nothing here reads.
+  template <typename Prepare>
+  void ProcessOneRequest(httplib::Stream& stream, const Prepare& prepare) {
+    bool closed = false;
+    if constexpr (requires { process_request(stream, true, closed, prepare); }) {
+      process_request(stream, true, closed, prepare);
+    } else {
+      process_request(stream, "", 0, "", 0, true, closed, prepare);
+    }
+  }
+
   void Serve(int socket) {
     {
       BoundedStream stream(socket, tls_.get(), options_.timeout_s);
-      bool closed = false;
-      process_request(stream, true, closed, [](httplib::Request& request) {
+      ProcessOneRequest(stream, [](httplib::Request& request) {
         request.headers.erase("Accept-Encoding");  // httplib's Brotli takes seconds for a page
         request.ranges.clear();
       });

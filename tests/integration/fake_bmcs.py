@@ -67,11 +67,11 @@ def ipmi_bmc(folder, sensors, dcmi_w=None):
             process.kill()
 
 
-def make_certificate(folder):
+def make_certificate(folder, name="IP:127.0.0.1"):
     certificate, key = folder / "bmc.pem", folder / "bmc.key"
     subprocess.run(
         ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
-        + ["-subj", "/CN=bmc", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
+        + ["-subj", "/CN=bmc", "-addext", f"subjectAltName={name}", "-keyout", key, "-out", certificate],
         check=True,
         capture_output=True,
     )

@@ -13,7 +13,7 @@ class PackageTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        cls.package = output_of(ROOT / "dev", "package").strip()
+        cls.package = output_of(ROOT / "dev", "package", "deb").strip()
         output_of("dpkg-deb", "--extract", cls.package, cls.folder / "unpacked")
         cls.program = cls.folder / "unpacked/usr/bin/gputriage"
 
