@@ -13,6 +13,7 @@
 #include "io/environment.h"
 #include "io/output_file.h"
 #include "report/render.h"
+#include "report/wording.h"
 
 namespace gputriage::cli {
 namespace {
@@ -27,12 +28,8 @@ report::TerminalStyle StyleOfStandardOutput() {
 
 // In the headline itself, which is all that some people read.
 void QualifyAnswer(report::View& view) {
-  const std::vector<std::string>& unexamined = view.provenance.unexamined;
-  if (unexamined.empty()) return;
-  const bool found = std::ranges::any_of(view.findings, &Finding::NeedsAction);
-  view.answer.insert(view.answer.begin() + (view.answer.empty() ? 0 : 1),
-                     fmt::format("{}: {} could not be examined.",
-                                 found ? "There may be more" : "This is not an all-clear", ListSome(unexamined)));
+  if (const std::string sentence = report::UnexaminedSentence(view); !sentence.empty())
+    view.answer.insert(view.answer.begin() + (view.answer.empty() ? 0 : 1), sentence);
 }
 
 }  // namespace

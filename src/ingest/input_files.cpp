@@ -214,7 +214,9 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
     if (probes[i].problem.empty()) {
       usable.push_back(files[i]);
       if (probes[i].second_format != nullptr) usable.emplace_back(files[i]).format = probes[i].second_format;
-    } else {
+    } else if (files[i].format != nullptr || !IsDocument(files[i].name) ||
+               std::ranges::count(operands, files[i].name) > 0) {
+      // A README or a page that merely lies in a folder is no input.
       const bool other_kind =
           files[i].format != nullptr && std::find(wanted.begin(), wanted.end(), files[i].format->kind) == wanted.end();
       account.LeaveOut(files[i], probes[i].problem, !other_kind && !IsDocument(files[i].name));

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "ledger/stretches.h"
+#include "ledger/booking_rules.h"
 
 namespace gputriage::ledger {
 namespace {
@@ -85,13 +85,6 @@ class MachineBooker {
   MachineBooks Finish() && { return std::move(books_); }
 
  private:
-  // Without readings, it does not matter which GPUs a job held.
-  static std::optional<std::uint32_t> HolderOf(const Stretch& stretch) {
-    const bool is_known =
-        stretch.tenancy && (stretch.tenancy->holding != Holding::kUnknown || stretch.time.seen_s == 0);
-    return is_known ? std::optional(stretch.tenancy->run) : std::nullopt;
-  }
-
   void Post(const Stretch& stretch, const Tally& tally) {
     const bool is_dated = machine_.slots.Count() == 0 || machine_.HasDatedTelemetry();
     const auto part = static_cast<std::size_t>(std::ranges::upper_bound(cuts_, stretch.when.from) - cuts_.begin());
@@ -104,25 +97,6 @@ class MachineBooker {
     posting.metered_s += stretch.time.energy_known_s;
   }
 
-  // The first line that fits.
-  LedgerLine LineOf(const Stretch& stretch, Doing doing) const {
-    using enum LedgerLine;
-    if (const Claimant* down = stretch.On(kDown); down != nullptr && down->claim->slot) return kDown;
-    // Where no record says who held a GPU, it counts as held while it works or has memory in use.
-    if (!stretch.tenancy && doing != Doing::kWork && doing != Doing::kParked) {
-      if (stretch.is_out_of_service) return kDown;
-      return doing == Doing::kEmpty || stretch.is_powered_down || (recorded_ && recorded_->Contains(stretch.when.from))
-                 ? kUnallocated
-                 : kUnobserved;
-    }
-    if (stretch.On(kHung) != nullptr) return kHung;
-    if (doing <= Doing::kParked) return kIdle;
-    if (stretch.On(kLost) != nullptr) return kLost;
-    if (stretch.On(kSlowed) != nullptr && (doing == Doing::kWork || stretch.On(kSlowed)->claim->is_traced))
-      return kSlowed;
-    return doing == Doing::kWork ? kWorking : kUnobserved;
-  }
-
   void Divide(const Stretch& stretch, Doing doing, Tally& tally) {
     const double seconds = stretch.seconds[static_cast<std::size_t>(doing)];
     const double joules = stretch.joules[static_cast<std::size_t>(doing)];
@@ -131,7 +105,7 @@ class MachineBooker {
       tally.joules[static_cast<std::size_t>(line)] += share * joules;
       tally.money[static_cast<std::size_t>(line)] += share * prices_.Of(seconds, joules);
     };
-    const LedgerLine line = LineOf(stretch, doing);
+    const LedgerLine line = LineOf(stretch, doing, recorded_);
     const Claimant* claimant = stretch.On(line);
     const double share = line == LedgerLine::kSlowed ? std::clamp(claimant->claim->share, 0.0, 1.0) : 1;
     post(line, share);
@@ -169,20 +143,6 @@ std::optional<Interval> PeriodOf(const Cluster& cluster, const JobTable& jobs, c
   const Interval asked{options.window.since.value_or(span->from), options.window.until.value_or(span->until)};
   const Interval period = options.only_runs.empty() ? asked : asked.Within(*span);
   return Interval{period.from, std::max(period.from, period.until)};
-}
-
-std::vector<std::vector<Claimant>> ClaimantsByMachine(const Cluster& cluster, const JobTable& jobs,
-                                                      const std::vector<Finding>& findings) {
-  std::vector<std::vector<Claimant>> claimants(cluster.machines.size());
-  for (std::size_t finding = 0; finding < findings.size(); ++finding) {
-    for (const Claim& claim : findings[finding].claims) {
-      if (claim.machine) claimants[*claim.machine].push_back({&claim, finding});
-      if (claim.machine || !claim.run) continue;
-      for (const std::uint32_t node : jobs.jobs[*claim.run].nodes)
-        claimants[cluster.MachineOfNode(node)].push_back({&claim, finding});
-    }
-  }
-  return claimants;
 }
 
 MachineBooks BookMachine(const Cluster& cluster, const Machine& machine, std::optional<Interval> period,

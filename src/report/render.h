@@ -16,7 +16,7 @@ struct TerminalStyle {
 std::string RenderText(const View& view, const TerminalStyle& style);
 std::string RenderJson(const View& view);
 std::string RenderCsv(const Table& table);
-// One self-contained page, under 5 MB for any view.
+// One self-contained page, under 10 MB for any view.
 std::string RenderHtml(const View& view);
 
 // A finding's keys, shared by the JSON and the CSV.

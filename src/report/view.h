@@ -8,6 +8,7 @@
 #include "base/input_record.h"
 #include "model/finding.h"
 #include "report/findings/words.h"
+#include "report/overview.h"
 #include "report/value.h"
 
 namespace gputriage::report {
@@ -25,6 +26,7 @@ struct Table {
   std::vector<Column> columns;
   std::vector<Array> rows;
   std::size_t terminal_rows = 20;  // a terminal shows this many and says how many more there are
+  Array total;                     // a last row that stays in its place, on the page only
 };
 
 // A row for each object, with the keys as titles. All must have the same keys as `model`.
@@ -110,6 +112,7 @@ struct Points {
   std::string name;
   std::vector<float> x, y;
   bool joined = false;
+  std::string colour;  // as in BarSeries
 };
 
 struct ScatterChart {
@@ -133,8 +136,8 @@ struct BarChart {
 };
 
 // Charts and maps appear only on the page.
-using Block =
-    std::variant<Paragraph, Table, LineChart, HeatMap, EstimateChart, EventTimeline, Graph, ScatterChart, BarChart>;
+using Block = std::variant<Paragraph, Table, LineChart, HeatMap, EstimateChart, EventTimeline, Graph, ScatterChart,
+                           BarChart, LedgerChart>;
 
 struct Section {
   std::string id;  // for links. A finding links to the section "host:" + its host, where there is one
@@ -145,6 +148,9 @@ struct Section {
   // important first: where the page would grow too large, the last ones lose detail and are then left out.
   std::string group;
   bool leads = false;  // it comes before the findings
+  // It has a screen of its own, which opens with its first block, these of the view's findings, and its timeline.
+  bool is_story = false;
+  std::vector<std::size_t> findings;
 };
 
 // A command's whole result. Every output format is rendered from this.
@@ -159,6 +165,7 @@ struct View {
   Table csv;    // the main table, with the JSON keys as titles
   Object data;  // the command's own JSON keys
   Provenance provenance;
+  std::optional<Overview> overview;  // on the page, it takes the place of the answer
 };
 
 }  // namespace gputriage::report

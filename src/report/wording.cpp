@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/text.h"
 
@@ -69,6 +70,19 @@ std::string CostOf(const Finding& finding) {
   return losses.empty() ? "" : fmt::format("{} ({})", ListSome(losses), Spaced(Name(finding.basis)));
 }
 
+std::string JobTitle(std::string_view id) {
+  constexpr std::size_t kPrefixLength = 4;
+  const bool has_prefix = id.size() > kPrefixLength && (id.starts_with("job-") || id.starts_with("job_"));
+  return "Job " + std::string(id.substr(has_prefix ? kPrefixLength : 0));
+}
+
+std::string UnexaminedSentence(const View& view) {
+  if (view.provenance.unexamined.empty()) return "";
+  const bool found = std::ranges::any_of(view.findings, &Finding::NeedsAction);
+  return fmt::format("{}: {} could not be examined.", found ? "There may be more" : "This is not an all-clear",
+                     ListSome(view.provenance.unexamined));
+}
+
 std::string PeriodOf(const Finding& finding) {
   const std::optional<TimeNs> start = finding.first_seen ? finding.first_seen : finding.last_seen;
   return start ? DescribePeriod({*start, finding.last_seen.value_or(*start)}) : "";
@@ -80,6 +94,19 @@ std::string DescribePeriod(const Interval& when) {
   if (first == last) return first + " UTC";
   const bool same_day = first.compare(0, kDateLength, last, 0, kDateLength) == 0;
   return fmt::format("{} to {} UTC", first, same_day ? last.substr(kDateLength + 1) : last);
+}
+
+std::vector<std::string> HostsOf(const Finding& finding) {
+  if (!finding.host.empty()) return {finding.host};
+  std::vector<std::string> hosts;
+  for (const Finding& part : finding.parts) std::ranges::move(HostsOf(part), std::back_inserter(hosts));
+  std::ranges::sort(hosts, NaturalLess);
+  hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+  return hosts;
+}
+
+bool IsCounted(const Finding& finding) {
+  return (finding.severity != Severity::kInfo || finding.IsSilenced()) && finding.gpu_hours_lost;
 }
 
 std::string TallySeverities(const std::vector<Finding>& findings, std::size_t first) {
@@ -97,6 +124,13 @@ std::string Spaced(std::string_view name) {
   std::string spaced(name);
   std::replace(spaced.begin(), spaced.end(), '_', ' ');
   return spaced;
+}
+
+std::string KindInWords(Kind kind) {
+  constexpr std::string_view kGpu = "gpu";
+  std::string words = Spaced(Name(kind));
+  if (const std::size_t at = words.find(kGpu); at != std::string::npos) words.replace(at, kGpu.size(), "GPU");
+  return words;
 }
 
 std::vector<Step> ProseSteps(std::string_view prose) {

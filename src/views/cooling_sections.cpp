@@ -72,7 +72,9 @@ report::Section CoolingMaps(const std::vector<NodeAssessment>& nodes) {
   report::ScatterChart scatter{.title = "Temperature against power, a point for each GPU",
                                .x_title = "W",
                                .y_title = "°C",
-                               .series = {{"cooler slots"}, {"warmer slots"}, {"hot"}}};
+                               .series = {{.name = "cooler slots", .colour = "cool"},
+                                          {.name = "warmer slots", .colour = "warm"},
+                                          {.name = "hot", .colour = "hot"}}};
   for (const NodeAssessment& node : nodes) {
     for (const GpuAssessment& gpu : node.gpus) {
       if (!gpu.temp_c) continue;

@@ -8,15 +8,11 @@
 #include "base/text.h"
 #include "report/render.h"
 #include "telemetry/summary.h"
-#include "views/cooling_sections.h"
-#include "views/fault_sections.h"
-#include "views/fleet_sections.h"
+#include "views/diagnosis_page.h"
 #include "views/job_sections.h"
 #include "views/ledger_view.h"
-#include "views/linked_sections.h"
 #include "views/loss_summary.h"
 #include "views/straggler_data.h"
-#include "views/straggler_sections.h"
 #include "views/summary_data.h"
 #include "views/summary_text.h"
 
@@ -144,14 +140,15 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.data.push_back({"loss", LossFigures(diagnosis)});
   AddFirstActions(diagnosis.findings, view);
   if (!with_page) return view;
-  if (!evidence.fleet.empty())
-    std::ranges::move(FleetSections(evidence.fleet, summary, diagnosis.findings), std::back_inserter(view.sections));
-  if (report::Section maps = CoolingMaps(diagnosis.cooling); !maps.blocks.empty())
-    view.sections.insert(view.sections.begin(), std::move(maps));
-  if (auto incidents = IncidentSection(evidence.records, evidence.faults))
-    view.sections.push_back(std::move(*incidents));
-  for (report::Section& section : TracedJobSections(evidence.traced_jobs)) view.sections.push_back(std::move(section));
-  LinkSections(evidence, diagnosis, view.sections);
+  AddFleetPage(evidence, diagnosis, summary, view);
+  report::Overview& overview = view.overview.value();
+  const std::string scope = WholeScope(evidence, summary);
+  const std::size_t nodes = overview.fleet.nodes.size();
+  // An all-clear keeps its whole scope, so that it never seems to cover a node that only a record names.
+  const bool is_brief = nodes > 0 && std::ranges::any_of(diagnosis.findings, &Finding::NeedsAction);
+  overview.headline = Headline(diagnosis, is_brief ? Count(nodes, "node") : scope, evidence.is_complete);
+  overview.remarks = {is_brief ? fmt::format("The evidence: {}.", scope) : "", Limits(diagnosis)};
+  std::erase(overview.remarks, "");
   return view;
 }
 

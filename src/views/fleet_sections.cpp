@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "base/parallel.h"
+#include "report/wording.h"
 #include "views/summary_tables.h"
 #include "views/telemetry_charts.h"
 
@@ -87,7 +89,7 @@ Section SlotSection(const RunSummary& run, const std::string& label) {
   return section;
 }
 
-using FindingsByHost = std::map<std::string_view, std::vector<const Finding*>>;
+using FindingsByHost = std::map<std::string, std::vector<const Finding*>>;
 
 // Hosts with findings come first, in the findings' order, and then the hottest.
 std::vector<std::size_t> HostOrder(const RunSummary& run, const FindingsByHost& findings) {
@@ -96,8 +98,8 @@ std::vector<std::size_t> HostOrder(const RunSummary& run, const FindingsByHost& 
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return run.hosts[i].figures.max_temp_c; });
   const auto without = std::stable_partition(order.begin(), order.end(),
                                              [&](std::size_t i) { return findings.contains(run.hosts[i].host); });
-  std::ranges::sort(order.begin(), without, std::less(),
-                    [&](std::size_t i) { return findings.at(run.hosts[i].host).front(); });
+  std::ranges::stable_sort(order.begin(), without, std::less(),
+                           [&](std::size_t i) { return findings.at(run.hosts[i].host).front(); });
   return order;
 }
 
@@ -127,8 +129,8 @@ std::vector<report::LineChart> HostCharts(const HostDigest& host, std::size_t ra
 
 }  // namespace
 
-std::vector<Section> FleetSections(const telemetry::Fleet& fleet, const RunSummary& summary,
-                                   const std::vector<Finding>& findings, const std::string& label) {
+std::vector<Section> WholeFleetSections(const telemetry::Fleet& fleet, const RunSummary& summary,
+                                        const std::string& label) {
   std::vector<Section> sections;
   sections.push_back(SlotSection(summary, label));
   if (fleet.size() > 1) {
@@ -136,20 +138,34 @@ std::vector<Section> FleetSections(const telemetry::Fleet& fleet, const RunSumma
     AddCharts(sections.back(), ChartsOfAll(fleet, kMostPoints), {});
   }
   std::erase_if(sections, [](const Section& section) { return section.blocks.empty(); });
+  return sections;
+}
 
+std::vector<Section> HostSections(const telemetry::Fleet& fleet, const RunSummary& summary,
+                                  const std::vector<Finding>& findings, const std::string& label,
+                                  const std::function<bool(std::size_t)>& is_wanted) {
   FindingsByHost by_host;
-  for (const Finding& finding : findings) by_host[finding.host].push_back(&finding);
-  const std::vector<std::size_t> order = HostOrder(summary, by_host);
-  const std::size_t first = sections.size();
-  sections.resize(first + order.size());
+  for (const Finding& finding : findings) {
+    for (const std::string& host : report::HostsOf(finding)) by_host[host].push_back(&finding);
+  }
+  std::vector<std::size_t> order = HostOrder(summary, by_host);
+  if (is_wanted) std::erase_if(order, std::not_fn(is_wanted));
+  std::vector<Section> sections(order.size());
   ParallelFor(order.size(), [&](std::size_t rank) {
     const HostDigest& host = fleet[order[rank]];
-    Section& section = sections[first + rank];
+    Section& section = sections[rank];
     section = PageSection(HostId(host.host, label), Labelled(host.host, label));
-    section.group = "Node";
-    AddCharts(section, HostCharts(host, rank, fleet.size()), MarksOf(by_host, host.host));
+    section.group = "Nodes";
+    AddCharts(section, HostCharts(host, rank, order.size()), MarksOf(by_host, host.host));
     if (!host.gpus.Empty()) section.blocks.emplace_back(GpuTable(summary.hosts[order[rank]]));
   });
+  return sections;
+}
+
+std::vector<Section> FleetSections(const telemetry::Fleet& fleet, const RunSummary& summary,
+                                   const std::vector<Finding>& findings, const std::string& label) {
+  std::vector<Section> sections = WholeFleetSections(fleet, summary, label);
+  std::ranges::move(HostSections(fleet, summary, findings, label), std::back_inserter(sections));
   return sections;
 }
 

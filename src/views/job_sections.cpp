@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "base/text.h"
@@ -49,6 +50,28 @@ ledger::RunUsage Total(const ledger::Books& books) {
   return total;
 }
 
+double SumOfLosses(const std::array<double, kLedgerLineCount>& amounts) {
+  double sum = 0;
+  for (const LedgerLine line : {LedgerLine::kLost, LedgerLine::kHung, LedgerLine::kIdle, LedgerLine::kSlowed})
+    sum += amounts.at(static_cast<std::size_t>(line));
+  return sum;
+}
+
+bool IsInTelemetry(const ledger::RunUsage& usage) { return usage.Seen() || usage.unknown_s > 0; }
+
+// By idle, throttled and hung hours, and then by energy.
+std::vector<std::uint32_t> RunsInTelemetry(const ledger::Books& books) {
+  std::vector<std::uint32_t> runs;
+  for (std::uint32_t run = 0; run < books.runs.size(); ++run) {
+    if (IsInTelemetry(books.runs[run])) runs.push_back(run);
+  }
+  std::ranges::stable_sort(runs, std::greater(), [&](std::uint32_t run) {
+    const ledger::GpuTime& time = books.runs[run].time;
+    return std::pair(time.idle_s + time.throttled_s + books.runs[run].tally.Seconds(LedgerLine::kHung), time.energy_j);
+  });
+  return runs;
+}
+
 }  // namespace
 
 std::string UsageWords(const ledger::GpuTime& time) {
@@ -81,10 +104,11 @@ report::Table UsageTable(const diagnose::Evidence& evidence, const ledger::Books
                                   {"Owner"},
                                   {"State"},
                                   {"GPUs"},
-                                  {"Idle GPU-h"},
-                                  {"Hung GPU-h"},
-                                  {"Throttled GPU-h"},
-                                  {"kWh"},
+                                  {"Lost h"},
+                                  {"Hung h"},
+                                  {"Idle h"},
+                                  {"Slowed h"},
+                                  {"Cost", 2},
                                   {"Covered %", 0},
                                   {"Basis"}},
                       .terminal_rows = kJobsOnTerminal};
@@ -92,10 +116,14 @@ report::Table UsageTable(const diagnose::Evidence& evidence, const ledger::Books
     const Allocation& job = evidence.records.jobs.jobs[run];
     const ledger::RunUsage& used = books.runs[run];
     const std::optional<double> coverage = used.Coverage();
-    const double hung_h = used.tally.Seconds(LedgerLine::kHung) / kSecondsPerHour;
+    const auto hours = [&](LedgerLine line) {
+      return used.tally.Seconds(line) > 0 ? Value(used.tally.Seconds(line) / kSecondsPerHour) : Value();
+    };
     table.rows.push_back({job.id, report::TextOrNull(job.Owner()), report::TextOrNull(job.state), job.gpus,
-                          used.time.IdleHours(), hung_h > 0 ? Value(hung_h) : Value(), used.time.ThrottledHours(),
-                          used.time.EnergyKwh(), coverage ? Value(100 * *coverage) : Value(), BasisOf(used)});
+                          hours(LedgerLine::kLost), hours(LedgerLine::kHung), used.time.IdleHours(),
+                          hours(LedgerLine::kSlowed),
+                          evidence.prices.Empty() ? Value() : Value(SumOfLosses(used.tally.money)),
+                          coverage ? Value(100 * *coverage) : Value(), BasisOf(used)});
   }
   return table;
 }
@@ -127,34 +155,37 @@ report::Array UsageObjects(const diagnose::Evidence& evidence, const ledger::Boo
 std::vector<std::uint32_t> WorstJobs(const ledger::Books& books) {
   std::vector<std::uint32_t> runs;
   for (std::uint32_t run = 0; run < books.runs.size(); ++run) {
-    if (books.runs[run].Seen() || books.runs[run].unknown_s > 0) runs.push_back(run);
+    if (IsInTelemetry(books.runs[run]) || SumOfLosses(books.runs[run].tally.seconds) > 0) runs.push_back(run);
   }
   std::ranges::stable_sort(runs, std::greater(), [&](std::uint32_t run) {
-    const ledger::GpuTime& time = books.runs[run].time;
-    return std::pair(time.idle_s + time.throttled_s + books.runs[run].tally.Seconds(LedgerLine::kHung), time.energy_j);
+    const ledger::RunUsage& used = books.runs[run];
+    return std::tuple(SumOfLosses(used.tally.money), SumOfLosses(used.tally.seconds), used.time.energy_j);
   });
   return runs;
 }
 
 void AddJobs(const diagnose::Evidence& evidence, const ledger::Books& books, report::View& view) {
-  std::vector<std::uint32_t> worst = WorstJobs(books);
-  const std::size_t seen = worst.size();
+  std::vector<std::uint32_t> listed = RunsInTelemetry(books);
+  const std::size_t seen = listed.size();
   const ledger::RunUsage total = Total(books);
   report::Object totals = Figures(total);
   totals.insert(totals.begin(), {{"count", books.runs.size()}, {"with_telemetry", seen}});
-  worst.resize(std::min(seen, kJobsInJson));
-  view.data.push_back({"jobs", UsageObjects(evidence, books, worst)});
+  listed.resize(std::min(seen, kJobsInJson));
+  view.data.push_back({"jobs", UsageObjects(evidence, books, listed)});
   view.data.push_back({"job_totals", std::move(totals)});
-  if (seen == 0) return;
 
-  worst.resize(std::min(seen, kJobsInTable));
+  std::vector<std::uint32_t> worst = WorstJobs(books);
+  if (worst.empty()) return;
+  worst.resize(std::min(worst.size(), kJobsInTable));
   report::Section section{.id = "jobs", .title = "Worst jobs"};
-  section.blocks.emplace_back(report::Paragraph{fmt::format(
-      "Telemetry covers {} of {}, and {} of all their GPU-hours. {}{}", WithThousands(static_cast<double>(seen)),
-      Count(books.runs.size(), "job"), report::Percent(total.Coverage().value_or(0)), UsageWords(total.time),
-      total.holding == ledger::Holding::kInferred
-          ? " On a shared node, each job's GPUs are inferred from when their load and memory changed."
-          : "")});
+  if (seen > 0)
+    section.blocks.emplace_back(report::Paragraph{fmt::format(
+        "Telemetry covers {} of {}, and {} of all their GPU-hours. {}{}", WithThousands(static_cast<double>(seen)),
+        Count(books.runs.size(), "job"), report::Percent(total.Coverage().value_or(0)), UsageWords(total.time),
+        total.holding == ledger::Holding::kInferred
+            ? " On a shared node, each job's GPUs are inferred from when their load and memory changed."
+            : "")});
+  section.blocks.emplace_back(report::Paragraph{"These jobs lost the most. All hours are GPU-hours."});
   section.blocks.emplace_back(UsageTable(evidence, books, worst));
   view.sections.push_back(std::move(section));
 }

@@ -12,7 +12,7 @@ namespace gputriage::views {
 // Adds `jobs` and `job_totals` to the JSON, and the table of the worst.
 void AddJobs(const diagnose::Evidence& evidence, const ledger::Books& books, report::View& view);
 
-// The runs that the telemetry saw, by idle and throttled hours and then by energy.
+// The runs that the telemetry saw or that a fault killed, by the time that they lost and then by energy.
 std::vector<std::uint32_t> WorstJobs(const ledger::Books& books);
 
 // A row for each of `runs`.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/wording.h"
 #include "views/job_sections.h"
 #include "views/job_ticket.h"
 #include "views/ledger_view.h"
@@ -88,8 +89,8 @@ std::string SuspectSentence(const JobStory& story) {
 std::vector<std::string> Sentences(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story) {
   std::vector<std::string> sentences;
   if (story.runs.empty())
-    sentences.push_back(
-        fmt::format("Job {} is known only from its {}.", story.id, story.trace != nullptr ? "trace" : "output"));
+    sentences.push_back(fmt::format("{} is known only from its {}.", report::JobTitle(story.id),
+                                    story.trace != nullptr ? "trace" : "output"));
   const std::size_t told = std::min(story.runs.size(), kRunsTold);
   if (story.runs.size() > 1) {
     sentences.push_back(fmt::format("Job {} ran {} times.{}", story.id, story.runs.size(),
@@ -168,7 +169,7 @@ std::vector<report::Block> JobStoryBlocks(const Evidence& evidence, const Diagno
 }
 
 void TellJobStory(const Evidence& evidence, const Diagnosis& diagnosis, const JobStory& story, report::View& view) {
-  view.title = "Job " + story.id;
+  view.title = report::JobTitle(story.id);
   view.answer = Sentences(evidence, diagnosis, story);
   const std::string opening =
       story.runs.empty() ? view.answer.front() : RunSentence(evidence, diagnosis, story.runs.back());

@@ -45,6 +45,29 @@ report::Object LedgerFigures(const ledger::Books& books, const ledger::Prices& p
   return figures;
 }
 
+std::string DescribePrices(const ledger::Prices& prices) {
+  std::vector<std::string> parts;
+  parts.reserve(prices.per_gpu_hour_by_model.size());
+  for (const auto& [model, price] : prices.per_gpu_hour_by_model)
+    parts.push_back(fmt::format("{} a GPU-hour for {}", price, Printable(model)));
+  if (prices.per_gpu_hour)
+    parts.push_back(fmt::format("{} a GPU-hour{}", *prices.per_gpu_hour, parts.empty() ? "" : " for the rest"));
+  if (prices.per_kwh) parts.push_back(fmt::format("{} a kWh", *prices.per_kwh));
+  return ListSome(parts, parts.size());
+}
+
+report::LedgerChart LedgerPicture(const ledger::Tally& tally, const ledger::Books& books,
+                                  const ledger::Prices& prices) {
+  report::LedgerChart chart{.title = "Where the GPU-hours went", .prices = DescribePrices(prices)};
+  for (const LedgerLine line : kLinesAsShown) {
+    if (!books.is_exact || tally.Seconds(line) <= 0) continue;
+    const double money = tally.money.at(static_cast<std::size_t>(line));
+    chart.rows.push_back(
+        {line, tally.Seconds(line) / kSecondsPerHour, prices.Empty() ? std::nullopt : std::optional(money)});
+  }
+  return chart;
+}
+
 std::string LedgerSentence(const ledger::Books& books, const ledger::Prices& prices) {
   const ledger::Tally& total = books.total;
   if (total.TotalS() < 0.01 * kSecondsPerHour) return "";
@@ -63,7 +86,7 @@ std::string LedgerSentence(const ledger::Books& books, const ledger::Prices& pri
                                  books.period ? " from " + report::DescribePeriod(*books.period) : "",
                                  ListSome(parts, kLedgerLineCount));
   if (!prices.Empty())
-    text += fmt::format(" At your prices they cost {}.",
+    text += fmt::format(" At {}, they cost {}.", DescribePrices(prices),
                         report::Amount(std::accumulate(total.money.begin(), total.money.end(), 0.0)));
   return text;
 }

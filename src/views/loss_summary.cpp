@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "report/wording.h"
+#include "views/ledger_view.h"
 
 namespace gputriage::views {
 namespace {
@@ -45,10 +46,6 @@ struct Loss {
   }
 };
 
-bool Counts(const Finding& finding) {
-  return (finding.severity != Severity::kInfo || finding.IsSilenced()) && finding.gpu_hours_lost;
-}
-
 struct Losses {
   Loss total;
   std::vector<std::pair<std::string, Loss>> by_cause;  // costliest first
@@ -56,7 +53,7 @@ struct Losses {
   explicit Losses(const std::vector<Finding>& findings) {
     std::map<std::string, Loss> by_name;
     for (const Finding& finding : findings) {
-      if (!Counts(finding)) continue;
+      if (!report::IsCounted(finding)) continue;
       total.Add(finding);
       const std::string cause = report::CauseOf(finding);
       by_name[cause.empty() ? "unknown" : cause].Add(finding);
@@ -101,7 +98,7 @@ Object LossFigures(const diagnose::Diagnosis& diagnosis) {
   report::Array by_finding;
   report::Array by_trace;
   for (const Finding& finding : diagnosis.findings) {
-    if (Counts(finding))
+    if (report::IsCounted(finding))
       by_finding.emplace_back(
           Loss{finding.gpu_hours_lost, finding.kwh_lost, finding.cost}.Figures({{"id", finding.Id()}}));
     const auto* slow = std::get_if<SlowJob>(&finding.symptom);
@@ -127,28 +124,90 @@ Object LossFigures(const diagnose::Diagnosis& diagnosis) {
   return figures;
 }
 
-void AddFirstActions(const std::vector<Finding>& findings, report::View& view) {
-  std::vector<const Finding*> active;
-  for (const Finding& finding : findings) {
-    if (finding.NeedsAction()) active.push_back(&finding);
+std::optional<report::Section> CostSection(const diagnose::Diagnosis& diagnosis, const ledger::Prices& prices) {
+  const Losses losses(diagnosis.findings);
+  if (losses.total.gpu_hours.value_or(0) < kLeastToldH) return std::nullopt;
+  const bool has_outside = losses.total.outside_h >= kLeastToldH && !diagnosis.books.Empty();
+  const auto row = [&](std::string name, const Loss& loss) {
+    const auto if_split = [&](double hours) {
+      return has_outside ? report::Value(std::max(0.0, hours)) : report::Value();
+    };
+    return report::Array{std::move(name), loss.cost, loss.gpu_hours, if_split(loss.InsideH()),
+                         if_split(loss.outside_h)};
+  };
+  report::Table by_cause{.columns = {{"Cause"}, {"Cost", 2}, {"GPU-hours"}, {"In the period"}, {"Outside it"}},
+                         .total = row("All findings", losses.total)};
+  report::Table by_finding = by_cause;
+  by_finding.columns.front().title = "Finding";
+  for (const auto& [cause, loss] : losses.by_cause) by_cause.rows.push_back(row(report::Spaced(cause), loss));
+  for (std::size_t i = 0; i < diagnosis.findings.size(); ++i) {
+    const Finding& finding = diagnosis.findings[i];
+    if (!report::IsCounted(finding)) continue;
+    Loss loss;
+    loss.Add(finding);
+    by_finding.rows.push_back(row(fmt::format("{}. {}", i + 1, Caption(finding)), loss));
+  }
+  std::string text = prices.Empty() ? "Give --price-per-gpu-hour to see these hours as money."
+                                    : fmt::format("Cost is the lost time at {}.", DescribePrices(prices));
+  if (has_outside && diagnosis.books.outside_losses)
+    text += fmt::format(" The hours outside the ledger's period are from {}, and are not in the ledger.",
+                        report::DescribePeriod(*diagnosis.books.outside_losses));
+  if (losses.total.at_most_h >= kLeastToldH)
+    text += fmt::format(" Of all the hours, {} are an upper bound.", Amount(losses.total.at_most_h));
+  return report::Section{.id = "costs",
+                         .title = "What the findings cost",
+                         .blocks = {report::Paragraph{std::move(text)}, std::move(by_cause), std::move(by_finding)},
+                         .page_only = true};
+}
+
+std::string CostSentence(const diagnose::Diagnosis& diagnosis) {
+  const Loss total = Losses(diagnosis.findings).total;
+  if (total.gpu_hours.value_or(0) < kLeastToldH) return "";
+  const bool has_outside = total.outside_h >= kLeastToldH && !diagnosis.books.Empty();
+  return fmt::format(
+      "The findings cost {}{} GPU-hours{}.{}", total.at_most_h >= kLeastToldH ? "up to " : "",
+      Amount(total.gpu_hours.value_or(0)), total.cost ? ", worth " + WithThousands(*total.cost, 2) : "",
+      has_outside ? fmt::format(" Of those hours, {} lie outside this period.", Amount(total.outside_h)) : "");
+}
+
+std::string Caption(const Finding& finding) {
+  std::string place = report::PlaceOf(finding);
+  if (place.empty()) place = finding.job_ids.size() == 1 ? report::JobTitle(finding.job_ids.front()) : finding.subject;
+  return fmt::format("{}{}{}", place, place.empty() ? "" : ": ", report::KindInWords(finding.kind));
+}
+
+std::vector<report::Pointer> FirstActions(const std::vector<Finding>& findings) {
+  std::vector<std::size_t> active;
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    if (findings[i].NeedsAction()) active.push_back(i);
   }
   std::ranges::stable_sort(active, std::greater(),
-                           [](const Finding* finding) { return std::pair(finding->gpus_at_stake, finding->severity); });
+                           [&](std::size_t i) { return std::pair(findings[i].gpus_at_stake, findings[i].severity); });
   std::set<std::string> commands;
-  report::Array data;
-  for (const Finding* finding : active) {
-    const std::vector<report::Step> steps = report::ActionOf(*finding);
-    if (steps.empty() || data.size() == kActionsShown) continue;
+  std::vector<report::Pointer> actions;
+  for (const std::size_t i : active) {
+    if (actions.size() == kActionsShown) break;
+    const std::vector<report::Step> steps = report::ActionOf(findings[i]);
+    if (steps.empty()) continue;
     const bool is_new =
-        steps.size() > 1 && commands.insert(steps[1].drains ? "drain " + finding->node : steps[1].text).second;
-    data.emplace_back(Object{{"id", finding->Id()},
-                             {"advice", steps[0].text},
-                             {"command", is_new ? report::Value(steps[1].text) : report::Value()}});
-    // With one problem, its finding follows at once and says the same.
-    if (active.size() == 1) continue;
-    const std::string place = finding->host.empty() ? finding->subject : report::PlaceOf(*finding);
-    view.do_first.push_back({fmt::format("{}. {}{}", data.size(), place.empty() ? "" : place + ": ", steps[0].text)});
-    if (is_new) view.do_first.push_back(steps[1]);
+        steps.size() > 1 && commands.insert(steps[1].drains ? "drain " + findings[i].node : steps[1].text).second;
+    actions.push_back({i, Caption(findings[i]), steps[0].text, is_new ? steps[1].text : ""});
+  }
+  return actions;
+}
+
+void AddFirstActions(const std::vector<Finding>& findings, report::View& view) {
+  // With one problem, its finding follows at once and says the same.
+  const bool is_told = std::ranges::count_if(findings, &Finding::NeedsAction) > 1;
+  report::Array data;
+  for (const report::Pointer& action : FirstActions(findings)) {
+    const Finding& finding = findings[action.finding];
+    data.emplace_back(
+        Object{{"id", finding.Id()}, {"advice", action.text}, {"command", report::TextOrNull(action.command)}});
+    if (!is_told) continue;
+    const std::string place = finding.host.empty() ? finding.subject : report::PlaceOf(finding);
+    view.do_first.push_back({fmt::format("{}. {}{}", data.size(), place.empty() ? "" : place + ": ", action.text)});
+    if (!action.command.empty()) view.do_first.push_back(report::ActionOf(finding).at(1));
   }
   view.data.push_back({"do_first", std::move(data)});
 }

@@ -192,7 +192,7 @@ std::vector<report::Block> JobCharts(const JobAnalysis& job) {
 std::vector<report::Section> TracedJobSections(std::span<const JobAnalysis> jobs) {
   std::vector<report::Section> sections;
   for (const JobAnalysis& job : jobs) {
-    report::Section section{.id = "trace:" + job.name, .title = job.name, .page_only = true, .group = "Traced job"};
+    report::Section section{.id = "trace:" + job.name, .title = job.name, .page_only = true, .group = "Traces"};
     section.blocks = JobCharts(job);
     section.blocks.insert(section.blocks.begin(), report::Paragraph{Join(JobVerdict(job), " ")});
     for (report::Block& table : JobTables(job)) section.blocks.push_back(std::move(table));

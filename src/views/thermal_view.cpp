@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/text.h"
 #include "diagnose/cooling_findings.h"
@@ -87,6 +88,12 @@ std::string Headline(const report::View& view, const std::vector<NodeAssessment>
                      Count(total, "GPU"));
 }
 
+double ExcessC(const Finding& finding) {
+  if (const auto* gpu = std::get_if<HotGpu>(&finding.symptom)) return gpu->recent_excess_c.value_or(gpu->excess_c);
+  const auto* node = std::get_if<HotNode>(&finding.symptom);
+  return node != nullptr ? node->excess_c : 0;
+}
+
 void AddAssumptions(const std::vector<NodeAssessment>& nodes, Provenance& notes) {
   std::vector<std::string> assumed_base;
   std::vector<std::string> alone;
@@ -113,6 +120,9 @@ report::View ThermalView(const std::vector<telemetry::Run>& runs, const std::vec
   report::View view{.command = "thermal", .title = "Cooling"};
   view.checks = diagnose::CheckCooling(nodes, view.findings, diagnose::FalseAlarms::kPerGpu);
   RankFindings(view.findings);
+  SortFindings(view.findings, [](const Finding& finding) {
+    return std::tuple(finding.NeedsAction(), finding.severity, ExcessC(finding));
+  });
 
   Array run_data;
   Array node_data;

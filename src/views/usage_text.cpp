@@ -91,7 +91,7 @@ std::string EnergyAndMoneySentence(const ledger::Books& books, const ledger::Pri
   }
   if (!prices.Empty()) {
     parts.push_back(
-        fmt::format("At your prices, the whole costs {}.",
+        fmt::format("At {}, the whole costs {}.", DescribePrices(prices),
                     report::Amount(std::accumulate(books.total.money.begin(), books.total.money.end(), 0.0))));
   }
   return Join(parts, " ");

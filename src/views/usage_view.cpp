@@ -15,11 +15,6 @@
 namespace gputriage::views {
 namespace {
 
-// Work, then what its holders lost, then what nobody could use.
-constexpr std::array<LedgerLine, kLedgerLineCount> kLinesAsShown = {
-    LedgerLine::kWorking, LedgerLine::kSlowed, LedgerLine::kLost,        LedgerLine::kHung,
-    LedgerLine::kIdle,    LedgerLine::kDown,   LedgerLine::kUnallocated, LedgerLine::kUnobserved};
-
 std::string GroupLabel(const UsageGroup& group, Grouping by) {
   return group.name.empty() ? fmt::format("(no {})", GroupingName(by)) : group.name;
 }

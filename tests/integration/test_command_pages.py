@@ -1,12 +1,12 @@
-"""The pages of `diagnose`, `usage`, `faults` and `stragglers` for the demo cluster, in a real browser."""
+"""The pages of `thermal`, `usage`, `faults` and `stragglers` for the demo cluster, in a real browser."""
 
 import json
-from urllib.parse import quote
+import re
 
 from selenium.webdriver import ActionChains
 
 from browser import PageTest
-from harness import run_gputriage
+from harness import eventually, run_gputriage
 
 MARKUP_HOST = "</script><marquee>"
 
@@ -27,38 +27,34 @@ class DemoPageTest(PageTest):
         return "".join(self.texts(".tooltip"))
 
 
-class DiagnosePageTest(DemoPageTest):
+class ThermalPageTest(DemoPageTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        run_gputriage("diagnose", cls.cluster, "--html", cls.page)
+        run_gputriage("thermal", cls.cluster, "--html", cls.page)
 
-    def follow(self, within, target):
-        self.find(f'{within} a[href="#{quote(target)}"]').click()
-        self.wait_for_frame()
+    def test_an_interval_sorts_by_its_numbers(self):
+        table = next(table for table in self.find_all("table") if "Slot factor" in table.text)
+        self.browser.execute_script("arguments[0].querySelectorAll('th button')[6].click()", table)
+        lows = [float(cell.text.split()[0]) for cell in table.find_elements("css selector", "td:nth-child(7)")]
+        self.assertLess(lows[0], lows[-1])
+        self.assertEqual(lows, sorted(lows))
 
-    def picked(self, group):
-        return f'section:has(select[aria-label="{group}"]) .picked'
+    def test_hot_points_are_red(self):
+        red, green, blue = map(int, re.findall(
+            r"\d+", self.find(".scatter .marker[data-readout^=hot] path").value_of_css_property("fill")))
+        self.assertGreater(red, 2 * max(green, blue))
 
-    def test_the_story_goes_from_nodes_to_gpus_to_jobs(self):
-        groups = ["Node", "GPU", "Job"]
-        self.assertEqual([title for title in self.texts("h2") if title in groups], groups)
+    def test_minutes_are_read_off_without_needless_digits(self):
+        self.readout(".plot")
+        self.assertRegex(self.texts(".chart .place")[0], r"^Minutes from the start: \d+$")
 
-    def test_a_finding_leads_to_its_gpu_and_on_to_its_node_and_job_and_back(self):
-        self.follow(".finding .meta", "gpu:node10 GPU 1")
-        self.assertEqual(self.texts(self.picked("GPU") + " h3"), ["node10 GPU 1"])
-        self.assertGreater(self.coloured_pixels(self.find(self.picked("GPU") + " .plot canvas:first-of-type")), 500)
-        self.follow(self.picked("GPU"), "host:node10")
-        self.assertEqual(self.texts(self.picked("Node") + " h3"), ["node10"])
-        self.follow(self.picked("Node"), "job:4103")
-        self.assertEqual(self.texts(self.picked("Job") + " h3"), ["Job 4103"])
-        self.follow(self.picked("Job"), "host:node09")
-        self.assertEqual(self.texts(self.picked("Node") + " h3"), ["node09"])
-
-    def test_a_fault_leads_to_the_job_that_it_killed(self):
-        self.browser.execute_script("for (const card of document.querySelectorAll('.finding')) card.open = true")
-        self.follow(".finding", "job:3075")
-        self.assertRegex(self.texts(self.picked("Job"))[0], "killed by .*Xid 79.* on node14")
+    def test_back_undoes_next(self):
+        first = self.texts(".picked h3")
+        self.find(".picker button:last-of-type").click()
+        self.assertNotEqual(self.texts(".picked h3"), first)
+        self.browser.back()
+        eventually(lambda: self.texts(".picked h3") == first)
 
 
 class UsagePageTest(DemoPageTest):
@@ -140,6 +136,9 @@ class StragglersPageTest(DemoPageTest):
         self.assertIn("node03 GPU 5", self.texts(".finding .meta")[0])
         cells = self.find(".heat-map").find_elements("css selector", ".heat")
         self.assertEqual([rank for rank, cell in enumerate(cells) if float(cell.text) > 1.1], [5])
+
+    def test_a_job_is_not_called_job_twice(self):
+        self.assertNotIn("Job job", self.find("main").text)
 
     def test_the_step_times_are_drawn(self):
         self.assertGreater(self.coloured_pixels(self.find(".plot canvas:first-of-type")), 500)

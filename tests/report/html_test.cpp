@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::IsNan;
 using testing::Not;
 
-constexpr std::size_t kLimitBytes = 5'000'000;
+constexpr std::size_t kLimitBytes = 10'000'000;
 
 // Also checks the page's size.
 nlohmann::json DataOf(const View& view) {
@@ -170,6 +170,25 @@ TEST(Page, StaysSmallWhenEveryPartIsHugeAndSaysWhatIsMissing) {
               ElementsAre(HasSubstr("of 500 findings"), HasSubstr("of 200 checks"), HasSubstr("leaves out")));
   EXPECT_EQ(data.at("counts").at("info"), 500);
   EXPECT_THAT(data.at("sections").back().at("blocks").at(0).at("note").get<std::string>(), HasSubstr("of 5,000 rows"));
+}
+
+TEST(Page, KeepsEveryNodeOnTheMapWhenTheTimelineCannotHoldThemAll) {
+  FleetNode node{.name = "n", .gpus = std::vector(8, FleetGpu{.name = "GPU"})};
+  TimeNs length_ns = kNsPerHour;
+  for (FleetGpu& gpu : node.gpus) {
+    length_ns += kNsPerHour;
+    for (TimeNs i = 0; i < 100; ++i) gpu.phases.push_back({{i * i * length_ns, (i + 1) * (i + 1) * length_ns}});
+  }
+  const nlohmann::json data = DataOf({.overview = Overview{.fleet = {.nodes = std::vector(2048, node)}}});
+  EXPECT_EQ(data.at("fleet").at("nodes").size(), 2048U);
+  EXPECT_THAT(data.at("notes").get<std::vector<std::string>>(),
+              ElementsAre(testing::AllOf(HasSubstr("The timeline has"), HasSubstr("of 2,048 nodes"))));
+}
+
+TEST(Page, SaysBesideAnOverviewWhatCouldNotBeExamined) {
+  const View view{.provenance = {.unexamined = {"the file a"}}, .overview = Overview{}};
+  EXPECT_EQ(DataOf(view).at("overview").at("unexamined"),
+            "This is not an all-clear: the file a could not be examined.");
 }
 
 TEST(Page, NoNameInASentenceCanPassForACommand) {

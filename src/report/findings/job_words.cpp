@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/findings/symptom_words.h"
+#include "report/wording.h"
 
 namespace gputriage::report {
 namespace {
@@ -41,10 +42,9 @@ FindingWords Tell(const Finding& finding, const SlowJob& slow) {
       why.empty() ? verdict : (slow.is_lined_up ? "The slow worker: " : "This is consistent with: ") + why,
       slow.grounds};
   if (!why.empty()) words.evidence.insert(words.evidence.begin(), verdict);
-  // A trace's folder is often called job-4109.
   if (slow.slowdown)
-    words.message = fmt::format("Job {} takes {:.2f} times as long as it could. {}",
-                                slow.job.substr(slow.job.starts_with("job-") ? 4 : 0), *slow.slowdown, words.message);
+    words.message =
+        fmt::format("{} takes {:.2f} times as long as it could. {}", JobTitle(slow.job), *slow.slowdown, words.message);
   if (slow.placed != SlowJob::Placed::kNowhere) words.evidence.push_back(DescribePlacing(finding, slow));
   for (const std::string& other : slow.other_verdicts) words.evidence.push_back("Also: " + other);
   if (slow.traced_gpu_hours) words.evidence.push_back(DescribeTracedCost(slow, *slow.traced_gpu_hours));

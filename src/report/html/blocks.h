@@ -16,6 +16,7 @@ Object Encode(const EventTimeline& timeline, std::size_t bytes);
 Object Encode(const Graph& graph, std::size_t bytes);
 Object Encode(const ScatterChart& chart, std::size_t bytes);
 Object Encode(const BarChart& chart, std::size_t bytes);
+Object Encode(const LedgerChart& chart, std::size_t bytes);
 
 Array EncodeSteps(const std::vector<Step>& steps);
 

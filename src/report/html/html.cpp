@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 
 #include "base/text.h"
 #include "report/html/blocks.h"
+#include "report/html/overview_data.h"
 #include "report/html/page_data.h"
 #include "report/html/page_template.h"
 #include "report/html/sections.h"
@@ -14,9 +16,11 @@ namespace gputriage::report {
 namespace html {
 namespace {
 
-// The sections get what these leave.
-constexpr std::size_t kPageBytes = 4'900'000;
-constexpr std::size_t kFindingsBytes = 1'000'000;
+// The sections get what these leave, up to their own limit: a smaller page is easier to send.
+constexpr std::size_t kPageBytes = 9'800'000;
+constexpr std::size_t kSectionsBytes = 5'200'000;
+constexpr std::size_t kFindingsBytes = 1'500'000;
+constexpr std::size_t kFleetBytes = 3'000'000;
 constexpr std::size_t kListBytes = 100'000;
 constexpr std::size_t kPlainTextBytes = 30'000;
 
@@ -40,21 +44,43 @@ Array EncodeAnswer(const View& view) {
   return EncodeSteps(steps);
 }
 
-Array JobLabels(const std::vector<std::string>& ids) {
-  constexpr std::size_t kMostJobs = 50;
+Array SomeLabels(const std::vector<std::string>& names) {
+  constexpr std::size_t kMostNames = 50;
   Array labels;
-  for (std::size_t i = 0; i < std::min(ids.size(), kMostJobs); ++i) labels.emplace_back(Label(ids[i]));
-  if (ids.size() > kMostJobs) labels.emplace_back(fmt::format("and {} more", ids.size() - kMostJobs));
+  for (std::size_t i = 0; i < std::min(names.size(), kMostNames); ++i) labels.emplace_back(Label(names[i]));
+  if (names.size() > kMostNames) labels.emplace_back(fmt::format("and {} more", names.size() - kMostNames));
   return labels;
+}
+
+Array ClaimedLines(const Finding& finding) {
+  std::set<LedgerLine> lines;
+  for (const Claim& claim : finding.claims) lines.insert(claim.line);
+  return ArrayOf(lines, [](LedgerLine line) { return Name(line); });
+}
+
+// Money has its cents here, so that the cards add up to the table of costs.
+std::string CardCost(const Finding& finding) {
+  std::vector<std::string> amounts;
+  if (finding.gpu_hours_lost) amounts.push_back(Amount(*finding.gpu_hours_lost) + " GPU-hours");
+  if (finding.kwh_lost) amounts.push_back(Amount(*finding.kwh_lost) + " kWh");
+  if (amounts.empty()) return "";
+  return fmt::format("{}{} ({}{})", ListSome(amounts), finding.cost ? ", worth " + WithThousands(*finding.cost, 2) : "",
+                     Spaced(Name(finding.basis)), IsCounted(finding) ? "" : "; a hint, so not in the total");
 }
 
 Object EncodeFinding(const Finding& finding) {
   const FindingWords words = WordsOf(finding);
-  return {{"severity", StandingOf(finding)},  {"kind", Label(Spaced(Name(finding.kind)))},
-          {"place", Label(PlaceOf(finding))}, {"host", Label(finding.host)},
-          {"message", Prose(words.message)},  {"evidence", Sentences(words.evidence, kListBytes / 4)},
-          {"period", PeriodOf(finding)},      {"jobs", JobLabels(finding.job_ids)},
-          {"cost", CostOf(finding)},          {"action", EncodeSteps(ActionOf(finding))}};
+  return {{"severity", StandingOf(finding)},
+          {"kind", Label(KindInWords(finding.kind))},
+          {"place", Label(PlaceOf(finding))},
+          {"hosts", SomeLabels(HostsOf(finding))},
+          {"message", Prose(words.message)},
+          {"evidence", Sentences(words.evidence, kListBytes / 4)},
+          {"period", PeriodOf(finding)},
+          {"jobs", SomeLabels(finding.job_ids)},
+          {"cost", CardCost(finding)},
+          {"lines", ClaimedLines(finding)},
+          {"action", EncodeSteps(ActionOf(finding))}};
 }
 
 Object EncodeCheck(const Check& check) {
@@ -112,10 +138,15 @@ std::string PageData(const View& view, std::size_t bytes) {
                  {"warnings", Sentences(view.provenance.warnings)},
                  {"assumptions", Sentences(view.provenance.assumptions)},
                  {"inputs", Encode(InputsTable(view.provenance.inputs), kListBytes)}};
-  const EncodedSections sections = EncodeSections(view.sections, bytes - PageJson(data).size());
+  if (view.overview) {
+    data.push_back({"overview", EncodeOverview(*view.overview, UnexaminedSentence(view))});
+    data.push_back({"fleet", EncodeFleet(view.overview->fleet, kFleetBytes, notes)});
+  }
+  const EncodedSections sections =
+      EncodeSections(view.sections, std::min(kSectionsBytes, bytes - PageJson(data).size()));
   if (!sections.left_out.empty()) {
     notes.emplace_back(
-        fmt::format("To keep this page under 5 MB, it leaves out {}: {}. Run the command on fewer inputs to see them.",
+        fmt::format("To stay small, this page leaves out {}: {}. Run the command on fewer inputs to see them.",
                     Count(sections.left_out.size(), "section"), ListSome(sections.left_out)));
   }
   data.push_back({"notes", std::move(notes)});

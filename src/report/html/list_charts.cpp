@@ -109,4 +109,12 @@ Object Encode(const BarChart& chart, std::size_t bytes) {
           {"note", note}};
 }
 
+Object Encode(const LedgerChart& chart, std::size_t /*bytes*/) {
+  const auto encode_row = [](const LedgerRow& row) { return Array{Name(row.line), row.gpu_hours, row.cost}; };
+  return {{"kind", "ledger"},
+          {"title", Label(chart.title)},
+          {"prices", Prose(chart.prices)},
+          {"rows", ArrayOf(chart.rows, encode_row)}};
+}
+
 }  // namespace gputriage::report::html

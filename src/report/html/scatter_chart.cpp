@@ -83,7 +83,8 @@ Object Encode(const ScatterChart& chart, std::size_t bytes) {
     series.emplace_back(Object{{"name", Label(points.name)},
                                {"x", Pack(kept.x, kept.x_range)},
                                {"y", Pack(kept.y, kept.y_range)},
-                               {"joined", points.joined}});
+                               {"joined", points.joined},
+                               {"colour", points.colour}});
   }
   if (left_out > 0) {
     notes.push_back(fmt::format("This leaves out {} close to those shown, so it understates how dense the crowds are.",

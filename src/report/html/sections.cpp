@@ -18,6 +18,7 @@ constexpr std::size_t kLeadingSections = 16;
 struct Claim {
   std::size_t section;
   double weight;
+  std::size_t rank = 0;  // in its group
 };
 
 std::size_t Minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
@@ -39,6 +40,8 @@ std::string EncodeSection(const Section& section, std::size_t bytes) {
                          {"title", Label(section.title)},
                          {"group", Label(section.group)},
                          {"leads", section.leads},
+                         {"isStory", section.is_story},
+                         {"findings", section.findings},
                          {"blocks", std::move(blocks)}});
 }
 
@@ -74,10 +77,11 @@ std::vector<Claim> GroupClaims(const std::vector<Section>& sections) {
     const std::string& group = sections[i].group;
     if (group.empty()) continue;
     const double bonus = static_cast<double>(sizes[group]) / (4 * kLeadingSections);
-    claims.push_back({i, seen[group]++ < kLeadingSections ? 1 + bonus : 1});
+    const std::size_t rank = seen[group]++;
+    claims.push_back({i, rank < kLeadingSections ? 1 + bonus : 1, rank});
   }
-  // Every group's leaders are served before any group's tail.
-  std::stable_partition(claims.begin(), claims.end(), [](const Claim& claim) { return claim.weight > 1; });
+  // The groups take turns, so that a long one cannot crowd out the others.
+  std::ranges::stable_sort(claims, std::less(), &Claim::rank);
   return claims;
 }
 

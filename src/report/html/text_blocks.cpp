@@ -41,8 +41,7 @@ Object Encode(const Table& table, std::size_t bytes) {
     titles.emplace_back(Label(table.columns[column].title));
     alignment += std::any_of(table.rows.begin(), table.rows.end(), has_number) ? 'r' : 'l';
   }
-  const auto encode_row = [&](std::size_t index) {
-    const Array& row = table.rows[index];
+  const auto encode_row = [&](const Array& row) {
     std::vector<std::string> cells;
     cells.reserve(columns.size());
     for (const std::size_t column : columns) {
@@ -50,7 +49,8 @@ Object Encode(const Table& table, std::size_t bytes) {
     }
     return Join(cells, "\t");
   };
-  Array rows = TakeWhatFits(table.rows.size(), bytes, encode_row, kLeastRows);
+  Array rows = TakeWhatFits(
+      table.rows.size(), bytes, [&](std::size_t i) { return encode_row(table.rows[i]); }, kLeastRows);
   if (rows.size() < table.rows.size()) {
     notes.push_back(fmt::format("Only the first {} of {} fit on this page; --json has the whole result.",
                                 WithThousands(static_cast<double>(rows.size())), Count(table.rows.size(), "row")));
@@ -59,6 +59,7 @@ Object Encode(const Table& table, std::size_t bytes) {
           {"columns", std::move(titles)},
           {"align", alignment},
           {"rows", std::move(rows)},
+          {"total", table.total.empty() ? "" : encode_row(table.total)},
           {"note", Join(notes, " ")}};
 }
 

@@ -2,6 +2,8 @@
 
 /** @typedef {Node | string | null | false} Child */
 
+const COPIED_FOR_MS = 1500;
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -43,13 +45,23 @@ export function searchBox(label, onInput) {
 }
 
 /**
- * Whether `text` holds every word typed in `box`.
- * @param {HTMLInputElement} box
- * @param {string} text
+ * Tests whether a text holds every word of `query`, each in a part of its own. A number alone must be a whole number
+ * of the text, so that "GPU 3" is not found in "node03 GPU 5".
+ * @param {string} query
+ * @param {boolean} exact No word may stop inside a number, so that "node1" is not found in "node10".
+ * @returns {(text: string) => boolean}
  */
-export function matches(box, text) {
-  const lower = text.toLowerCase();
-  return box.value.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
+export function matcher(query, exact = false) {
+  const patterns = query.trim().split(/\s+/).filter(Boolean).map((word) => {
+    const isNumber = /^\d+$/.test(word);
+    const end = /\d$/.test(word) && (exact || isNumber) ? '(?!\\d)' : '';
+    return new RegExp(`(${isNumber ? '^|\\D' : ''})${word.replace(/[^\w]/g, '\\$&')}${end}`, 'i');
+  });
+  return (text) => patterns.every((pattern) => {
+    const isFound = pattern.test(text);
+    if (isFound) text = text.replace(pattern, '$1\n');
+    return isFound;
+  });
 }
 
 /** @param {string[]} items */
@@ -58,7 +70,8 @@ export function bulletList(items) {
 }
 
 /** @param {string} command */
-function commandLine(command) {
+export function commandLine(command) {
+  let resetting = 0;
   const code = el('code', '', command);
   const copy = button('quiet', 'Copy', async () => {
     const selection = getSelection();
@@ -69,6 +82,8 @@ function commandLine(command) {
     } catch (error) {
       copy.textContent = 'Selected';  // pages served without TLS have no clipboard
     }
+    clearTimeout(resetting);
+    resetting = setTimeout(() => copy.textContent = 'Copy', COPIED_FOR_MS);
   });
   return el('div', 'command', code, copy);
 }

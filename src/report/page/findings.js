@@ -1,41 +1,77 @@
 // The ranked findings, and what was and was not checked.
-import {bulletList, drawSteps, el, matches, searchBox} from './dom.js';
-import {linkTo, linkToNamed} from './links.js';
+import {bulletList, drawSteps, el, matcher, searchBox} from './dom.js';
+import {addTarget, keepChoice, linkTo, linkToNamed} from './links.js';
 import {pagedList} from './lists.js';
+import {formatCount} from './numbers.js';
 
 const OPEN_FINDINGS = 3;
 const FINDINGS_WITHOUT_FILTER = 6;
 
 /**
- * To the GPU's own section, or else its node's.
- * @param {Finding} finding
+ * @param {string[]} kinds
+ * @param {string[]} names
  */
-function placeLink(finding) {
-  const link = linkToNamed(['gpu'], finding.place);
-  return link instanceof HTMLAnchorElement ? link : linkTo('host:' + finding.host, finding.place);
+function linkList(kinds, names) {
+  return el('span', '', ...names.flatMap((name, i) => [i ? ', ' : '', linkToNamed(kinds, name)]));
 }
 
 /**
+ * To the GPU's own section, or else to its nodes'.
  * @param {Finding} finding
+ */
+function placeLink({place, hosts}) {
+  if (!place) return hosts.length > 0 && linkList(['host'], hosts);
+  const link = linkToNamed(['gpu'], place);
+  return link instanceof HTMLAnchorElement ? link : linkTo('host:' + hosts[0], place);
+}
+
+/**
+ * @param {Finding[]} findings
+ * @param {number} index
  * @param {boolean} open
  */
-function findingCard(finding, open) {
+function findingCard(findings, index, open) {
+  const finding = findings[index];
   /** @type {(label: string, content: Node | string | false) => HTMLElement[]} */
   const fact = (label, content) => content ? [el('dt', '', label), el('dd', '', content)] : [];
   const summary = el('summary', '',
       el('span', `badge ${finding.severity}`, finding.severity),
-      el('span', 'headline', el('span', 'message', finding.message),
-          el('span', 'meta', !!finding.place && placeLink(finding), el('span', '', finding.kind),
+      el('span', 'headline', el('span', 'message', el('span', 'rank', `${index + 1}.`), finding.message),
+          el('span', 'meta', placeLink(finding), el('span', '', finding.kind),
               !!finding.cost && el('span', 'cost', `Cost: ${finding.cost}`))));
+  const isOfGpu = !!finding.place && finding.hosts.length > 0 && finding.hosts[0] !== finding.place;
   const card = el('details', `card finding ${finding.severity}`, summary, el('dl', '',
       ...fact('Evidence', finding.evidence.length > 0 && bulletList(finding.evidence)),
       ...fact('When', finding.period),
-      ...fact('Node', !!finding.host && finding.host !== finding.place && linkToNamed(['host'], finding.host)),
-      ...fact('Jobs', finding.jobs.length > 0 && el('span', '', ...finding.jobs.flatMap((id, i) =>
-        [i ? ', ' : '', linkToNamed(['job', 'trace'], id)]))),
+      ...fact('Node', isOfGpu && linkList(['host'], finding.hosts)),
+      ...fact('Jobs', finding.jobs.length > 0 && linkList(['job', 'trace'], finding.jobs)),
       ...fact('Action', finding.action.length > 0 && drawSteps(finding.action))));
-  card.open = open;
+  card.open = open || document.documentElement.matches('.printing');
   return card;
+}
+
+/**
+ * @param {Finding[]} findings The list's items are their indices.
+ * @param {number} openCount
+ */
+function findingList(findings, openCount) {
+  const cards = el('div', 'findings');
+  const list = pagedList(cards, (/** @type {number} */ index, place) =>
+    findingCard(findings, index, place < openCount));
+  return {cards, list};
+}
+
+/**
+ * @param {Finding[]} findings
+ * @param {number[]} own
+ */
+export function drawOwnFindings(findings, own) {
+  const {cards, list} = findingList(findings, 1);
+  const present = own.filter((index) => index < findings.length);
+  list.show(present);
+  const missing = own.length - present.length;
+  return el('div', '', cards, list.footer,
+      missing > 0 && el('p', 'note', `${formatCount(missing, 'finding')} did not fit on this page; --json has all.`));
 }
 
 /**
@@ -51,28 +87,60 @@ function choiceOf(label, values, onChange) {
   return menu;
 }
 
-/** @param {Finding[]} findings */
-export function drawFindings(findings) {
-  const cards = el('div', 'findings');
-  /** @type {Finding[]} */
-  let shown = [];
-  const list = pagedList(cards, (/** @type {Finding} */ finding) =>
-    findingCard(finding, shown.indexOf(finding) < OPEN_FINDINGS));
+/**
+ * Besides the list itself, links can go to one finding, to those of a severity, and to those on a line of the ledger.
+ * @param {Finding[]} findings
+ * @returns {import('./sections.js').Part}
+ */
+export function findingsPart(findings) {
+  const {cards, list} = findingList(findings, OPEN_FINDINGS);
   const refresh = () => {
-    shown = findings.filter((finding) => ['', finding.severity].includes(severity.value) &&
-        ['', finding.kind].includes(kind.value) &&
-        matches(search, [finding.place, finding.kind, finding.message, ...finding.jobs].join(' ')));
-    list.show(shown);
+    const matches = matcher(search.value);
+    list.show([...findings.keys()], (index) => {
+      const finding = findings[index];
+      return ['', finding.severity].includes(severity.value) && ['', finding.kind].includes(kind.value) &&
+          ['', ...finding.lines].includes(line.value) &&
+          matches([finding.place, ...finding.hosts, finding.kind, finding.message, ...finding.jobs].join(' '));
+    });
   };
   const search = searchBox('Filter findings', refresh);
   const severity = choiceOf('Any severity', findings.map((finding) => finding.severity), refresh);
   const kind = choiceOf('Any kind', findings.map((finding) => finding.kind), refresh);
-  refresh();
-  addEventListener('beforeprint', () => {
-    for (const card of cards.querySelectorAll('details')) card.open = true;
+  const line = choiceOf('Any line of the ledger', findings.flatMap((finding) => finding.lines), refresh);
+  line.hidden = line.length < 2;
+  const filters = [search, severity, kind, line];
+  const tools = el('div', 'tools', ...filters);
+  const element = el('section', '', el('h2', '', 'Findings'), tools, cards, list.footer);
+  /** @param {string[]} values */
+  function filterBy(values) {
+    if (filters.some((filter, i) => filter.value !== (values[i] || '')) || !cards.childElementCount) {
+      filters.forEach((filter, i) => filter.value = values[i] || '');
+      refresh();
+    }
+    tools.hidden = findings.length <= FINDINGS_WITHOUT_FILTER && !values.some(Boolean);
+    return element;
+  }
+  const drawnCards = () => [...cards.querySelectorAll('details')];
+  keepChoice('findings',
+      () => ({values: filters.map(({value}) => value), open: drawnCards().map(({open}) => open)}),
+      ({values, open}) => {
+        filterBy(values);
+        list.extendTo(open.length);
+        drawnCards().forEach((card, i) => card.open = !!open[i]);
+      });
+
+  addTarget('page:findings', () => filterBy([]));
+  findings.forEach((finding, index) => {
+    addTarget(`severity:${finding.severity}`, () => filterBy(['', finding.severity]));
+    for (const name of finding.lines) addTarget(`line:${name}`, () => filterBy(['', '', '', name]));
+    addTarget(`finding:${index + 1}`, () => {
+      if (!list.rowOf(index)) filterBy([]);
+      const card = /** @type {HTMLDetailsElement} */ (list.rowOf(index));
+      card.open = true;
+      return card;
+    });
   });
-  const tools = findings.length > FINDINGS_WITHOUT_FILTER && el('div', 'tools', search, severity, kind);
-  return el('div', '', tools, cards, list.footer);
+  return {id: 'page:findings', title: 'Findings', element, draw: () => filterBy([])};
 }
 
 /** @param {Check[]} checks */

@@ -1,39 +1,85 @@
-// Long lists and tables, drawn a page at a time.
-import {button, el, matches, searchBox} from './dom.js';
+// Long lists and tables, drawn a page at a time. Paper gets more rows, and no filter.
+import {button, el, matcher, searchBox} from './dom.js';
 import {formatNumber} from './numbers.js';
 
 export const PAGE_ROWS = 16;
 const MORE_ROWS = 100;
+const PRINTED_ROWS = 64;
 
 /**
  * @template Item
  * @param {HTMLElement} container
- * @param {(item: Item) => HTMLElement} draw
+ * @param {(item: Item, place: number) => HTMLElement} draw
+ * @param {number} firstRows
  */
-export function pagedList(container, draw) {
+export function pagedList(container, draw, firstRows = PAGE_ROWS) {
+  /** @type {Item[]} */
+  let all = [];
   /** @type {Item[]} */
   let items = [];
+  /** @type {{items: Item[], rows: Element[]} | null} */
+  let onScreen = null;
   const count = el('span');
-  const more = button('', 'Show more', () => extend(MORE_ROWS));
+  const more = button('', 'Show more', () => {
+    const shown = container.childElementCount;
+    extendTo(shown + MORE_ROWS);
+    const first = /** @type {HTMLElement} */ (container.children[shown]);
+    first.tabIndex = -1;
+    first.focus({preventScroll: true});
+  });
   const footer = el('div', 'pager', count, more);
   /** @param {number} rows */
-  function extend(rows) {
-    container.append(...items.slice(container.childElementCount, container.childElementCount + rows).map(draw));
+  function extendTo(rows) {
+    const drawn = container.childElementCount;
+    container.append(...items.slice(drawn, rows).map((item, i) => draw(item, drawn + i)));
     const shown = container.childElementCount;
     count.textContent = shown ? `${formatNumber(shown)} of ${formatNumber(items.length)} shown` : 'Nothing matches.';
     more.hidden = shown === items.length;
-    footer.hidden = more.hidden && shown > 0;
+    footer.hidden = more.hidden && (shown > 0 || !all.length);
   }
-  /** @param {Item[]} newItems */
-  function show(newItems) {
-    items = newItems;
+  /**
+   * @param {Item[]} newItems
+   * @param {(item: Item) => boolean} isWanted
+   */
+  function show(newItems, isWanted = () => true) {
+    [all, items] = [newItems, newItems.filter(isWanted)];
     container.replaceChildren();
-    extend(PAGE_ROWS);
+    extendTo(items.length <= 1.5 * firstRows ? items.length : firstRows);
   }
-  return {footer, show};
+  footer.addEventListener('paper', (event) => {
+    const isPrinting = /** @type {CustomEvent} */ (event).detail;
+    if (isPrinting === !!onScreen) return;
+    const restored = onScreen;
+    onScreen = restored ? null : {items, rows: [...container.children]};
+    items = restored ? restored.items : all;
+    container.replaceChildren(...restored ? restored.rows : []);
+    extendTo(onScreen ? Math.max(PRINTED_ROWS, onScreen.rows.length) : 0);
+  });
+  return {
+    footer,
+    show,
+    extendTo,
+    /** @param {Item} item Its row, or nothing where it is filtered out. */
+    rowOf(item) {
+      extendTo(items.indexOf(item) + 1);
+      return /** @type {HTMLElement | undefined} */ (container.children[items.indexOf(item)]);
+    },
+  };
 }
 
-const naturalOrder = new Intl.Collator('en', {numeric: true});
+/** @param {boolean} isPrinting */
+export function fitListsToPaper(isPrinting) {
+  for (const pager of document.querySelectorAll('.view:not([hidden]) .pager')) {
+    pager.dispatchEvent(new CustomEvent('paper', {detail: isPrinting}));
+  }
+  // Paper does not scroll, so a table that is too wide is made smaller.
+  for (const table of document.querySelectorAll('table')) {
+    const room = /** @type {HTMLElement} */ (table.parentElement).clientWidth;
+    table.style.setProperty('zoom', isPrinting && table.offsetWidth > room ? `${room / table.offsetWidth}` : '');
+  }
+}
+
+export const naturalOrder = new Intl.Collator('en', {numeric: true});
 
 /**
  * Missing values go last in both directions.
@@ -52,24 +98,29 @@ function compareCells(a, b, direction) {
  * @template Row
  * @param {{title: string, numeric: boolean}[]} columns
  * @param {Row[]} rows
- * @param {(row: Row) => (string | number)[]} valuesOf
- * @param {(row: Row) => HTMLElement[]} cellsOf
+ * @param {object} of
+ * @param {(row: Row) => (string | number)[]} of.values To sort by.
+ * @param {(row: Row) => string} of.text To filter by.
+ * @param {(row: Row) => HTMLElement[]} of.cells
  */
-export function sortableTable(columns, rows, valuesOf, cellsOf) {
-  let entries = rows.map((row) => ({row, values: valuesOf(row)}));
+export function sortableTable(columns, rows, of) {
+  const sorted = [...rows];
   const body = el('tbody');
-  const list = pagedList(body, (/** @type {Row} */ row) => el('tr', '', ...cellsOf(row)));
-  const refresh = () => list.show(entries
-      .filter(({values}) => matches(filter, values.filter((value) => typeof value === 'string').join(' ')))
-      .map(({row}) => row));
+  const list = pagedList(body, (/** @type {Row} */ row) => el('tr', '', ...of.cells(row)));
+  const refresh = () => {
+    const matches = matcher(filter.value);
+    list.show(sorted, (row) => !filter.value || matches(of.text(row)));
+  };
   const filter = searchBox('Filter rows', refresh);
   const headers = columns.map(({title, numeric}, column) => {
     const header = el('th', numeric ? 'number' : '', button('', title, () => {
-      const sorted = header.getAttribute('aria-sort');
-      const descending = sorted ? sorted === 'ascending' : numeric;
+      const order = header.getAttribute('aria-sort');
+      const descending = order ? order === 'ascending' : numeric;
       for (const other of headers) other.removeAttribute('aria-sort');
       header.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
-      entries = entries.sort((a, b) => compareCells(a.values[column], b.values[column], descending ? -1 : 1));
+      const keys = new Map(rows.map((row) => [row, of.values(row)[column]]));
+      const keyOf = (/** @type {Row} */ row) => /** @type {string | number} */ (keys.get(row));
+      sorted.sort((a, b) => compareCells(keyOf(a), keyOf(b), descending ? -1 : 1));
       refresh();
     }));
     header.scope = 'col';
@@ -78,5 +129,5 @@ export function sortableTable(columns, rows, valuesOf, cellsOf) {
   refresh();
   const table = el('table', '', el('thead', '', el('tr', '', ...headers)), body);
   const tools = rows.length > PAGE_ROWS && el('div', 'tools', filter);
-  return {element: el('div', 'table', tools, el('div', 'scroller', table), list.footer), filter, refresh};
+  return {element: el('div', 'table', tools, el('div', 'scroller', table), list.footer), table, filter, refresh};
 }

@@ -1,24 +1,18 @@
 // Builds the page from its data.
-import {bulletList, button, drawSteps, el} from './dom.js';
-import {drawChecks, drawFindings} from './findings.js';
-import {followFragment, linkTo} from './links.js';
-import {formatNumber} from './numbers.js';
+import {bulletList, el} from './dom.js';
+import {drawChecks, findingsPart} from './findings.js';
+import {drawFirstScreen} from './first_screen.js';
+import {readFleet} from './fleet/fleet.js';
+import {drawFleetMap} from './fleet/map.js';
+import {drawFleetTimeline, hasTimeline} from './fleet/timeline.js';
+import {HOME, addTarget, hasTarget, startNavigation} from './links.js';
+import {drawMenu} from './menu.js';
+import {drawSearch} from './search.js';
 import {drawBlocks, part, sectionParts} from './sections.js';
-import {setUpTheme} from './theme.js';
+import {briefStories, drawStory} from './stories.js';
 
-/** @param {PageData} data */
-function drawAnswer(data) {
-  const counts = Object.entries(data.counts).filter(([, count]) => count > 0);
-  const unchecked = data.checks.filter((check) => check.status === 'not_checked').length;
-  const badges = el('div', 'tally',
-      ...counts.map(([severity, count]) => el('span', `badge ${severity}`,
-          `${formatNumber(count)} ${severity}${severity === 'warning' && count > 1 ? 's' : ''}`)),
-      unchecked > 0 && el('span', 'badge', linkTo('page:checks', `${unchecked} not checked`)),
-      data.warnings.length > 0 && el('span', 'badge', linkTo('page:data', 'warnings about the data')));
-  return el('header', 'answer', el('h1', '', data.title),
-      ...data.answer.map((step) => step.command ? drawSteps([step]) : el('p', '', step.text || '')),
-      badges, ...data.notes.map((note) => el('div', 'note left-out', note)));
-}
+/** @type {FleetData} */
+const NO_FLEET = {whole: null, step: 0, isMapped: false, lines: [], nodes: [], courses: []};
 
 /** @param {PageData} data */
 function drawProvenance(data) {
@@ -28,24 +22,55 @@ function drawProvenance(data) {
       drawBlocks([data.inputs]));
 }
 
-/** @param {PageData} data */
-function drawPage(data) {
-  const parts = sectionParts(data.sections.filter(({leads}) => leads));
-  if (data.findings.length) parts.push(part('page:findings', 'Findings', () => drawFindings(data.findings)));
-  parts.push(...sectionParts(data.sections.filter(({leads}) => !leads)));
+/**
+ * @param {PageData} data
+ * @param {Section[]} sections
+ * @param {import('./fleet/fleet.js').Fleet} fleet
+ */
+function partsOf(data, sections, fleet) {
+  /** @param {boolean} leading */
+  const ownParts = (leading) => sectionParts(sections.filter(({leads}) => leads === leading),
+      (story, signal) => drawStory(story, data.findings, fleet, signal));
+  const parts = ownParts(true);
+  if (fleet.isMapped) parts.push(part('page:map', 'The fleet', () => drawFleetMap(fleet)));
+  if (hasTimeline(fleet)) parts.push(part('page:timeline', 'Timeline', () => drawFleetTimeline(fleet)));
+  if (data.findings.length) parts.push(findingsPart(data.findings));
+  parts.push(...ownParts(false));
   if (data.checks.length) parts.push(part('page:checks', 'Checks', () => drawChecks(data.checks)));
+  const leftOut = [...data.notes, ...data.overview ? data.overview.leftOut : []];
+  if (leftOut.length) parts.push(part('page:left-out', 'Left out', () => el('div', 'card', bulletList(leftOut))));
   if (data.warnings.length + data.assumptions.length + data.inputs.rows.length) {
     parts.push(part('page:data', 'About the data', () => drawProvenance(data)));
   }
-  const contents = el('nav', '', ...parts.filter(({title}) => title)
-      .map(({title, element}) => button('quiet', title, () => element.scrollIntoView())));
-  const brand = el('span', 'brand', 'gputriage', el('span', '', data.command));
-  document.body.append(el('div', 'bar', el('div', '', brand, contents, setUpTheme())),
-      el('main', '', drawAnswer(data), ...parts.map(({element}) => element),
+  return parts;
+}
+
+/** For an address that names a place which this page does not have. */
+function missingPlaceNote() {
+  const note = el('p', 'unexamined');
+  addEventListener('arrive', (event) => {
+    const {id} = /** @type {CustomEvent} */ (event).detail;
+    note.hidden = hasTarget(id);
+    note.textContent = note.hidden ? '' : `This page has no “${id}”, so here is its beginning.`;
+  });
+  return note;
+}
+
+/** @param {PageData} data */
+function drawPage(data) {
+  const home = el('div', 'view');
+  addTarget(HOME, () => home);
+  const fleet = readFleet(data.fleet || NO_FLEET, data.overview ? data.overview.period : null);
+  const sections = [...data.sections, ...briefStories(fleet, data.sections)];
+  const parts = partsOf(data, sections, fleet);
+  const elements = parts.map(({element}) => element);
+  home.append(missingPlaceNote(), drawFirstScreen(data), ...elements.filter((element) => !element.matches('.view')));
+  const grouped = sections.filter(({group}) => group);
+  document.body.append(drawMenu(data.command, parts, grouped.length > 1 && drawSearch(grouped, data)),
+      el('main', '', home, ...elements.filter((element) => element.matches('.view')),
           el('footer', 'note', 'Made by gputriage. One file that uses no network. Charts by dygraphs (MIT).')));
-  for (const {element, draw} of parts) element.append(draw());
-  addEventListener('hashchange', followFragment);
-  followFragment();
+  for (const {draw} of parts) draw();
+  startNavigation();
 }
 
 drawPage(JSON.parse(`${/** @type {HTMLElement} */ (document.getElementById('report-data')).textContent}`));

@@ -2,6 +2,9 @@
 
 const PACKED_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
 
+/** @type {Map<number | null, Intl.NumberFormat>} By decimals. Making one is slow. */
+const numberFormats = new Map();
+
 /**
  * Undoes PackNumbers in html/page_data.h. Missing values are NaN.
  * @param {Packed} packed
@@ -48,10 +51,11 @@ export function unpack(packed) {
  */
 export function formatNumber(value, decimals) {
   if (Number.isNaN(value)) return '–';
-  const digits = decimals === undefined && Math.abs(value) < 1e4 ?
-    {maximumSignificantDigits: 5} :
-    {minimumFractionDigits: decimals || 0, maximumFractionDigits: decimals || 0};
-  return value.toLocaleString('en-US', digits);
+  const fixed = decimals === undefined && Math.abs(value) < 1e4 ? null : decimals || 0;
+  const format = numberFormats.get(fixed) || new Intl.NumberFormat('en-US',
+      fixed === null ? {maximumSignificantDigits: 5} : {minimumFractionDigits: fixed, maximumFractionDigits: fixed});
+  numberFormats.set(fixed, format);
+  return format.format(value);
 }
 
 /**
@@ -61,6 +65,34 @@ export function formatNumber(value, decimals) {
 export function formatTime(timeMs) {
   const date = new Date(timeMs);
   return Number.isNaN(date.getTime()) ? '–' : date.toISOString().slice(0, 19).replace('T', ' ');
+}
+
+/**
+ * "2026-03-01 12:00 to 14:30 UTC".
+ * @param {number[]} seconds Its two ends.
+ */
+export function formatPeriod([from, until]) {
+  const [first, last] = [from, until].map((end) => formatTime(end * 1000).slice(0, until - from < 600 ? 19 : 16));
+  return `${first} to ${first.slice(0, 10) === last.slice(0, 10) ? last.slice(11) : last} UTC`;
+}
+
+/**
+ * "1 GPU", "1,024 GPUs".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatCount(count, noun) {
+  return `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/**
+ * With no more digits than matter beside `size`.
+ * @param {number} value
+ * @param {number} size
+ */
+export function formatBeside(value, size) {
+  const decimals = size > 0 ? Math.min(12, Math.max(0, 2 - Math.floor(Math.log10(size)))) : 0;
+  return formatNumber(Number(value.toFixed(decimals)) || 0);
 }
 
 /** @param {number} seconds */

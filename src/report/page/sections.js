@@ -3,12 +3,13 @@ import {drawBars} from './blocks/bars.js';
 import {drawEstimates} from './blocks/estimates.js';
 import {drawGraph} from './blocks/graph.js';
 import {drawHeatMap} from './blocks/heat_map.js';
+import {ledgerPicture} from './blocks/ledger.js';
 import {drawLines} from './blocks/lines.js';
 import {drawScatter} from './blocks/scatter.js';
 import {drawTable} from './blocks/table.js';
 import {drawTimeline} from './blocks/timeline.js';
-import {button, drawSteps, el, matches, searchBox} from './dom.js';
-import {addTarget} from './links.js';
+import {button, drawSteps, el} from './dom.js';
+import {addTarget, goTo, keepChoice} from './links.js';
 import {formatNumber} from './numbers.js';
 
 /** @type {Record<string, (block: any, scope: Scope) => HTMLElement>} */
@@ -22,6 +23,7 @@ const BLOCK_KINDS = {
   graph: drawGraph,
   scatter: drawScatter,
   bars: drawBars,
+  ledger: (/** @type {LedgerBlock} */ block) => ledgerPicture(block),
 };
 
 /**
@@ -36,89 +38,98 @@ export function drawBlocks(blocks, signal = new AbortController().signal) {
 
 /**
  * A part of the page. All parts exist before any is drawn, so that each can link to the others.
- * @typedef {{title: string, element: HTMLElement, draw: () => HTMLElement}} Part
+ * @typedef {{id: string, title: string, element: HTMLElement, draw: () => void}} Part
+ * @typedef {(story: Section, signal: AbortSignal) => HTMLElement} DrawStory
  */
 
 /**
  * @param {string} id
  * @param {string} title
- * @param {() => HTMLElement} draw
+ * @param {() => HTMLElement} content
  * @returns {Part}
  */
-export function part(id, title, draw) {
+export function part(id, title, content) {
   const element = el('section', '', el('h2', '', title));
-  addTarget(id, () => element.scrollIntoView());
-  return {title, element, draw};
+  addTarget(id, () => element);
+  return {id, title, element, draw: () => element.append(content())};
 }
 
 /**
- * Only the chosen section is decoded and drawn.
+ * The menu and the buttons that go from one section of a group to another.
  * @param {string} label
- * @param {Section[]} sections
+ * @param {Section[]} listed
  */
-function pickerPart(label, sections) {
-  const shown = el('div', 'picked');
+function pickerTools(label, listed) {
   const menu = el('select');
   menu.setAttribute('aria-label', label);
   const count = el('span', 'note');
-  let current = -1;
-  let leaving = new AbortController();
-
-  /** @param {number} index */
-  function show(index) {
-    menu.value = `${index}`;
-    count.textContent = `${formatNumber(menu.selectedIndex + 1)} of ${formatNumber(menu.length)}`;
-    if (index === current) return;
-    current = index;
-    leaving.abort();
-    leaving = new AbortController();
-    shown.replaceChildren(el('h3', '', sections[index].title), drawBlocks(sections[index].blocks, leaving.signal));
-  }
-  function fillMenu() {
-    const found = [...sections.keys()].filter((index) => matches(search, sections[index].title));
-    menu.replaceChildren();
-    for (const index of found) menu.add(new Option(sections[index].title, `${index}`));
-    if (!found.length) count.textContent = 'Nothing matches.';
-    return found;
-  }
-  const search = searchBox('Search', () => {
-    const found = fillMenu();
-    const exact = found.filter((index) => sections[index].title === search.value);
-    if (found.length) show([...exact, ...found][0]);
-  });
   /** @param {number} offset */
   const step = (offset) => {
-    const option = menu.options[menu.selectedIndex + offset];
-    if (option) show(Number(option.value));
+    const section = listed[menu.selectedIndex + offset];
+    if (section) goTo(section.id);
   };
   menu.addEventListener('change', () => step(0));
+  const element = el('div', 'tools picker', menu, button('', 'Previous', () => step(-1)),
+      button('', 'Next', () => step(1)), count);
+  /** @param {Section} section */
+  function select(section) {
+    if (!menu.length) menu.append(...listed.map(({title}) => new Option(title)));
+    menu.selectedIndex = listed.indexOf(section);
+    count.textContent = `${formatNumber(menu.selectedIndex + 1)} of ${formatNumber(listed.length)}`;
+    element.hidden = listed.length < 2 || menu.selectedIndex < 0;
+  }
+  return {element, select};
+}
 
-  const picker = part('group:' + label, label, () => {
-    fillMenu();
-    show(0);
-    const tools = el('div', 'tools picker', search, menu, button('', 'Previous', () => step(-1)),
-        button('', 'Next', () => step(1)), count);
-    return el('div', '', sections.length > 1 && tools, shown);
-  });
-  sections.forEach((section, index) => addTarget(section.id, () => {
-    search.value = '';
-    fillMenu();
-    show(index);
-    picker.element.scrollIntoView();
-  }));
-  return picker;
+/**
+ * Only the chosen section is decoded and drawn. Stories have a screen of their own, and other groups stay in the page.
+ * @param {string} label
+ * @param {Section[]} sections
+ * @param {DrawStory} drawStory
+ * @returns {Part}
+ */
+function pickerPart(label, sections, drawStory) {
+  const {isStory} = sections[0];
+  const listed = sections.filter(({isBrief}) => !isBrief);
+  const tools = pickerTools(label, listed);
+  const title = el(isStory ? 'h1' : 'h3');
+  const shown = el('div');
+  const element = isStory ?
+    el('section', 'view picked', el('div', 'story-head', title, tools.element), shown) :
+    el('section', 'picked', el('h2', '', label), tools.element, title, shown);
+  element.hidden = isStory;
+  let current = -1;
+  let leaving = new AbortController();
+  /** @param {number} index */
+  function show(index) {
+    if (index === current) return element;
+    const section = sections[current = index];
+    leaving.abort();
+    leaving = new AbortController();
+    tools.select(section);
+    title.textContent = section.title;
+    shown.replaceChildren(isStory ? drawStory(section, leaving.signal) : drawBlocks(section.blocks, leaving.signal));
+    return element;
+  }
+  sections.forEach(({id}, index) => addTarget(id, () => show(index)));
+  addTarget(`group:${label}`, () => show(isStory ? 0 : current));
+  if (!isStory) keepChoice(`group:${label}`, () => current, (index) => show(sections[index] ? index : 0));
+  return {id: `group:${label}`, title: listed.length ? label : '', element, draw: () => isStory || show(0)};
 }
 
 /**
  * A group stands where its first section does.
  * @param {Section[]} sections
+ * @param {DrawStory} drawStory
  */
-export function sectionParts(sections) {
+export function sectionParts(sections, drawStory) {
   const groups = new Set();
-  return sections.flatMap(({id, title, group, blocks}) => {
+  return sections.flatMap(({id, title, group, blocks, isStory}) => {
     if (!group) return [part(id, title, () => drawBlocks(blocks))];
-    if (groups.has(group)) return [];
-    groups.add(group);
-    return [pickerPart(group, sections.filter((section) => section.group === group))];
+    const key = `${isStory} ${group}`;
+    if (groups.has(key)) return [];
+    groups.add(key);
+    const members = sections.filter((other) => other.group === group && other.isStory === isStory);
+    return [pickerPart(group, members, drawStory)];
   });
 }

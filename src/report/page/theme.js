@@ -1,5 +1,6 @@
 // Light, dark and print. Whatever paints on a canvas listens for "restyle".
 import {button} from './dom.js';
+import {fitListsToPaper} from './lists.js';
 
 /** @param {string} name A custom property of base.css. */
 export function themeColour(name) {
@@ -14,10 +15,10 @@ export function setUpTheme() {
   const apply = () => {
     document.documentElement.dataset.theme = dark && !printing ? 'dark' : 'light';
     document.documentElement.classList.toggle('printing', printing);
-    toggle.textContent = dark ? 'Light' : 'Dark';
+    toggle.textContent = dark ? 'Light theme' : 'Dark theme';
     dispatchEvent(new Event('restyle'));
   };
-  const toggle = button('theme', '', () => {
+  const toggle = button('theme quiet', '', () => {
     dark = !dark;
     apply();
   });
@@ -29,6 +30,7 @@ export function setUpTheme() {
     addEventListener(type, () => {
       printing = type === 'beforeprint';
       apply();
+      fitListsToPaper(printing);
     });
   }
   apply();

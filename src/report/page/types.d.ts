@@ -9,7 +9,9 @@ interface Finding {
   severity: Severity | 'resolved';
   kind: string;
   place: string;
-  host: string;
+  hosts: string[];
+  /** Of the ledger, on which it claims time. */
+  lines: string[];
   message: string;
   evidence: string[];
   period: string;
@@ -30,6 +32,7 @@ interface TableBlock extends Block {
   align: string;
   /** Cells with tabs between them. */
   rows: string[];
+  total: string;
 }
 
 interface LinesBlock extends Block {
@@ -83,7 +86,7 @@ interface ScatterBlock extends Block {
   xTitle: string;
   yTitle: string;
   xNames: string[];
-  series: {name: string; x: Packed; y: Packed; joined: boolean}[];
+  series: {name: string; x: Packed; y: Packed; joined: boolean; colour: string}[];
 }
 
 interface BarsBlock extends Block {
@@ -95,7 +98,63 @@ interface BarsBlock extends Block {
   rows: [name: string, ...values: (number | null)[]][];
 }
 
-interface Section { id: string; title: string; group: string; leads: boolean; blocks: Block[] }
+interface LedgerBlock extends Block {
+  title: string;
+  prices: string;
+  rows: [line: string, gpuHours: number, cost: number | null][];
+}
+
+interface Section {
+  id: string;
+  title: string;
+  group: string;
+  leads: boolean;
+  isStory: boolean;
+  /** Made by the page itself, from the fleet. */
+  isBrief?: boolean;
+  findings: number[];
+  blocks: Block[];
+}
+
+/** In seconds since 1970. */
+type Period = [from: number, until: number];
+
+interface Pointer { finding: number; label: string; text: string; command: string }
+
+interface Overview {
+  headline: string;
+  unexamined: string;
+  remarks: string[];
+  period: Period | null;
+  ledger: LedgerBlock;
+  costInWords: string;
+  changesInWords: string;
+  changes: Pointer[];
+  actions: Pointer[];
+  leftOut: string[];
+}
+
+/** For each phase: its start, a digit for its line, and its job's number. The last edge is the end. */
+type PackedLane = [edges: Packed, lines: string, jobs: Packed];
+
+interface FleetData {
+  whole: Period | null;
+  step: number;
+  isMapped: boolean;
+  /** The ledger's, by digit. */
+  lines: string[];
+  nodes: {
+    name: string;
+    rack: string;
+    /** 0: "GPU n", by its place. null: it has no name. */
+    gpus: (string | 0 | null)[];
+    /** A line's digit for each GPU. */
+    mostly: string;
+    marks: [time: number | null, gpu: number | null, standing: string, label: string, finding: number | null][];
+  }[];
+  /** Of the first nodes. A null lane repeats the one before. Jobs are numbered as they first appear. */
+  courses: [lanes: (PackedLane | null)[], jobs: [id: string, about: string][]][];
+}
 
 interface PageData {
   command: string;
@@ -109,6 +168,8 @@ interface PageData {
   inputs: TableBlock;
   notes: string[];
   sections: Section[];
+  overview?: Overview;
+  fleet?: FleetData;
 }
 
 /** What the blocks of one section share while it is shown. */
@@ -119,6 +180,7 @@ interface Scope {
 
 // The part of dygraphs that the page uses.
 declare class Dygraph {
+  static defaultInteractionModel: Record<string, unknown>;
   constructor(container: HTMLElement, rows: unknown[][], options: object);
   updateOptions(options: object): void;
   setVisibility(line: number, visible: boolean): void;

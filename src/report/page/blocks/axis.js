@@ -23,13 +23,12 @@ function roundStep(least) {
 }
 
 /**
- * @param {number[]} values
+ * @param {number[]} range
  * @param {(least: number) => number} stepFor
  * @param {(value: number, step: number) => string} label
  * @returns {Axis}
  */
-function steppedAxis(values, stepFor, label) {
-  const [low, high] = paddedRange(values);
+function steppedAxis([low, high], stepFor, label) {
   const step = stepFor((high - low) / (AXIS_TICKS + 2));
   const at = (/** @type {number} */ value) => 100 * (value - low) / (high - low);
   const places = Array.from({length: AXIS_TICKS + 3}, (_, i) => (Math.ceil(low / step) + i) * step);
@@ -39,7 +38,7 @@ function steppedAxis(values, stepFor, label) {
 
 /** @param {number[]} values */
 export function linearAxis(values) {
-  return steppedAxis(values, roundStep, (value, step) =>
+  return steppedAxis(paddedRange(values), roundStep, (value, step) =>
     step < 1e-6 ? value.toExponential(1) : formatNumber(value, Math.max(0, -Math.floor(Math.log10(step)))));
 }
 
@@ -48,7 +47,7 @@ export function logAxis(values) {
   const exponents = values.map(Math.log10);
   const [low, high] = paddedRange(exponents);
   const wholeStep = (/** @type {number} */ least) => roundStep(Math.max(1, least));
-  const powers = steppedAxis(exponents, wholeStep, (exponent) => formatNumber(10 ** exponent));
+  const powers = steppedAxis([low, high], wholeStep, (exponent) => formatNumber(10 ** exponent));
   const at = (/** @type {number} */ value) => powers.at(Math.log10(value));
   if (high - low > 3) return {at, ticks: powers.ticks};
   const between = [0, 1, 2, 3].flatMap((i) => [1, 2, 5].map((factor) => factor * 10 ** (Math.floor(low) + i)));
@@ -60,11 +59,17 @@ export function logAxis(values) {
 
 /** @param {number[]} seconds Since 1970. */
 export function timeAxis(seconds) {
+  return timeAxisOver(paddedRange(seconds));
+}
+
+/** @param {number[]} range In seconds since 1970. */
+export function timeAxisOver(range) {
   const stepFor = (/** @type {number} */ least) =>
     TIME_STEPS_S.find((step) => step >= least) || 86400 * roundStep(least / 86400);
-  return steppedAxis(seconds, stepFor, (value, step) => {
+  return steppedAxis(range, stepFor, (value, step) => {
     const text = formatTime(value * 1000);
-    return value % 86400 === 0 ? text.slice(0, 10) : text.slice(11, step < 60 ? 19 : 16);
+    if (value % 86400) return text.slice(11, step < 60 ? 19 : 16);
+    return step >= 28 * 86400 ? text.slice(0, 10) : new Date(value * 1000).toUTCString().slice(5, 11);
   });
 }
 

@@ -1,6 +1,6 @@
 // Stacked bars or columns. Negative values stack the other way from zero.
 import {el} from '../dom.js';
-import {formatNumber} from '../numbers.js';
+import {formatBeside, formatNumber} from '../numbers.js';
 import {linearAxis} from './axis.js';
 import {chartCard, rowChart, seriesColour, seriesKey, svg, tickLabels, upright} from './drawing.js';
 
@@ -31,10 +31,9 @@ function stackedRows(rows, axis, drawPart) {
     const marks = parts.map((piece) => drawPart(name, piece, {
       x: `${axis.at(piece.low)}%`, width: `${axis.at(piece.high) - axis.at(piece.low)}%`, y: '18%', height: '64%',
     }));
-    // Parts that cancel leave rounding noise, which must not be read as a value.
     const total = parts.reduce((sum, {value}) => sum + value, 0);
     const size = parts.reduce((sum, {value}) => sum + Math.abs(value), 0);
-    const text = parts.length ? formatNumber(Math.abs(total) < 1e-12 * size ? 0 : total) : 'no data';
+    const text = parts.length ? formatBeside(total, size) : 'no data';
     return {marks: [...marks, upright(axis.at(0), 'zero')], text};
   });
 }
@@ -57,15 +56,14 @@ function stackedColumns(columns, axis, drawPart) {
   const every = Math.ceil(columns.length / 8);
   const ticks = columns.map(({name}, i) => ({at: (i + 0.5) * width, label: name})).filter((_, i) => i % every === 0);
   const frame = columns.length > 100 ? 'scatter-frame dense' : 'scatter-frame';
-  return el('div', 'scroller', el('div', frame, plot, tickLabels({...axis, ticks})));
+  return el('div', frame, plot, tickLabels({...axis, ticks}));
 }
 
 /** @param {BarsBlock} block */
 export function drawBars(block) {
   const rows = block.rows.map(([name, ...values]) => ({name, parts: stackedParts(values)}));
   const axis = linearAxis([0, ...rows.flatMap(({parts}) => parts.flatMap(({low, high}) => [low, high]))]);
-  const fillOf = (/** @type {number} */ series) =>
-    block.colours[series] ? `var(--fill-${block.colours[series]})` : seriesColour(series);
+  const fillOf = (/** @type {number} */ series) => seriesColour(series, block.colours[series]);
   /** @type {DrawPart} */
   const drawPart = (name, {series, value}, place) => svg('rect', {
     ...place, 'class': 'part', 'fill': fillOf(series),

@@ -1,5 +1,5 @@
 // What the SVG charts share. They are placed in percent and coloured by CSS, so resizing and themes need no redrawing.
-import {el, matches, searchBox} from '../dom.js';
+import {el, matcher, searchBox} from '../dom.js';
 import {PAGE_ROWS, pagedList} from '../lists.js';
 
 /** @typedef {import('./axis.js').Axis} Axis */
@@ -22,9 +22,12 @@ export function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @param {number} series */
-export function seriesColour(series) {
-  return `var(--line-${series % 8})`;
+/**
+ * @param {number} series
+ * @param {string} name Of a fill in base.css, where the series has a colour of its own.
+ */
+export function seriesColour(series, name = '') {
+  return name ? `var(--fill-${name})` : `var(--line-${series % 8})`;
 }
 
 /**
@@ -32,9 +35,10 @@ export function seriesColour(series) {
  * @param {number} x
  * @param {number} y
  * @param {string} readout
+ * @param {string} colour
  */
-export function marker(series, x, y, readout = '') {
-  const shape = svg('path', {d: MARKER_SHAPES[series % MARKER_SHAPES.length], fill: seriesColour(series)});
+export function marker(series, x, y, readout = '', colour = '') {
+  const shape = svg('path', {d: MARKER_SHAPES[series % MARKER_SHAPES.length], fill: seriesColour(series, colour)});
   return svg('svg', {'class': 'marker', 'x': `${x}%`, 'y': `${y}%`, 'data-readout': readout}, shape);
 }
 
@@ -48,7 +52,8 @@ export function upright(x, className) {
 
 /** @param {Axis} axis */
 export function tickLabels(axis) {
-  return svg('svg', {class: 'ticks'}, ...axis.ticks.map(({at, label}) =>
+  const className = axis.ticks.length > 6 ? 'ticks many' : axis.ticks.length > 3 ? 'ticks several' : 'ticks';
+  return svg('svg', {class: className}, ...axis.ticks.map(({at, label}) =>
     svg('text', {'x': `${at}%`, 'y': 14, 'data-readout': label.length > 11 ? label : ''}, shortened(label, 11))));
 }
 
@@ -111,9 +116,12 @@ export function rowChart(rows, axis, draw) {
     for (const mark of marks) track.append(mark);
     return el('div', 'lane', el('span', '', name || row.name), track, el('span', 'reading', text));
   });
-  const filter = searchBox('Filter rows', () => list.show(rows.filter((row) => matches(filter, row.name))));
+  const filter = searchBox('Filter rows', () => {
+    const matches = matcher(filter.value);
+    list.show(rows, (row) => matches(row.name));
+  });
   list.show(rows);
   const chart = el('div', 'row-chart', body, el('span'), tickLabels(axis));
   const tools = rows.length > PAGE_ROWS && el('div', 'tools', filter);
-  return el('div', '', tools, el('div', 'scroller', chart), list.footer);
+  return el('div', '', tools, chart, list.footer);
 }

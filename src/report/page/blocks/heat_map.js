@@ -5,8 +5,8 @@ import {PAGE_ROWS, sortableTable} from '../lists.js';
 import {formatNumber, unpack} from '../numbers.js';
 import {readoutTooltip} from './drawing.js';
 
-// ColorBrewer's YlOrRd and RdBu (Cynthia Brewer, Penn State), both safe for colour-blind readers.
-const SEQUENTIAL_SCALE = [[255, 255, 204], [254, 217, 118], [253, 141, 60], [227, 26, 28], [128, 0, 38]];
+// ColorBrewer's OrRd and RdBu (Cynthia Brewer, Penn State), both safe for colour-blind readers.
+const SEQUENTIAL_SCALE = [[255, 247, 236], [254, 232, 200], [253, 212, 158], [252, 141, 89], [179, 0, 0]];
 const DIVERGING_SCALE = [[33, 102, 172], [146, 197, 222], [247, 247, 247], [244, 165, 130], [178, 24, 43]];
 const MOST_COLUMNS_WITH_VALUES = 20;
 
@@ -116,9 +116,12 @@ export function drawHeatMap(block) {
   const table = sortableTable(
       [{title: 'Name', numeric: false}, ...block.columns.map((title) => ({title, numeric: true}))],
       many ? [...rows].sort((a, b) => Number(peaks.get(b)) - Number(peaks.get(a))) : rows,
-      (row) => [row.name, ...row.cells],
-      (row) => [el('td', '', linkTo(row.link, row.name)), ...heatCells(block, scale, row)]);
-  if (many) {
+      {
+        values: (row) => [row.name, ...row.cells],
+        text: (row) => row.name,
+        cells: (row) => [el('td', '', linkTo(row.link, row.name)), ...heatCells(block, scale, row)],
+      });
+  if (rows.length > 2 * PAGE_ROWS) {
     figure.append(heatOverview(block, scale, rows, (row) => {
       table.filter.value = row.name;
       table.refresh();

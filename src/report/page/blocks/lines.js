@@ -1,7 +1,7 @@
 // A zoomable line chart. dygraphs writes its labels, titles and legend as HTML, so it is given numbers only and the
 // page draws those itself.
 import {button, el} from '../dom.js';
-import {formatDuration, formatNumber, formatTime} from '../numbers.js';
+import {formatBeside, formatDuration, formatNumber, formatTime} from '../numbers.js';
 import {themeColour} from '../theme.js';
 import {chartRows, extremesInView} from './line_data.js';
 
@@ -30,7 +30,10 @@ function fixedOptions(block) {
   const dashes = labels.map((label, line) => [label, {strokePattern: LINE_DASHES[Math.floor(line / LINE_COLOURS)]}]);
   /** @param {number} value */
   const axisLabelFormatter = (value) => formatNumber(value);
+  // Without its handlers for touch, a swipe over the chart moves the page.
+  const {mousedown, dblclick, willDestroyContextMyself} = Dygraph.defaultInteractionModel;
   return {
+    interactionModel: {mousedown, dblclick, willDestroyContextMyself},
     labels: ['x', ...labels],
     series: Object.fromEntries(dashes),
     legend: 'never',
@@ -128,7 +131,7 @@ function chartLegend(block, onToggle) {
 
 /** @param {LinesBlock} block */
 function chartHelp(block) {
-  const step = block.step && (block.time ? formatDuration(block.step) : formatNumber(block.step));
+  const step = block.step && (block.time ? formatDuration(block.step) : formatBeside(block.step, block.step));
   const thinning = step ? `Thinned to the mean and range of each ${step}. ` : '';
   return el('span', '', thinning, el('span', 'screen', 'Drag to zoom.'));
 }
@@ -149,14 +152,16 @@ function followZoom(leader, graphs) {
  * dygraphs measures its container, so this waits until the section is on the page.
  * @param {LinesBlock} block
  * @param {Scope} scope
+ * @param {HTMLElement} plot
  * @param {() => Dygraph} create
  */
-function mountGraph(block, scope, create) {
+function mountGraph(block, scope, plot, create) {
   queueMicrotask(() => {
     if (scope.signal.aborted) return;
     const graph = create();
     graphsInScope.set(scope, [...graphsInScope.get(scope) || [], {axis: block.xTitle, graph}]);
     addEventListener('restyle', () => {
+      if (!plot.offsetWidth) return;
       graph.resize();
       graph.updateOptions(themedOptions(block));
     }, {signal: scope.signal});
@@ -176,24 +181,27 @@ export function drawLines(block, scope) {
   /** @type {Dygraph} */
   let graph;
   const plot = el('div', 'plot');
+  plot.style.height = '200px';  // otherwise dygraphs fixes the size of a chart that is first drawn out of sight
   const extremes = el('span', 'extremes');
   const place = el('span', 'place');
   const reset = button('reset', 'Reset zoom', () => graph.resetZoom());
   const legend = chartLegend(block, (line, visible) => graph.setVisibility(line, visible));
+  let spanInView = 0;
   /** @param {number[]} places */
   const showPlace = (places) => {
     place.textContent = block.time ? `${places.map(formatTime).join(' to ')} UTC` :
-      `${block.xTitle} ${places.map((x) => formatNumber(x)).join(' to ')}`;
+      `${block.xTitle}: ${places.map((x) => formatBeside(x, spanInView)).join(' to ')}`;
   };
   /** @param {Dygraph} drawn */
   const showRange = (drawn) => {
     const [from, to] = drawn.xAxisRange();
+    spanInView = to - from;
     showPlace([Math.max(from, rows[0].x), Math.min(to, rows[rows.length - 1].x)]);
     legend.readOut([]);
   };
 
   const data = rows.map(({x, points}) => [block.time ? new Date(x) : x, ...points]);
-  mountGraph(block, scope, () => graph = new Dygraph(plot, data, {
+  mountGraph(block, scope, plot, () => graph = new Dygraph(plot, data, {
     ...fixedOptions(block),
     ...themedOptions(block),
     /** @type {(context: CanvasRenderingContext2D, area: Parameters<paintMarks>[2], drawn: Dygraph) => void} */

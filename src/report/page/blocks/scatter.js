@@ -20,7 +20,7 @@ function joiningLine(places, series) {
 
 /** @param {ScatterBlock} block */
 export function drawScatter(block) {
-  const all = block.series.map(({name, x, y, joined}) => ({name, x: unpack(x), y: unpack(y), joined}));
+  const all = block.series.map((series) => ({...series, x: unpack(series.x), y: unpack(series.y)}));
   const xs = all.flatMap(({x}) => x);
   const xAxis = block.xNames.length ? namedAxis(xs, block.xNames) : linearAxis(xs);
   const yAxis = linearAxis(all.flatMap(({y}) => y));
@@ -29,7 +29,7 @@ export function drawScatter(block) {
     const y = `${100 - at}%`;
     plot.append(svg('line', {class: 'grid', x1: 0, x2: '100%', y1: y, y2: y}), svg('text', {x: -8, y}, label));
   }
-  all.forEach(({name, x, y, joined}, series) => {
+  all.forEach(({name, x, y, joined, colour}, series) => {
     const places = x.map((value, i) => [xAxis.at(value), 100 - yAxis.at(y[i])]);
     const group = svg('g', {class: joined ? 'joined' : places.length > CROWDED_POINTS ? 'crowded' : ''});
     if (joined) group.append(joiningLine(places, series));
@@ -37,11 +37,11 @@ export function drawScatter(block) {
       if (!Number.isFinite(left + top)) return;
       const where = block.xNames[Math.round(x[i])] || `${block.xTitle} ${formatNumber(x[i])}`;
       const readout = [name, where, `${block.yTitle} ${formatNumber(y[i])}`].filter(Boolean).join(' · ');
-      group.append(marker(series, left, top, readout));
+      group.append(marker(series, left, top, readout, colour));
     });
     plot.append(group);
   });
   const frame = el('div', 'scatter-frame', plot, tickLabels(xAxis), el('p', 'note', block.xTitle));
-  return chartCard('scatter', block.title, block.yTitle,
-      !!plot.querySelector('.marker') && [el('div', 'scroller', frame), seriesKey(all.map(({name}) => name))]);
+  const key = seriesKey(all.map(({name}) => name), (series) => marker(series, 50, 50, '', all[series].colour));
+  return chartCard('scatter', block.title, block.yTitle, !!plot.querySelector('.marker') && [frame, key]);
 }
