@@ -232,7 +232,7 @@ class CommandsTest(unittest.TestCase):
             write(folder / f"records/{number}.csv", table)
         inputs = json.loads(self.run_block("gputriage faults records/ --strict --json", folder))["inputs"]
         self.assertCountEqual([each["format"] for each in inputs], ["fault-history-csv", "inventory", "lifetimes"])
-        write(folder / "heat.toml", *Page(ROOT / "docs/heat-model.md").code("toml"))
+        write(folder / "heat.toml", *Page(ROOT / "docs/thermal.md").code("toml"))
         write(folder / "site.toml", "[server]", 'heat_model = "heat.toml"')
         self.run_block("gputriage simulate requests.csv --config site.toml --policy static", folder)
 
