@@ -20,6 +20,8 @@ data:
     prometheus_labels = ["job=vllm"]
     gpus_per_replica = 4
     max_replicas = 16
+    # Asks for fewer replicas while traffic is low. A spike that comes faster than a replica starts then misses the targets.
+    power_off = false
 ---
 apiVersion: apps/v1
 kind: StatefulSet

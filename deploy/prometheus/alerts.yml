@@ -72,3 +72,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The controller at {{ $labels.instance }} lacks sound telemetry, and has handed control back."
+      - alert: GputriageControlFellBack
+        expr: gputriage_control_fallen_back == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pool {{ $labels.pool }} has too many late requests, and the controller has handed it back."

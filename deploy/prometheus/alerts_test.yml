@@ -125,3 +125,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "The controller at a lacks sound telemetry, and has handed control back."}
+  - name: GputriageControlFellBack on one pool of two
+    interval: 1m
+    input_series:
+      - {series: 'gputriage_control_fallen_back{pool="a"}', values: 1x10}
+      - {series: 'gputriage_control_fallen_back{pool="b"}', values: 0x7 1 1}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GputriageControlFellBack
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: a}
+            exp_annotations: {summary: "Pool a has too many late requests, and the controller has handed it back."}

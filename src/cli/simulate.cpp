@@ -78,6 +78,12 @@ int RunSimulate(const Arguments& arguments) {
   request.workload =
       ingest::LoadWorkload(FindInputs(arguments, {ingest::InputKind::kRequests}, provenance), provenance);
   request.workload.scale = scale;
+  if (const auto past = arguments.Text("--past")) {
+    request.past =
+        ingest::LoadWorkload(ingest::FindInputs({*past}, {ingest::InputKind::kRequests}, {}, provenance), provenance);
+    request.past->scale = scale;
+    if (!request.past->rates.empty()) request.past->requests = request.workload.requests;
+  }
   report::View view = views::SimulateView(simulation::RunStudy(request), config);
   view.provenance.Prepend(provenance);
   return output.Present(view);
@@ -90,6 +96,7 @@ Command SimulateCommand() {
       "Traffic",
       {{"--scale", takes::Number(),
         "Overlay this many copies of a trace, shifted by 0, 1, 2... s, or multiply a rate series."},
+       {"--past", takes::InputPath(), "The traffic of the days just before, from which joint_power_off starts."},
        {"--ttft-p99", takes::Duration(), "The target for the time to the first token. Default: 2s."},
        {"--tpot-p99", takes::Duration(), "The target for a request's mean time per output token. Default: 100ms."}}};
   FlagGroup site{
@@ -104,7 +111,7 @@ Command SimulateCommand() {
       {{"--policy", takes::SomeOf(simulation::kPolicyNames),
         "Run only these: " + Join(simulation::kPolicyNames, ", ") + "."},
        {"--objective", takes::OneOf(simulation::kObjectiveNames, "NAME"),
-        "What the controller minimises: energy (default), carbon or cost."},
+        "What the policies are ranked by: energy (default), carbon or cost."},
        {"--scenario", takes::OneOf(simulation::kScenarioNames, "NAME"),
         "A fault during the run: " + Join(simulation::kScenarioNames, ", ") + "."},
        {"--sensitivity", takes::Nothing(), "Also give the range of the saving as the assumed parameters vary."},

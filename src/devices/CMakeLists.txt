@@ -7,4 +7,4 @@ if(NOT httplib_FOUND)
   add_library(httplib::httplib ALIAS PkgConfig::HTTPLIB)
 endif()
 
-gputriage_module(devices USES sources LINKS ${CMAKE_DL_LIBS} PkgConfig::CURL httplib::httplib PkgConfig::MODBUS)
+gputriage_module(devices USES sources serving LINKS ${CMAKE_DL_LIBS} PkgConfig::CURL httplib::httplib PkgConfig::MODBUS)

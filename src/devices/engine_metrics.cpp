@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
 #include "io/exposition.h"
@@ -80,13 +81,17 @@ class Scrape {
   std::map<std::string_view, Family> families_;
 };
 
-MissCount Misses(const Family* histogram, double target_s) {
-  constexpr double kRounding = 1 + 1e-9;
+serving::MissCount Misses(const Family* histogram, double target_s) {
   if (histogram == nullptr || histogram->buckets.empty()) return {};
   const auto& buckets = histogram->buckets;
-  const auto above = buckets.upper_bound(target_s * kRounding);
+  std::vector<double> edges_s;
+  edges_s.reserve(buckets.size());
+  for (const auto& [edge_s, count] : buckets) edges_s.push_back(edge_s);
+  const serving::TargetBucket bucket(edges_s, target_s);
   const double all = buckets.rbegin()->second;
-  return {all, all - (above == buckets.begin() ? 0 : std::prev(above)->second)};
+  const double within = buckets.contains(bucket.lower_s) ? buckets.at(bucket.lower_s) : 0;
+  const double perhaps_within = buckets.contains(bucket.upper_s) ? buckets.at(bucket.upper_s) : all;
+  return {all, all - perhaps_within + bucket.missed_share * (perhaps_within - within)};
 }
 
 bool Plausible(const EngineMetrics& metrics) {
@@ -118,7 +123,8 @@ std::optional<EngineMetrics> ParseEngineMetrics(std::string_view text, double tt
                               .finished = finished,
                               .first_tokens = Misses(first_tokens, ttft_target_s),
                               .gaps = Misses(gaps, tpot_target_s),
-                              .gaps_are_per_request = request_gaps != nullptr};
+                              .gaps_are_per_request = request_gaps != nullptr,
+                              .counts_tokens_at_end = scrape.First({"num_running_reqs"}) != nullptr};
   return Plausible(metrics) ? std::optional(metrics) : std::nullopt;
 }
 

@@ -4,30 +4,11 @@
 #include <optional>
 #include <string_view>
 
+#include "energy/serving/engine_metrics.h"
+
 namespace gputriage::devices {
 
-// Of a latency histogram. Everything above the last bucket edge within the target counts as a miss.
-struct MissCount {
-  double all = 0;
-  double missed = 0;
-
-  bool operator==(const MissCount&) const = default;
-};
-
-// One scrape of vLLM or SGLang, summed over its engines. The counters start again with the engine.
-struct EngineMetrics {
-  double waiting = 0;
-  double running = 0;
-  double kv_share = 0;  // of the fullest engine
-  double prompt_tokens = 0;
-  double output_tokens = 0;
-  double finished = 0;
-  MissCount first_tokens;
-  MissCount gaps;
-  bool gaps_are_per_request = false;  // otherwise each token has one
-
-  bool operator==(const EngineMetrics&) const = default;
-};
+using serving::EngineMetrics;
 
 // Each name that ParseEngineMetrics reads is one of these prefixes and one of these names.
 inline constexpr auto kEnginePrefixes = std::to_array<std::string_view>({"vllm:", "vllm_", "sglang:", "sglang_"});

@@ -1,6 +1,7 @@
 #include "views/simulate_data.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace gputriage::views {
 namespace {
@@ -37,7 +38,9 @@ Object PolicyData(const PolicyResult& result) {
           {"completed", result.completed},
           {"rejected", result.rejected},
           {"max_gpu_temp_c", result.max_gpu_temp_c},
-          {"throttled_s", result.throttled_s}};
+          {"throttled_s", result.throttled_s},
+          {"over_limit_s", result.over_limit_s},
+          {"traffic_served_ratio", result.traffic_served}};
 }
 
 Object FleetData(const simulation::FixedFleet& fleet) {
@@ -73,6 +76,21 @@ const std::string& NameOf(Policy policy) { return simulation::kPolicyNames[stati
 const PolicyResult* FindPolicy(const Study& study, Policy policy) {
   const auto found = std::ranges::find(study.policies, policy, &PolicyResult::policy);
   return found == study.policies.end() ? nullptr : &*found;
+}
+
+const PolicyResult& Winner(const Study& study, simulation::Objective objective) {
+  const PolicyResult& best = *std::ranges::min_element(study.policies, {}, [&](const PolicyResult& result) {
+    return result.Complies()
+               ? std::tuple(0, 0.0, result.Spent(objective))
+               : std::tuple(1, -result.traffic_served.value_or(result.attainment), result.Spent(objective));
+  });
+  // Where a layer finds nothing to do, several policies are the same one.
+  constexpr double kSame = 1.001;
+  const PolicyResult* joint = FindPolicy(study, Policy::kJoint);
+  const bool is_joint_too = joint != nullptr && best.policy >= Policy::kComputeOnly &&
+                            best.policy != Policy::kCurrent && joint->Complies() &&
+                            joint->Spent(objective) <= kSame * best.Spent(objective);
+  return is_joint_too ? *joint : best;
 }
 
 std::optional<double> JointSavingPct(const Study& study, Policy baseline) {
@@ -113,6 +131,7 @@ Object StudyData(const Study& study, const simulation::StudyConfig& config) {
           {"fleet", FleetData(study.fleet)},
           {"smaller_fleets", SmallerFleetsData(study)},
           {"policies", std::move(policies)},
+          {"winner", NameOf(Winner(study, request.objective).policy)},
           {"joint_saving_pct", std::move(against)},
           {"metered_kwh", config.metered_kwh},
           {"meter_error_pct", MeterErrorPct(study, config)},

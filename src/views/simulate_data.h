@@ -10,6 +10,8 @@ constexpr double kMeterTolerancePct = 10;
 const std::string& NameOf(simulation::Policy policy);
 // Null when it was not run.
 const simulation::PolicyResult* FindPolicy(const simulation::Study& study, simulation::Policy policy);
+// The one that spends least inside the targets and the limits, or else the one that serves most.
+const simulation::PolicyResult& Winner(const simulation::Study& study, simulation::Objective objective);
 // Of the baseline's facility energy; nothing unless both were run.
 std::optional<double> JointSavingPct(const simulation::Study& study, simulation::Policy baseline);
 // How far the simulation of today's fleet is above its meter.

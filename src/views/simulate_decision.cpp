@@ -18,24 +18,19 @@ constexpr double kLeastLeadPct = 3;
 constexpr double kDailyCycleS = 0.95 * kSecondsPerDay;
 constexpr double kYearS = 365 * kSecondsPerDay;
 
-double Spent(const PolicyResult& result, control::Objective objective) {
-  if (objective == control::Objective::kCarbon) return result.co2_kg;
-  return objective == control::Objective::kCost ? result.cost : result.facility_kwh;
-}
-
-const PolicyResult* BestWithoutController(const simulation::Study& study, control::Objective objective) {
+const PolicyResult* BestWithoutController(const simulation::Study& study, simulation::Objective objective) {
   const PolicyResult* best = nullptr;
-  for (const Policy policy : {Policy::kStatic, Policy::kBestClock, Policy::kAutoscale}) {
+  for (const Policy policy : {Policy::kStatic, Policy::kBestClock, Policy::kBestFixed, Policy::kAutoscale}) {
     const PolicyResult* result = FindPolicy(study, policy);
-    if (result == nullptr || !result->slo_met) continue;
-    if (best == nullptr || Spent(*result, objective) < Spent(*best, objective)) best = result;
+    if (result == nullptr || !result->Complies()) continue;
+    if (best == nullptr || result->Spent(objective) < best->Spent(objective)) best = result;
   }
   return best;
 }
 
 Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const PolicyResult& rival,
-               control::Objective objective) {
-  const double lead_pct = 100 * (1 - Spent(joint, objective) / Spent(rival, objective));
+               simulation::Objective objective) {
+  const double lead_pct = 100 * (1 - joint.Spent(objective) / rival.Spent(objective));
   const std::string simple = fmt::format("{} ({})", NameOf(rival.policy), rival.setting);
   Decision decision{.rival = NameOf(rival.policy), .saving_pct = lead_pct};
   if (study.duration_s < kDailyCycleS) {
@@ -67,16 +62,18 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
 
 std::optional<Decision> Decide(const simulation::Study& study, const simulation::StudyConfig& config) {
   const PolicyResult* joint = FindPolicy(study, Policy::kJoint);
-  if (joint == nullptr || FindPolicy(study, Policy::kBestClock) == nullptr ||
+  if (joint == nullptr ||
+      (FindPolicy(study, Policy::kBestClock) == nullptr && FindPolicy(study, Policy::kBestFixed) == nullptr) ||
       FindPolicy(study, Policy::kAutoscale) == nullptr || config.request.scenario != simulation::Scenario::kNone) {
     return std::nullopt;
   }
   if (std::abs(MeterErrorPct(study, config).value_or(0)) > kMeterTolerancePct)
     return Decision{"cannot_tell", "Cannot tell while the model disagrees with the meter."};
   const PolicyResult* rival = BestWithoutController(study, config.request.objective);
-  if (rival == nullptr || Spent(*rival, config.request.objective) <= 0)
+  if (rival == nullptr || rival->Spent(config.request.objective) <= 0)
     return Decision{"cannot_tell", "Cannot tell: no policy without a controller gives a fair baseline."};
   if (!joint->slo_met) return Decision{"not_worth_it", "No: on this traffic joint misses the latency targets."};
+  if (!joint->Complies()) return Decision{"not_worth_it", "No: on this traffic joint breaks the site's limit."};
   return Weigh(study, *joint, *rival, config.request.objective);
 }
 

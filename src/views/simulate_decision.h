@@ -14,7 +14,7 @@ struct Decision {
   std::optional<double> yearly_saving_cost;
 };
 
-// Nothing under a fault scenario, or unless joint, best_clock and autoscale were all run.
+// Nothing under a fault scenario, or unless joint, autoscale and one of best_clock and best_fixed were run.
 std::optional<Decision> Decide(const simulation::Study& study, const simulation::StudyConfig& config);
 
 }  // namespace gputriage::views

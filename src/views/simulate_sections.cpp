@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "views/simulate_data.h"
 
@@ -44,8 +45,11 @@ report::Section PolicySection(const Study& study) {
                                   {"Cost", 2}}};
   for (const PolicyResult& result : study.policies) {
     table.rows.push_back({NameOf(result.policy), result.peak_gpus, result.facility_kwh, result.saving_pct,
-                          result.slo_met ? "met" : "MISSED", result.ttft_p99_s, 1000 * result.tpot_p99_s,
-                          result.max_gpu_temp_c, result.throttled_s, result.co2_kg, result.cost});
+                          !result.slo_met     ? "MISSED"
+                          : result.Complies() ? "met"
+                                              : "OVER LIMIT",
+                          result.ttft_p99_s, 1000 * result.tpot_p99_s, result.max_gpu_temp_c, result.throttled_s,
+                          result.co2_kg, result.cost});
   }
   return {.id = "policies",
           .title = "Policies (simulated; facility energy, peak GPUs, p99 latency)",
@@ -57,6 +61,33 @@ report::Section SettingSection(const Study& study) {
   for (const PolicyResult& result : study.policies)
     table.rows.push_back({NameOf(result.policy), 100 * result.attainment, 1000 * result.tpot_p50_s, result.setting});
   return {.id = "settings", .title = "What each policy did, and what requests felt", .blocks = {std::move(table)}};
+}
+
+report::Section LimitSection(const Study& study) {
+  report::Table table{.columns = {{"Policy"}, {"Minutes over the limit", 0}, {"Traffic that fits %", 0}}};
+  for (const PolicyResult& result : study.policies)
+    table.rows.push_back({NameOf(result.policy), result.over_limit_s / 60, 100 * result.traffic_served.value_or(0)});
+  return {.id = "limit", .title = "Inside the site's limit", .blocks = {std::move(table)}};
+}
+
+// In the order of Policy.
+constexpr std::array kPolicyMeanings = {
+    "The smallest fleet that meets the targets, always at the highest clock. Savings are measured against it.",
+    "The same fleet, at the one clock that uses least energy and still meets the targets.",
+    "The constant fleet size, clock, idle clock and supply temperature that use least energy, chosen with hindsight.",
+    "Servers are powered on and off to follow the load, at the highest clock, with a margin chosen with hindsight.",
+    "The controller sets clocks and parks spare instances at the idle clock. The cooling is left alone.",
+    "The controller sets the cooling. The fleet is the static one.",
+    "Both controllers run, and share nothing. Under a power limit the GPUs get a fixed share.",
+    "Both run together. Under a limit the GPUs get what the cooling leaves, and the cooling works ahead of it.",
+    "As joint, but spare servers are powered off. A spike that comes faster than a boot then misses the targets.",
+    "Today's fleet, as the site file describes it."};
+
+report::Section MeaningSection(const Study& study) {
+  report::Table table{.columns = {{"Policy"}, {"What it does"}}};
+  for (const PolicyResult& result : study.policies)
+    table.rows.push_back({NameOf(result.policy), kPolicyMeanings.at(static_cast<std::size_t>(result.policy))});
+  return {.id = "meanings", .title = "What each policy is", .blocks = {std::move(table)}, .page_only = true};
 }
 
 report::Section SensitivitySection(const Study& study) {
@@ -126,7 +157,8 @@ report::Section CourseSection(const Study& study, const PolicyResult& result, co
 }  // namespace
 
 std::vector<report::Section> StudySections(const Study& study, const serving::LatencyTargets& targets) {
-  std::vector<report::Section> sections = {PolicySection(study), SettingSection(study)};
+  std::vector<report::Section> sections = {PolicySection(study), MeaningSection(study), SettingSection(study)};
+  if (study.policies.front().traffic_served) sections.push_back(LimitSection(study));
   if (!study.sensitivity.empty()) sections.push_back(SensitivitySection(study));
   if (const PolicyResult* joint = FindPolicy(study, Policy::kJoint))
     sections.push_back(CourseSection(study, *joint, targets));

@@ -19,7 +19,7 @@ using simulation::Study;
 using simulation::StudyConfig;
 using simulation::StudyRequest;
 
-constexpr double kPlausibleSavingPct = 25;
+constexpr double kPlausibleSavingPct = 35;
 constexpr int kFewInstances = 3;
 
 std::string Latencies(double ttft_s, double tpot_s) {
@@ -36,17 +36,13 @@ std::string LessOrMore(double saving_pct) {
                      saving_pct < 0 ? "more" : "less");
 }
 
-// Joint where it was run; else the thriftiest of those that meet the targets.
-const PolicyResult& Headline(const Study& study) {
-  if (const PolicyResult* joint = FindPolicy(study, Policy::kJoint)) return *joint;
-  return *std::ranges::min_element(
-      study.policies, {}, [](const PolicyResult& result) { return std::pair(!result.slo_met, result.facility_kwh); });
-}
-
 std::string EnergySentence(const Study& study, const PolicyResult& result) {
-  std::string text =
-      fmt::format("Simulated: {} {}uses {} kWh at the facility meter", NameOf(result.policy),
-                  result.slo_met ? "" : "misses the latency targets, and ", WithThousands(result.facility_kwh, 1));
+  const char* verdict = !result.slo_met             ? "misses the latency targets, and "
+                        : !result.Complies()        ? "breaks the site's limit, and "
+                        : study.policies.size() > 1 ? "wins. It "
+                                                    : "";
+  std::string text = fmt::format("Simulated: {} {}uses {} kWh at the facility meter", NameOf(result.policy), verdict,
+                                 WithThousands(result.facility_kwh, 1));
   if (result.saving_pct && result.policy != Policy::kStatic) {
     text += fmt::format(", {} than a static fleet of {}", LessOrMore(*result.saving_pct), FleetText(study.fleet));
     if (result.saving_low_pct && result.saving_high_pct)
@@ -83,15 +79,41 @@ std::string RivalsSentence(const Study& study) {
     const auto saving_pct = JointSavingPct(study, policy);
     if (!saving_pct) return std::string();
     return fmt::format("{} than {}{}", LessOrMore(*saving_pct), what,
-                       FindPolicy(study, policy)->slo_met ? "" : " (which misses the targets)");
+                       FindPolicy(study, policy)->Complies() ? "" : " (which misses a target or a limit)");
   };
-  parts = {against(Policy::kCurrent, "today's fleet"), against(Policy::kBestClock, "the best single clock"),
+  parts = {against(Policy::kCurrent, "today's fleet"),
+           FindPolicy(study, Policy::kBestFixed) != nullptr ? against(Policy::kBestFixed, "the best fixed settings")
+                                                            : against(Policy::kBestClock, "the best single clock"),
            against(Policy::kAutoscale, "an autoscaler")};
   std::erase(parts, "");
-  std::string text = parts.empty() ? "" : fmt::format("It uses {}. ", Join(parts, ", "));
+  std::string text = parts.empty() ? "" : fmt::format("Joint control uses {}. ", Join(parts, ", "));
   const std::string coordination = against(Policy::kUncoordinated, "the same controllers working apart");
   if (!coordination.empty()) text += fmt::format("Coordination itself: it uses {}.", coordination);
   return std::string(Trim(text));
+}
+
+// What stands against the winner, or against joint where it lost.
+std::string CaveatSentence(const Study& study, const PolicyResult& winner) {
+  const PolicyResult* joint = FindPolicy(study, Policy::kJoint);
+  if (joint == nullptr || joint == &winner) return "";
+  std::string text;
+  if (winner.policy == Policy::kJointPowerOff || winner.policy == Policy::kAutoscale)
+    text = "It powers servers off, so a spike that comes faster than a boot would miss the targets. ";
+  return text + fmt::format("With every server on, joint {}uses {} than static.",
+                            joint->Complies() ? "" : "misses a target or a limit, and ",
+                            LessOrMore(joint->saving_pct.value_or(0)));
+}
+
+std::string LimitSentence(const Study& study) {
+  std::vector<std::string> parts;
+  for (const Policy policy : {Policy::kJoint, Policy::kUncoordinated, Policy::kBestFixed, Policy::kStatic}) {
+    const PolicyResult* result = FindPolicy(study, policy);
+    if (result != nullptr && result->traffic_served)
+      parts.push_back(fmt::format("{:.0f}% under {}", 100 * *result->traffic_served, NameOf(policy)));
+  }
+  if (parts.empty()) return "";
+  return fmt::format("The most of this traffic that stays inside the targets and the site's limit is {}.",
+                     Join(parts, ", "));
 }
 
 std::string BoundsSentence(const Study& study, const PolicyResult& result) {
@@ -133,7 +155,7 @@ std::string LargeSavingWarning(const Study& study, const StudyRequest& request, 
   if (causes.empty())
     causes.emplace_back(
         "None of the usual causes explains it: check the profile and the site file before you believe it.");
-  return fmt::format("The {:.1f}% that {} saves is more than the 10 to 20% to expect against a well-sized fleet. {}",
+  return fmt::format("The {:.1f}% that {} saves is more than the 15 to 30% to expect against a well-sized fleet. {}",
                      result.saving_pct.value_or(0), NameOf(result.policy), Join(causes, " "));
 }
 
@@ -192,12 +214,12 @@ void AddDecision(const std::optional<Decision>& decision, report::View& view) {
 
 report::View SimulateView(const Study& study, const StudyConfig& config) {
   const StudyRequest& request = config.request;
-  const PolicyResult& headline = Headline(study);
+  const PolicyResult& headline = Winner(study, request.objective);
   report::View view{.command = "simulate",
                     .title = "Simulated control of compute and cooling",
                     .answer = {EnergySentence(study, headline), FootprintSentence(study, headline),
-                               ServiceSentence(study, headline, request.targets), RivalsSentence(study),
-                               BoundsSentence(study, headline)},
+                               ServiceSentence(study, headline, request.targets), LimitSentence(study),
+                               CaveatSentence(study, headline), RivalsSentence(study), BoundsSentence(study, headline)},
                     .sections = StudySections(study, request.targets),
                     .csv = PolicyCsv(study),
                     .data = StudyData(study, config),

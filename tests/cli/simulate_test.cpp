@@ -5,6 +5,7 @@
 #include "support/locations.h"
 #include "support/program.h"
 #include "support/scratch_dir.h"
+#include "views/simulate_data.h"
 #include "views/simulate_decision.h"
 
 namespace gputriage::test {
@@ -66,6 +67,18 @@ TEST(Simulate, DecidesAgainstTheBestRivalThatMeetsTheTargets) {
   EXPECT_EQ(decide(900, false).verdict, "not_worth_it");
 }
 
+TEST(Simulate, TheWinnerIsTheThriftiestInsideTheTargets) {
+  using simulation::Policy;
+  simulation::Study study;
+  study.policies = {{.policy = Policy::kBestFixed, .facility_kwh = 800, .cost = 95, .slo_met = true},
+                    {.policy = Policy::kAutoscale, .facility_kwh = 700, .slo_met = false},
+                    {.policy = Policy::kJoint, .facility_kwh = 900, .cost = 90, .slo_met = true}};
+  EXPECT_EQ(views::Winner(study, simulation::Objective::kEnergy).policy, Policy::kBestFixed);
+  EXPECT_EQ(views::Winner(study, simulation::Objective::kCost).policy, Policy::kJoint);
+  study.policies[0].over_limit_s = 60;
+  EXPECT_EQ(views::Winner(study, simulation::Objective::kEnergy).policy, Policy::kJoint);
+}
+
 TEST(Simulate, DistrustsAModelThatIsFarFromTheMeter) {
   const ScratchDir dir;
   // Four GPUs and half a host cannot draw 120 kW for these five minutes.
@@ -83,9 +96,10 @@ TEST(Simulate, TheExampleGivesAnAnswerATableAndAPage) {
   const Outcome outcome =
       RunProgram({"simulate", trace, "--config", SourcePath("examples/site.toml"), "--html", dir.Path("page.html")});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, AllOf(StartsWith("Simulated: joint"), HasSubstr("Coordination"), HasSubstr("Assumed")));
-  EXPECT_THAT(ReadFile(dir.Path("page.html")),
-              AllOf(HasSubstr("energy by component"), HasSubstr("Supply temperature")));
+  EXPECT_THAT(outcome.out,
+              AllOf(StartsWith("Simulated: "), HasSubstr(" wins."), HasSubstr("Coordination"), HasSubstr("Assumed")));
+  EXPECT_THAT(ReadFile(dir.Path("page.html")), AllOf(HasSubstr("energy by component"), HasSubstr("Supply temperature"),
+                                                     HasSubstr("What each policy is")));
   EXPECT_THAT(RunProgram({"simulate", trace, "--policy", "static", "--csv"}).out,
               AllOf(StartsWith("name,"), HasSubstr("\nstatic,")));
 }

@@ -133,15 +133,14 @@ class Rig {
     constexpr std::uint64_t kRequestSamples = 1000;
     constexpr std::uint64_t kGapSamples = 32;
     const serving::Instance& engine = Engine(i);
-    const serving::InstanceCounters& counters = engine.Counters();
+    const serving::EngineMetrics metrics = engine.Metrics(INFINITY);
     serving::ServiceLog& log = backends_[i].log;
-    // vLLM counts a prompt's tokens once it has computed them, not when they arrive.
-    std::string state = fmt::format(
-        R"({{"waiting":{},"running":{},"kv_share":{},"prompt_tokens":{},"output_tokens":{},"finished":{},)"
-        R"("ttft":{},"tpot":{},"itl":{}}})",
-        engine.Waiting(), engine.Running(), engine.ContextTokens() / engine.KvCapacityTokens(),
-        counters.prompt_tokens - engine.BacklogTokens(), counters.output_tokens, counters.finished,
-        Samples(log.ttft, kRequestSamples), Samples(log.tpot, kRequestSamples), Samples(log.itl, kGapSamples));
+    std::string state =
+        fmt::format(R"({{"waiting":{},"running":{},"kv_share":{},"prompt_tokens":{},"output_tokens":{},"finished":{},)"
+                    R"("ttft":{},"tpot":{},"itl":{}}})",
+                    metrics.waiting, metrics.running, metrics.kv_share, metrics.prompt_tokens, metrics.output_tokens,
+                    metrics.finished, Samples(log.ttft, kRequestSamples), Samples(log.tpot, kRequestSamples),
+                    Samples(log.itl, kGapSamples));
     ledger_.Log().Add(log);
     log = serving::ServiceLog(request_.targets);
     return state;

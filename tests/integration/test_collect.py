@@ -197,7 +197,7 @@ class LocalTest(unittest.TestCase):
         self.assertNotIn(SECRET, "".join(members_of(self.folder / "b.tar").values()))
 
     def test_a_broken_connection_keeps_what_came_before(self):
-        write_tool(self.tools, "ssh", "sh -s | sed '/ begin ibstat/q'; exit 255")
+        write_tool(self.tools, "ssh", "sh -s 2>/dev/null | sed '/ begin ibstat/q'; exit 255")
         self.assertIn("the rest of gpu07 (not reached)", self.collect("b", "--nodes", "gpu07").stdout)
         self.assertTrue((self.folder / "b/nodes/gpu07/kernel.log").exists())
         self.assertFalse((self.folder / "b/nodes/gpu07/ibstat.txt").exists())

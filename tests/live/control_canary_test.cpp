@@ -56,6 +56,15 @@ TEST_F(CanaryPool, OnlyTheCanaryIsControlled) {
   EXPECT_EQ(local.Trouble(1), "");
 }
 
+TEST_F(CanaryPool, ParkingNeedsEveryWeightAndNoCanary) {
+  EXPECT_FALSE(LocalLayer(config, true).Parks(0));
+  config.pools[0].canary_gpus.clear();
+  EXPECT_TRUE(LocalLayer(config, true).Parks(0));
+  EXPECT_FALSE(LocalLayer(config, false).Parks(0));
+  config.instances[1].haproxy_server.clear();
+  EXPECT_FALSE(LocalLayer(config, true).Parks(0));
+}
+
 TEST_F(CanaryPool, GivesASavingOnlyAfterEnoughTraffic) {
   EXPECT_THAT(DescribeCanary(config, Serve(50, 10, 10), true), HasSubstr("Too little traffic"));
   const CanaryComparison& result = Serve(100, 10, 10);

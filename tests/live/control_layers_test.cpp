@@ -37,7 +37,8 @@ vllm:time_per_output_token_seconds_bucket{le="+Inf"} 1000
 )");
   EXPECT_EQ(metrics.waiting, 5);
   EXPECT_EQ(metrics.kv_share, 0.6);
-  EXPECT_EQ(metrics.first_tokens.missed, 10);  // all that might be above 2 s
+  // One lies above 2.5 s. Of the nine from 1 s to 2.5 s, a falling tail puts fewer than a third above 2 s.
+  EXPECT_THAT(metrics.first_tokens.missed, testing::AllOf(testing::Gt(1), testing::Lt(4)));
   EXPECT_EQ(metrics.gaps.all, 1000);
   EXPECT_EQ(metrics.gaps.missed, 20);
 }
@@ -65,11 +66,11 @@ sglang:num_running_reqs{dp_rank="1",tp_rank="1"} 7
 }
 
 TEST(EngineMetrics, CountsAcrossARestartAndEstimatesTheBacklog) {
-  EngineTracker tracker;
+  control::EngineTracker tracker;
   tracker.Add({.prompt_tokens = 9e6, .first_tokens = {1000, 50}}, 0);
   tracker.Add({.prompt_tokens = 9e6 + 5000, .first_tokens = {1010, 51}}, 1);
   tracker.Add({.waiting = 3, .prompt_tokens = 1000, .first_tokens = {2, 0}}, 2);
-  EXPECT_EQ(tracker.Load().total.requests, 12);
+  EXPECT_EQ(tracker.Load().total.first_tokens, 12);
   EXPECT_EQ(tracker.Load().total.late_first_tokens, 1);
   EXPECT_NEAR(tracker.Load().backlog_tokens, 1500, 1e-6);
 }
@@ -191,6 +192,8 @@ TEST_F(ControlLayers, NoFlowIsPlannedWhereOnlyTheSupplyCanBeWritten) {
 
 TEST_F(ControlLayers, ReplicasFollowThePoolsTrafficAndVanishWithIt) {
   config.pools[0].max_replicas = 8;
+  ReplicaLayer cautious(config);
+  config.pools[0].powers_off = true;
   ReplicaLayer replicas(config);
   EngineMetrics counted;
   const auto run = [&](int duration_s, double requests_per_s) {
@@ -198,14 +201,20 @@ TEST_F(ControlLayers, ReplicasFollowThePoolsTrafficAndVanishWithIt) {
       counted.finished = counted.first_tokens.all += requests_per_s / 2;
       counted.prompt_tokens = 1000 * counted.finished;
       counted.gaps.all = counted.output_tokens = 200 * counted.finished;
-      for (const char* replica : {"a", "b"}) replicas.Note(0, replica, counted, now_s);
-      replicas.Step(now_s++, 1);
+      for (ReplicaLayer* layer : {&replicas, &cautious}) {
+        for (const char* replica : {"a", "b"}) layer->Note(0, replica, counted, now_s);
+        layer->Step(now_s, 1);
+      }
+      ++now_s;
     }
     return replicas.Advice()[0].value_or(0);
   };
   EXPECT_EQ(run(600, 1), 8) << "nothing is given up before the traffic is known";
-  EXPECT_EQ(run(7200, 1), 1);
-  EXPECT_GE(run(330, 30), 3);
+  EXPECT_EQ(run(7200, 1), 4) << "half stays on until a whole day is known";
+  EXPECT_EQ(run(86400, 1), 1);
+  EXPECT_EQ(cautious.Advice()[0], 8) << "by default nothing is powered off";
+  EXPECT_GE(run(20, 30), 3) << "it grows within seconds";
+  EXPECT_GE(run(7200, 1), 2) << "the peak stays in view";
   replicas.Step(now_s + 61, 61);
   EXPECT_EQ(replicas.Advice()[0], std::nullopt);
   EXPECT_THAT(replicas.Trouble(0), HasSubstr("stale"));

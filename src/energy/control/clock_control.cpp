@@ -6,61 +6,116 @@ namespace gputriage::control {
 namespace {
 
 constexpr double kRecentS = 1;
-constexpr double kLastingS = 10;
-constexpr double kMissMemoryS = 60;
-constexpr double kMissesForNoBoldness = 0.01;  // all that the targets allow
-constexpr double kLateMemoryS = 3600;
-constexpr double kLateForNoSlack = 0.005;
-// The start of a burst says nothing of how high it will go, so every instance gets ready.
-constexpr double kSurge = 3;
+constexpr double kLastingS = 12;
+constexpr double kUsualS = 300;
+constexpr double kPaceMemoryS = 60;
+// A rise is seen late, so it is taken to be this many times what has shown.
+constexpr double kRiseExpected = 1.75;
+// Recent over lasting traffic. Such a start says nothing of how high it will go, so every instance gets ready.
+constexpr double kSurge = 7;
+// Lasting over usual traffic. A burst may yet need all the time that first tokens have.
+constexpr double kBurst = 1.5;
+constexpr double kGapShareInBurst = 0.65;
+
+// Shares of a target, with an empty budget and a full one. The rule for the gap counts the waiting prompts twice over,
+// so its share can pass 1.
+constexpr std::pair kBacklogShares = {0.3, 0.45};
+constexpr std::pair kGapShares = {0.9, 2.0};
+constexpr double kShareWhenMostCautious = 0.15;
+
+double Allowed(const LateBudget& budget, std::pair<double, double> shares, double target_s) {
+  return std::lerp(shares.first, shares.second, budget.Boldness()) *
+         std::lerp(1.0, kShareWhenMostCautious, budget.Caution()) * target_s;
+}
 
 }  // namespace
 
-Activity ClockControl::Step(double step_s, std::span<const InstanceObservation> instances,
-                            std::vector<InstanceCommand>& commands) {
-  Activity activity;
-  double gpus = 0;
-  for (const InstanceObservation& instance : instances) {
-    if (governors_.size() <= static_cast<std::size_t>(instance.id)) governors_.resize(instance.id + 1);
-    auto& [size, governor] = governors_[instance.id];
-    if (size != instance.gpus) {
-      size = instance.gpus;
-      if (!ladders_.contains(size)) ladders_[size] = MakeClockLadder(model_, size);
-      governor.emplace(ladders_.at(size), settings_);
-    }
-    activity.Add(governor->Observe(instance, step_s));
-    gpus += instance.gpus;
-  }
-  UpdateMood(activity, std::max(1.0, gpus), step_s);
-  commands.clear();
-  for (const InstanceObservation& instance : instances)
-    commands.push_back(governors_[instance.id].second->Decide(mood_, step_s));
-  return activity;
+InstanceGovernor& ClockControl::GovernorOf(const InstanceObservation& instance) {
+  if (governors_.size() <= static_cast<std::size_t>(instance.id)) governors_.resize(instance.id + 1);
+  auto& [size, governor] = governors_[instance.id];
+  if (governor && size == instance.gpus) return *governor;
+  size = instance.gpus;
+  if (!ladders_.contains(size)) ladders_[size] = MakeClockLadder(model_, size);
+  return governor.emplace(ladders_.at(size), settings_);
 }
 
-void ClockControl::UpdateMood(const Activity& activity, double gpus, double step_s) {
+Activity ClockControl::Step(double step_s, std::span<const InstanceObservation> instances,
+                            std::vector<InstanceCommand>& commands) {
+  commands.clear();
+  if (instances.empty()) return {};
+  Work work;
+  double gpus = 0;
+  for (const InstanceObservation& instance : instances) {
+    GovernorOf(instance).Observe(instance, step_s, work);
+    gpus += instance.gpus;
+  }
+  Remember(work, step_s);
+  UpdateMood();
+  if (settings_.parks) {
+    gpus *= parking_.Arrange(instances, ladders_.at(instances.front().gpus), mood_, settings_.targets.tpot_p99_s,
+                             step_s, standings_);
+  } else {
+    standings_.assign(instances.size(), Standing::kOpen);
+  }
+  for (std::size_t i = 0; i < instances.size(); ++i) {
+    const double share = standings_[i] == Standing::kParked ? 0 : instances[i].gpus / gpus;
+    commands.push_back(
+        GovernorOf(instances[i]).Decide(mood_, standings_[i], share * mood_.prompt_tokens_per_s, step_s));
+  }
+  return work.activity;
+}
+
+void ClockControl::Remember(const Work& work, double step_s) {
+  const Activity& activity = work.activity;
   const auto follow = [&](double& rate, double memory_s) {
-    rate += (activity.prompt_tokens / step_s - rate) * std::min(1.0, step_s / memory_s);
+    rate += (activity.offered_prompt_tokens / step_s - rate) * std::min(1.0, step_s / memory_s);
   };
   follow(recent_tokens_per_s_, kRecentS);
   follow(lasting_tokens_per_s_, kLastingS);
-  mood_.prompt_tokens_per_s_per_gpu = std::max(recent_tokens_per_s_, lasting_tokens_per_s_) / gpus;
-
-  const double kept = std::max(0.0, 1 - step_s / kMissMemoryS);
-  for (const auto count : {&Activity::finished, &Activity::late_first_tokens, &Activity::slow_requests}) {
-    remembered_.*count = kept * (remembered_.*count) + activity.*count;
+  follow(usual_tokens_per_s_, kUsualS);
+  if (work.busy_s > 0) {
+    const double kept = std::max(0.0, 1 - step_s / kPaceMemoryS);
+    busy_s_ = kept * busy_s_ + work.busy_s;
+    modelled_busy_s_ = kept * modelled_busy_s_ + work.modelled_busy_s;
   }
-  constexpr double kLeastRequests = 200;
-  const double miss_share = std::max(remembered_.late_first_tokens, remembered_.slow_requests) /
-                            std::max(kLeastRequests, remembered_.finished);
-  // Traffic that once made first tokens late will again, so this is remembered for longer.
-  const double long_kept = std::max(0.0, 1 - step_s / kLateMemoryS);
-  long_late_ = long_kept * long_late_ + activity.late_first_tokens;
-  long_finished_ = long_kept * long_finished_ + activity.finished;
-  mood_.first_token_slack = std::max(0.0, 1 - long_late_ / std::max(kLeastRequests, long_finished_) / kLateForNoSlack);
-  mood_.boldness = recent_tokens_per_s_ > kSurge * lasting_tokens_per_s_ + 1
-                       ? 0
-                       : std::max(0.0, 1 - miss_share / kMissesForNoBoldness);
+  first_tokens_.Add(activity.first_tokens, activity.late_first_tokens, step_s);
+  gaps_.Add(activity.finished, activity.slow_requests, step_s);
+}
+
+void ClockControl::UpdateMood() {
+  const serving::LatencyTargets& targets = settings_.targets;
+  const bool in_burst = lasting_tokens_per_s_ > kBurst * usual_tokens_per_s_;
+  const bool surges = recent_tokens_per_s_ > kSurge * lasting_tokens_per_s_ + 1;
+  mood_.prompt_tokens_per_s =
+      lasting_tokens_per_s_ + kRiseExpected * std::max(0.0, recent_tokens_per_s_ - lasting_tokens_per_s_);
+  mood_.pace = std::clamp(busy_s_ / modelled_busy_s_, 0.5, 2.0);
+  mood_.most_backlog_s = Allowed(first_tokens_, kBacklogShares, targets.ttft_p99_s);
+  mood_.most_gap_s = Allowed(gaps_, kGapShares, targets.tpot_p99_s) * (in_burst ? kGapShareInBurst : 1);
+  // A long prompt that finds a low clock has stalled its neighbours before the clock can rise.
+  mood_.least_share_of_knee = 1 - gaps_.Boldness() + 2 * gaps_.Caution();
+  if (usual_tokens_per_s_ < 1) {
+    // Nobody is using the fleet, and the first request will be a surge.
+    mood_.most_gap_s = targets.tpot_p99_s;
+    mood_.least_share_of_knee = 0;
+  }
+  mood_.caution = std::max(first_tokens_.Caution(), gaps_.Caution());
+  mood_.at_full_speed = surges || HasFallenBack();
+  mood_.may_pace = first_tokens_.Caution() == 0 && !surges && !in_burst;
+}
+
+std::vector<double> ClockControl::Learnt() const {
+  std::vector<double> learnt = {busy_s_, modelled_busy_s_};
+  for (const LateBudget::Learnt& budget : {first_tokens_.Save(), gaps_.Save()})
+    learnt.insert(learnt.end(), budget.begin(), budget.end());
+  return learnt;
+}
+
+void ClockControl::Resume(const std::vector<double>& learnt) {
+  if (learnt.size() != Learnt().size() || !(learnt[0] > 0 && learnt[1] > 0)) return;
+  busy_s_ = learnt[0];
+  modelled_busy_s_ = learnt[1];
+  first_tokens_.Resume({learnt[2], learnt[3], learnt[4], learnt[5]});
+  gaps_.Resume({learnt[6], learnt[7], learnt[8], learnt[9]});
 }
 
 }  // namespace gputriage::control

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <array>
 
 #include "energy/serving/profile.h"
 
@@ -19,9 +19,13 @@ struct Rung {
   }
 };
 
-// Rung 0 is the lowest clock, for an idle or overheated instance. The others run from the knee to the highest.
-using ClockLadder = std::vector<Rung>;
-inline constexpr std::size_t kKneeRung = 1;
+inline constexpr std::size_t kTopRung = 14;
+
+// From the lowest clock to the highest.
+struct ClockLadder {
+  std::array<Rung, kTopRung + 1> rungs;
+  std::size_t knee = 0;  // up to here, a token costs no more energy
+};
 
 ClockLadder MakeClockLadder(const serving::Profile& profile, int gpus);
 

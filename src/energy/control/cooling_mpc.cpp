@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "energy/control/cooling_search.h"
+#include "energy/control/gain_check.h"
 #include "energy/control/sensor_bias.h"
 
 namespace gputriage::control {
@@ -42,6 +43,7 @@ struct CoolingMpc::State {
       : model(site),
         search(site, sets_flow),
         forecast(std::max(kShortestHorizonS, 2 * site.loop_lag_s)),
+        gain(2 * site.loop_lag_s),
         gpu_sensors(gpus),
         inlet_sensors((gpus + plant::kGpusPerServer - 1) / plant::kGpusPerServer),
         applied{site.usual_supply_c, std::nullopt} {
@@ -50,12 +52,13 @@ struct CoolingMpc::State {
 
   void Observe(const CoolingObservation& observation);
   void LearnBiases(const CoolingObservation& observation, const FleetHeat& now);
-  std::optional<CoolingSetting> ChooseTarget();
+  CoolingSetting ChooseTarget(const CoolingObservation& observation);
   CoolingSetting Approach(CoolingSetting goal, double elapsed_s) const;
 
   plant::Site model;
   CoolingSearch search;
   HeatForecast forecast;
+  GainCheck gain;
   std::vector<SensorBias> gpu_sensors;
   std::vector<SensorBias> inlet_sensors;
   CoolingOutlook outlook;
@@ -73,9 +76,11 @@ void CoolingMpc::State::Observe(const CoolingObservation& observation) {
   if (std::isfinite(weather.dry_bulb_c + weather.wet_bulb_c + weather.dew_point_c)) outlook.weather = weather;
   delivered_c = std::isfinite(observation.supply_c) ? observation.supply_c : applied.supply_c;
   const FleetHeat now = SummariseHeat(observation.load, model.design_gpu_w);
-  std::optional<FleetHeat> planned;
-  if (!observation.planned_load.empty()) planned = SummariseHeat(observation.planned_load, model.design_gpu_w);
-  outlook.heat = forecast.Update(observation.time_s, now, planned);
+  outlook.heat = forecast.Update(observation.time_s, now);
+  const CoolingSetting usual = search.Usual(outlook.weather);
+  const double servers = static_cast<double>(gpu_sensors.size()) / plant::kGpusPerServer;
+  gain.Add(observation.time_s, !applied.flow && applied.supply_c == usual.supply_c, observation.facility_w,
+           servers * plant::SteadyServer(model, now.mean, usual, outlook.weather).power.FacilityW());
   LearnBiases(observation, now);
 }
 
@@ -100,16 +105,12 @@ void CoolingMpc::State::LearnBiases(const CoolingObservation& observation, const
   outlook.inlet_bias_c = WorstBiasC(inlet_sensors);
 }
 
-std::optional<CoolingSetting> CoolingMpc::State::ChooseTarget() {
+CoolingSetting CoolingMpc::State::ChooseTarget(const CoolingObservation& observation) {
   const CoolingSetting usual = search.Usual(outlook.weather);
-  if (blind && search.WithinLimits(usual, outlook)) return usual;
+  if (observation.stores_cold) return CoolingSetting{search.Fullest(outlook.weather).supply_c};
+  if (blind || gain.Forbids(observation.time_s)) return usual;
   const bool look_widely = decisions++ % kDecisionsPerWholeSearch == 0;
-  if (target && !look_widely) {
-    if (const auto best = search.Best(outlook, target)) return best;
-  }
-  const auto coarse = search.Best(outlook, std::nullopt);
-  if (!coarse) return std::nullopt;
-  return search.Best(outlook, coarse).value_or(*coarse);
+  return search.Best(outlook, target && !look_widely ? target : search.Best(outlook, std::nullopt));
 }
 
 // The supply moves slowly and arrives late. Until it has, the flow, which acts at once, must hold the limits.
@@ -137,7 +138,7 @@ CoolingDecision CoolingMpc::Decide(const CoolingObservation& observation) {
   const double limit_c = state.model.slowdown_c - kGpuMarginC;
   const bool gpu_hot = HighestC(observation.gpu_temps_c) > limit_c + kAlarmC;
   const bool inlet_hot = HighestC(observation.inlet_temps_c) > state.model.max_inlet_c + kAlarmC;
-  state.target = gpu_hot || inlet_hot ? std::nullopt : state.ChooseTarget();
+  state.target = gpu_hot || inlet_hot ? std::nullopt : std::optional(state.ChooseTarget(observation));
   const bool still_hot = gpu_hot && state.was_full;
   state.was_full = !state.target;
   if (state.target) return {state.applied = state.Approach(*state.target, elapsed_s), true};

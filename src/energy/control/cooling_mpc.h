@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -16,8 +17,8 @@ struct CoolingObservation {
   std::vector<double> inlet_temps_c;  // by server
   double supply_c = 0;
   plant::Weather weather;
-  // What the compute side expects each GPU to draw soon, planned starts included. Empty where the two do not talk.
-  std::vector<plant::GpuLoad> planned_load;
+  double facility_w = NAN;   // its mean since then; NaN without a meter
+  bool stores_cold = false;  // a limit is about to bind, so the supply is to be as cold as it may
 };
 
 struct CoolingDecision {

@@ -9,12 +9,16 @@ namespace {
 
 using plant::CoolingSetting;
 
+constexpr double kLeastGain = 0.002;  // of the facility's power, for which the usual setting is left
+// This near the fans' target, a warmer supply costs what their firmware decides, which the model only guesses.
+constexpr double kNearFanTargetC = 3;
+constexpr double kInletMarginC = 0.2;
 constexpr double kDoubt = 0.15;
 // Of the gain that the model expects, the most that a doubt may turn into a loss.
 constexpr double kRiskedShare = 0.15;
 // A fixed airflow can starve servers whose fans run faster than modelled.
 constexpr double kFixedAirflowMarginC = 1.5;
-constexpr double kPaybackS = 3600;
+constexpr double kPullDownPaybackS = 3600;
 constexpr double kSupplyStepC = 0.5;
 constexpr double kFlowStep = 0.05;
 constexpr int kGridSupplies = 7;
@@ -40,7 +44,7 @@ plant::Site Tilted(plant::Site site, double error, double approach_error) {
 double PullDownW(const plant::Site& site, double supply_c) {
   const double loop_j_per_c =
       (plant::kGpusPerServer * site.design_gpu_w + site.host_w) * site.loop_lag_s / plant::kWaterRangeC;
-  return std::max(0.0, site.usual_supply_c - supply_c) * loop_j_per_c / site.chiller_cop / kPaybackS;
+  return std::max(0.0, site.usual_supply_c - supply_c) * loop_j_per_c / site.chiller_cop / kPullDownPaybackS;
 }
 
 double PowerW(const plant::Site& site, const CoolingSetting& setting, const CoolingOutlook& outlook) {
@@ -79,8 +83,8 @@ std::vector<CoolingSetting> Grid(const plant::Site& site, double coldest_c, cons
 }  // namespace
 
 struct CoolingSearch::Benchmark {
-  bool allowed = false;
   double power_w = 0;
+  bool fans_may_rise = false;
   std::array<double, kDoubts> doubted_w{};
 };
 
@@ -109,31 +113,34 @@ bool CoolingSearch::WithinLimits(const CoolingSetting& setting, const CoolingOut
   plant::ServerLoad load = outlook.heat.upper.mean;
   load.gpu_power_w = std::min(load.gpu_power_w, model_.design_gpu_w);
   const double inlet_c = plant::SteadyServer(model_, load, setting, outlook.weather).max_inlet_c + outlook.inlet_bias_c;
-  const double margin_c = setting.flow && !model_.liquid ? kFixedAirflowMarginC : 0;
+  const double margin_c = setting.flow && !model_.liquid ? kFixedAirflowMarginC : kInletMarginC;
   return inlet_c + margin_c <= model_.max_inlet_c && HottestGpuC(setting, outlook) <= model_.slowdown_c - kGpuMarginC;
 }
 
 CoolingSearch::Benchmark CoolingSearch::PriceUsual(const CoolingOutlook& outlook) const {
   const CoolingSetting usual = Usual(outlook.weather);
-  Benchmark benchmark{WithinLimits(usual, outlook), PowerW(model_, usual, outlook)};
+  Benchmark benchmark{PowerW(model_, usual, outlook)};
+  const double gpu_c =
+      plant::SteadyServer(model_, outlook.heat.upper.mean, usual, outlook.weather).max_gpu_c + outlook.gpu_bias_c;
+  benchmark.fans_may_rise = !model_.liquid && gpu_c > model_.fan_target_c - kNearFanTargetC;
   for (std::size_t i = 0; i < kDoubts; ++i) benchmark.doubted_w[i] = PowerW(doubts_[i], usual, outlook);
   return benchmark;
 }
 
 bool CoolingSearch::Beats(const Benchmark& usual, const CoolingSetting& setting, double power_w,
                           const CoolingOutlook& outlook) const {
-  const double risked_w = kRiskedShare * std::max(0.0, usual.power_w - power_w);
-  for (std::size_t i = 0; usual.allowed && i < kDoubts; ++i) {
+  if (usual.fans_may_rise && setting.supply_c > Usual(outlook.weather).supply_c) return false;
+  if (usual.power_w - power_w < kLeastGain * usual.power_w) return false;
+  const double risked_w = kRiskedShare * (usual.power_w - power_w);
+  for (std::size_t i = 0; i < kDoubts; ++i) {
     if (PowerW(doubts_[i], setting, outlook) > usual.doubted_w[i] + risked_w) return false;
   }
   return true;
 }
 
-std::optional<CoolingSetting> CoolingSearch::Best(const CoolingOutlook& outlook,
-                                                  const std::optional<CoolingSetting>& near) const {
+CoolingSetting CoolingSearch::Best(const CoolingOutlook& outlook, const std::optional<CoolingSetting>& near) const {
   std::vector<CoolingSetting> grid = Grid(model_, Fullest(outlook.weather).supply_c, near);
   if (!sets_flow_) std::erase_if(grid, [](const CoolingSetting& setting) { return setting.flow.has_value(); });
-  grid.insert(grid.begin(), Usual(outlook.weather));  // first, so that it wins a tie
   std::vector<std::pair<double, std::size_t>> by_power;
   by_power.reserve(grid.size());
   for (std::size_t i = 0; i < grid.size(); ++i) by_power.emplace_back(PowerW(model_, grid[i], outlook), i);
@@ -143,7 +150,7 @@ std::optional<CoolingSetting> CoolingSearch::Best(const CoolingOutlook& outlook,
   for (const auto& [power_w, i] : by_power) {
     if (Beats(usual, grid[i], power_w, outlook) && WithinLimits(grid[i], outlook)) return grid[i];
   }
-  return std::nullopt;
+  return Usual(outlook.weather);
 }
 
 }  // namespace gputriage::control

@@ -29,10 +29,9 @@ class CoolingSearch {
   double HottestGpuC(const plant::CoolingSetting& setting, const CoolingOutlook& outlook) const;
   bool WithinLimits(const plant::CoolingSetting& setting, const CoolingOutlook& outlook) const;
 
-  // The cheapest setting within the limits that risks little against the usual one if the model errs: of the whole
-  // grid, or of the points around `near`.
-  std::optional<plant::CoolingSetting> Best(const CoolingOutlook& outlook,
-                                            const std::optional<plant::CoolingSetting>& near) const;
+  // The cheapest setting within the limits that gains on the usual one, and risks little if the model errs: of the
+  // whole grid, or of the points around `near`. Otherwise the usual one, which only a hot reading overrules.
+  plant::CoolingSetting Best(const CoolingOutlook& outlook, const std::optional<plant::CoolingSetting>& near) const;
 
  private:
   static constexpr std::size_t kDoubts = 4;

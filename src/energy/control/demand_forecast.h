@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <optional>
 
 #include "energy/control/observation.h"
 
@@ -11,6 +10,12 @@ namespace gputriage::control {
 struct Demand {
   double prompt_tokens_per_s = 0;
   double output_tokens_per_s = 0;
+
+  Demand Times(double factor) const { return {factor * prompt_tokens_per_s, factor * output_tokens_per_s}; }
+  Demand AtLeast(const Demand& other) const {
+    return {std::max(prompt_tokens_per_s, other.prompt_tokens_per_s),
+            std::max(output_tokens_per_s, other.output_tokens_per_s)};
+  }
 };
 
 // The next windows are taken to be like the last, which beats "like yesterday" on real series. What matters more is
@@ -24,29 +29,28 @@ class DemandForecast {
 
   // True when a window has just ended.
   bool Add(const Activity& activity, double step_s);
+  // A window that is over, with its busiest half minute.
+  void AddWindow(const Demand& peak);
 
-  // Of the last window: its busiest half minute, so that bursts count, and its mean.
-  const Demand& Peak() const { return peaks_.back(); }
-  const Demand& Mean() const { return mean_; }
-  // The factor by which the peak is unlikely to grow within the lead time. Nothing until enough has been seen.
-  std::optional<double> Margin() const;
+  // Of the last half minute.
+  const Demand& Now() const { return smoothed_; }
+  // Each window's busiest half minute, so that bursts count, for up to a week.
+  const std::deque<Demand>& Peaks() const { return peaks_; }
+  bool KnowsADay() const;
+  // The most that earlier days asked for in the hour before this time of day and the two after it.
+  Demand OnEarlierDays() const;
+  // The factor by which the peak is unlikely to grow within the lead time.
+  double Margin() const;
 
-  double MeanPromptTokens() const { return total_.prompt_tokens / std::max(1.0, total_.requests); }
+  double MeanPromptTokens() const { return total_.prompt_tokens / std::max(1.0, total_.first_tokens); }
   double MeanOutputTokens() const { return total_.output_tokens / std::max(1.0, total_.finished); }
-  // Of the last window's requests.
-  double MissShare() const { return miss_share_; }
 
  private:
-  void EndWindow();
-
   std::size_t lead_windows_;
   Demand smoothed_;
   Demand peak_;
-  Demand mean_;
-  Activity window_;
   Activity total_;  // of the last few hours, mostly
   double window_s_ = 0;
-  double miss_share_ = 0;
   std::deque<Demand> peaks_;
   std::deque<double> rises_;
 };

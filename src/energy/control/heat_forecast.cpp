@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 namespace gputriage::control {
@@ -36,7 +35,7 @@ FleetHeat SummariseHeat(std::span<const plant::GpuLoad> load, double unknown_w) 
   return known == 0 ? FleetHeat{{unknown_w, on_share}, unknown_w} : FleetHeat{{total_w / known, on_share}, hottest_w};
 }
 
-HeatOutlook HeatForecast::Update(double time_s, const FleetHeat& now, const std::optional<FleetHeat>& planned) {
+HeatOutlook HeatForecast::Update(double time_s, const FleetHeat& now) {
   recent_.push_back({time_s, now});
   while (recent_.front().time_s < time_s - horizon_s_) recent_.pop_front();
   std::vector<double> means_w;
@@ -47,12 +46,10 @@ HeatOutlook HeatForecast::Update(double time_s, const FleetHeat& now, const std:
     hottest_w.push_back(sample.heat.hottest_gpu_w);
     smoothed_w = std::lerp(smoothed_w, means_w.back(), 0.3);
   }
-  const FleetHeat plan = planned.value_or(now);
   HeatOutlook outlook{.expected = now};
-  outlook.expected.mean.gpu_power_w = planned ? std::midpoint(smoothed_w, plan.mean.gpu_power_w) : smoothed_w;
-  outlook.upper.mean = {kUpperMargin * std::max({Upper(means_w), now.mean.gpu_power_w, plan.mean.gpu_power_w}),
-                        std::max(now.mean.on_share, plan.mean.on_share)};
-  outlook.upper.hottest_gpu_w = kUpperMargin * std::max({Upper(hottest_w), now.hottest_gpu_w, plan.hottest_gpu_w});
+  outlook.expected.mean.gpu_power_w = smoothed_w;
+  outlook.upper.mean = {kUpperMargin * std::max(Upper(means_w), now.mean.gpu_power_w), now.mean.on_share};
+  outlook.upper.hottest_gpu_w = kUpperMargin * std::max(Upper(hottest_w), now.hottest_gpu_w);
   return outlook;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <span>
 
 #include "energy/plant/steady.h"
@@ -21,12 +20,12 @@ struct HeatOutlook {
   FleetHeat upper;     // must stay inside the temperature limits
 };
 
-// The heat of the coming horizon, from that of the last one and from what the compute side plans.
+// The heat of the coming horizon, from that of the last one.
 class HeatForecast {
  public:
   explicit HeatForecast(double horizon_s) : horizon_s_(horizon_s) {}
 
-  HeatOutlook Update(double time_s, const FleetHeat& now, const std::optional<FleetHeat>& planned);
+  HeatOutlook Update(double time_s, const FleetHeat& now);
 
  private:
   struct Sample {

@@ -1,60 +1,51 @@
 #pragma once
 
-#include <functional>
-#include <map>
+#include <optional>
+#include <vector>
 
-#include "energy/control/capacity_table.h"
+#include "energy/control/capacity.h"
 
 namespace gputriage::control {
 
 struct Pool {
   int instances = 0;
   int gpus_per_instance = 0;
-
-  int Gpus() const { return instances * gpus_per_instance; }
 };
 
 struct PlannerSettings {
   serving::LatencyTargets targets;
   int most_gpus = 0;
   double boot_s = 0;
-  // The power that counts for one GPU that is on and draws this much, its share of the host included.
-  std::function<double(double time_s, double gpu_w)> power_w;
-  // What a kWh costs, in energy, carbon or money.
-  std::function<double(double time_s)> weight;
-  // Set: an ordinary autoscaler, which holds this margin over the last window and keeps the instances' size.
+  // Set: an ordinary autoscaler, which holds this margin over the last window and remembers nothing.
   std::optional<double> fixed_margin;
 };
 
-// Chooses how many instances to run, and of what size, at the end of each forecast window.
+// Chooses how many instances are powered on.
 class Planner {
  public:
-  Planner(serving::Profile model, PlannerSettings settings, Pool initial);
+  Planner(serving::Profile model, const PlannerSettings& settings, Pool initial);
 
-  void Step(double time_s, const Activity& activity, double step_s);
+  void Step(const Activity& activity, bool targets_are_missed, double step_s);
   const Pool& Wanted() const { return pool_; }
 
- private:
-  struct Option {
-    Pool pool;
-    double power_w = 0;
-  };
+  // The windows before the start, oldest first.
+  void Recall(const std::vector<Demand>& past);
+  std::vector<double> Learnt() const;
+  void Resume(const std::vector<double>& learnt);
 
-  void Plan(double time_s, double margin);
-  const CapacityTable& Table(int gpus);
-  Option Price(double time_s, Pool pool);
-  // The cheapest pool of this size that carries the peak with its margin, or all the fleet where none does.
-  Option Cheapest(double time_s, int gpus, double margin);
-  void ConsiderOtherSizes(double time_s, double margin);
+ private:
+  void Plan();
+  void Grow(double instances);
+  int Whole(double instances) const;
 
   serving::Profile model_;
   PlannerSettings settings_;
   DemandForecast forecast_;
-  std::map<int, CapacityTable> tables_;
+  std::optional<Capacity> capacity_;
   Pool pool_;
+  int most_instances_;
+  double margin_ = 1;
   std::deque<int> recent_wishes_;  // instances, in the last windows
-  double distrust_ = 1;            // how much less the instances carry than the tables say
-  double resized_at_s_ = 0;
 };
 
 }  // namespace gputriage::control

@@ -82,7 +82,7 @@ Duty DutyOf(const Site& site, std::span<const GpuLoad> load, std::span<const dou
   for (std::size_t i = 0; i < load.size(); ++i) {
     if (!load[i].on) continue;
     duty.on_share += 1.0 / kGpusPerServer;
-    duty.fed_share += FedShare(site, load[i].power_w) / kGpusPerServer;
+    duty.fed_share += (load[i].busy_share ? *load[i].busy_share : FedShare(site, load[i].power_w)) / kGpusPerServer;
     duty.worst_heat_w = std::max(duty.worst_heat_w, resistance_factors[i] * (load[i].power_w + leakage_w));
   }
   return duty;

@@ -16,8 +16,9 @@ struct CoolingSetting {
 };
 
 struct GpuLoad {
-  double power_w = 0;  // without leakage, which the plant adds
-  bool on = false;     // a server's host, fans and airflow count in proportion to its GPUs that are on
+  double power_w = 0;                // without leakage, which the plant adds
+  bool on = false;                   // a server's host, fans and airflow count in proportion to its GPUs that are on
+  std::optional<double> busy_share;  // of the time. The host follows it; without it, it is guessed from the power
 };
 
 // The parts add up to the facility's power.

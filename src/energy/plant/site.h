@@ -92,6 +92,8 @@ struct Site {
   Weather WeatherAt(double time_s) const;
   double Co2KgPerKwhAt(double time_s) const;
   double PricePerKwhAt(double time_s) const;
+  bool IsShortOfCooling() const { return chiller_capacity < 1; }
+  bool HasLimit() const { return power_limit_series_w.values || IsShortOfCooling(); }
   double PowerLimitWAt(double time_s) const;  // INFINITY without a limit
 };
 

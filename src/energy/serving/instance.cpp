@@ -29,7 +29,9 @@ Instance::Instance(const Profile& profile, int gpus, ServiceLog& log, double sta
       concurrency_(limits.sequences),
       kv_capacity_tokens_(profile.KvCapacityTokens(gpus)),
       clock_mhz_(profile.highest_mhz),
-      now_s_(start_s) {}
+      now_s_(start_s),
+      first_token_bucket_(kFirstTokenEdgesS, log.targets.ttft_p99_s),
+      gap_bucket_(kGapEdgesS, log.targets.tpot_p99_s) {}
 
 void Instance::Enqueue(const Request& request) {
   AdvanceTo(request.arrival_s);
@@ -39,8 +41,15 @@ void Instance::Enqueue(const Request& request) {
   }
   waiting_.push_back(request);
   backlog_tokens_ += request.prompt_tokens;
-  counters_.prompt_tokens += request.prompt_tokens;
-  ++counters_.requests;
+}
+
+EngineMetrics Instance::Metrics(double time_s) const {
+  EngineMetrics metrics = time_s < prefill_ends_s_ ? served_before_prefill_ : served_;
+  const double begun = front_done_tokens_ > 0 ? 1 : 0;
+  metrics.waiting = static_cast<double>(waiting_.size()) - begun;
+  metrics.running = static_cast<double>(running_.size()) + begun + served_.finished - metrics.finished;
+  metrics.kv_share = context_tokens_ / kv_capacity_tokens_;
+  return metrics;
 }
 
 void Instance::AdvanceTo(double time_s) {
@@ -103,7 +112,9 @@ void Instance::Prefill() {
     front_done_tokens_ = 0;
     ++prompts_ended;
   }
+  served_before_prefill_ = served_;
   Run(batch, profile_->Iteration(gpus_, clock_mhz_, batch), 1);
+  prefill_ends_s_ = now_s_;
   for (; prompts_ended > 0; --prompts_ended) {
     GiveFirstToken(waiting_.front());
     waiting_.pop_front();
@@ -115,7 +126,7 @@ inline void Instance::Run(const Batch& batch, const Cost& cost, std::uint64_t it
   now_s_ += count * cost.time_s;
   counters_.busy_s += count * cost.time_s;
   counters_.energy_j += count * cost.energy_j;
-  counters_.output_tokens += count * batch.sequences;
+  served_.output_tokens += count * batch.sequences;
   context_tokens_ += count * batch.sequences;
   iteration_ += iterations;
   log_->itl.Add(cost.time_s, iterations * running_.size());
@@ -131,9 +142,10 @@ void Instance::GiveFirstToken(const Request& request) {
                           request.output_tokens, ttft_s <= log_->targets.ttft_p99_s};
   log_->ttft.Add(ttft_s);
   log_->ttft_sum_s += ttft_s;
-  ++counters_.first_tokens;
-  ++counters_.output_tokens;
-  counters_.late_first_tokens += sequence.first_token_in_time ? 0 : 1;
+  ++served_.first_tokens.all;
+  served_.first_tokens.missed += first_token_bucket_.MissOf(ttft_s);
+  served_.prompt_tokens += request.prompt_tokens;
+  ++served_.output_tokens;
   context_tokens_ += request.prompt_tokens + 1;
   if (request.output_tokens > 1) {
     running_.push(sequence);
@@ -149,8 +161,9 @@ void Instance::Finish(const Sequence& sequence) {
   if (sequence.output_tokens > 1) log_->tpot.Add(tpot_s);
   ++log_->completed;
   log_->inside_targets += fast_enough && sequence.first_token_in_time ? 1 : 0;
-  ++counters_.finished;
-  counters_.slow_requests += fast_enough ? 0 : 1;
+  ++served_.finished;
+  ++served_.gaps.all;
+  served_.gaps.missed += gap_bucket_.MissOf(tpot_s);
   context_tokens_ -= sequence.total_tokens;
   reserved_tokens_ -= sequence.total_tokens;
 }

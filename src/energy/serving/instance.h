@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "energy/serving/engine_metrics.h"
 #include "energy/serving/latency_histogram.h"
 #include "energy/serving/profile.h"
 #include "energy/serving/workload.h"
@@ -36,15 +37,8 @@ struct ServiceLog {
   bool MeetsTargets() const;
 };
 
-// Totals since the instance was made, as an engine's metrics give them.
+// Totals since the instance was made.
 struct InstanceCounters {
-  double requests = 0;
-  double prompt_tokens = 0;  // of the requests that arrived
-  double output_tokens = 0;
-  double first_tokens = 0;
-  double finished = 0;
-  double late_first_tokens = 0;  // over the target
-  double slow_requests = 0;      // finished with a mean gap over the target
   double busy_s = 0;
   double energy_j = 0;
 };
@@ -73,6 +67,8 @@ class Instance {
   double ContextTokens() const { return context_tokens_; }
   double KvCapacityTokens() const { return kv_capacity_tokens_; }
   const InstanceCounters& Counters() const { return counters_; }
+  // What vLLM would show at `time_s`, to which the instance has been advanced.
+  EngineMetrics Metrics(double time_s) const;
 
  private:
   struct Sequence {
@@ -109,6 +105,12 @@ class Instance {
   double context_tokens_ = 0;
   double reserved_tokens_ = 0;
   InstanceCounters counters_;
+  TargetBucket first_token_bucket_;
+  TargetBucket gap_bucket_;
+  EngineMetrics served_{.gaps_are_per_request = true};
+  // An iteration is run whole when it starts, but what it serves must not show before it ends.
+  EngineMetrics served_before_prefill_;
+  double prefill_ends_s_ = 0;
   // The last decoding iteration's, which the next one mostly shares.
   UncappedCost decode_cost_;
   double decode_tokens_ = 0;

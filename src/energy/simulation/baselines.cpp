@@ -102,7 +102,7 @@ class FleetSearch {
 
 Sizing SizeFleet(const World& world, const Traffic& traffic) {
   Sizing sizing;
-  const std::vector<int> sizes = UsableSizes(world, sizing);
+  const std::vector<int>& sizes = sizing.sizes = UsableSizes(world, sizing);
   const FleetSearch search(world, traffic, sizing.relaxed.value_or(world.request->targets));
   std::vector<FixedFleet> fleets;
   std::optional<int> least_gpus;

@@ -8,6 +8,7 @@ namespace gputriage::simulation {
 
 struct Sizing {
   FixedFleet fleet;
+  std::vector<int> sizes;  // of an instance, that can meet the targets
   std::vector<SmallerFleet> smaller;
   std::optional<serving::LatencyTargets> relaxed;  // what it was sized for, where no fleet can meet the targets
 };

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "energy/control/engine_tracker.h"
 #include "energy/control/planner.h"
 #include "energy/plant/plant.h"
 #include "energy/serving/instance.h"
@@ -19,7 +20,8 @@ struct Server {
   double wanted_mhz = 0;
   double throttle_mhz = 0;  // how far the hardware has pulled the clock down
   double routing_penalty_s = 0;
-  double metered_j = 0;
+  serving::InstanceCounters metered;
+  control::EngineTracker tracker;
 };
 
 // The simulated instances, their router, and their starts and stops.
@@ -28,7 +30,8 @@ class Cluster {
   struct Settings {
     int gpus = 0;
     double boot_s = 0;
-    double restart_s = 0;
+    double restart_s = 0;                  // on a host that another instance keeps on
+    std::optional<double> idle_clock_mhz;  // set and lifted at each AdvanceTo, as a script that polls would
   };
 
   Cluster(const serving::Profile& profile, serving::ServiceLog& log, const Settings& settings, control::Pool pool,
@@ -39,8 +42,8 @@ class Cluster {
   void AdvanceTo(double time_s);
   void SetClock(Server& server, double wanted_mhz) const;
 
-  // Starts and drains instances on the way to `pool`, the hottest first. No old one drains before the new ones serve.
-  void MoveTowards(control::Pool pool, double time_s, std::span<const double> gpu_temps_c);
+  // Starts instances, or drains the hottest, until that many are left.
+  void MoveTowards(int instances, double time_s, std::span<const double> gpu_temps_c);
   // Each GPU's mean power since the last call, a second ago.
   void Meter(std::vector<plant::GpuLoad>& load);
 
@@ -52,20 +55,20 @@ class Cluster {
     std::size_t server = 0;
     double busy_until_s = 0;
     double extra_s = 0;
-    double s_per_token = 0;
   };
 
-  bool Start(int gpus, double ready_at_s, double time_s);
-  void DrainHottest(int gpus, std::span<const double> gpu_temps_c);
+  bool Start(double time_s);
+  void DrainHottest(std::span<const double> gpu_temps_c);
 
   const serving::Profile& profile_;
   serving::ServiceLog& log_;
   Settings settings_;
+  int gpus_;  // of an instance
   double clock_mhz_;
+  double s_per_token_;
   std::vector<Server> servers_;
-  std::vector<double> free_since_s_;  // by GPU; NaN while it is taken
+  std::vector<bool> taken_;  // by place for an instance
   std::vector<Lane> lanes_;
-  std::vector<double> s_per_token_;  // by an instance's GPUs
   std::size_t next_lane_ = 0;
 };
 

@@ -40,6 +40,8 @@ void Ledger::AddSecond(double time_s, const plant::PowerFlows& power, const plan
   result_.mean_gpus += (gpus - result_.mean_gpus) / ++total_s_;
   result_.max_gpu_temp_c = std::max(result_.max_gpu_temp_c, hottest_c);
 
+  if (site_.HasLimit()) CheckLimits(time_s, power, plant);
+
   sums_.time_s = time_s;
   sums_.gpus_on += static_cast<float>(gpus);
   sums_.clock_mhz += static_cast<float>(clock_sum_mhz / gpus);
@@ -48,6 +50,16 @@ void Ledger::AddSecond(double time_s, const plant::PowerFlows& power, const plan
   sums_.facility_kw += static_cast<float>(power.FacilityW() / 1000);
   sums_.max_gpu_temp_c = std::max(sums_.max_gpu_temp_c, static_cast<float>(hottest_c));
   if (++recent_s_ >= moment_s_) CloseMoment();
+}
+
+// Each minute is judged by its means.
+void Ledger::CheckLimits(double time_s, const plant::PowerFlows& power, const plant::Plant& plant) {
+  constexpr double kMinuteS = 60;
+  minute_over_w_ += power.FacilityW() - site_.PowerLimitWAt(time_s - 1);
+  minute_over_c_ += std::ranges::max(plant.InletTempsC()) - site_.max_inlet_c;
+  if (std::fmod(time_s, kMinuteS) != 0) return;
+  if (minute_over_w_ > 0 || (site_.IsShortOfCooling() && minute_over_c_ > 0)) result_.over_limit_s += kMinuteS;
+  minute_over_w_ = minute_over_c_ = 0;
 }
 
 void Ledger::CloseMoment() {

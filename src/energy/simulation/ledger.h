@@ -23,6 +23,7 @@ class Ledger {
   const serving::ServiceLog& Total() const { return total_; }
 
  private:
+  void CheckLimits(double time_s, const plant::PowerFlows& power, const plant::Plant& plant);
   void CloseMoment();
 
   const plant::Site& site_;
@@ -31,6 +32,8 @@ class Ledger {
   serving::ServiceLog total_;
   PolicyResult result_;
   Moment sums_;
+  double minute_over_w_ = 0;  // summed over its seconds
+  double minute_over_c_ = 0;
   double recent_s_ = 0;
   double total_s_ = 0;
   std::uint64_t recent_arrivals_ = 0;

@@ -7,19 +7,21 @@ namespace gputriage::simulation {
 namespace {
 
 constexpr double kTempNoiseC = 0.5;
+constexpr double kMeterNoise = 0.01;
 constexpr double kPowerNoise = 0.03;
-constexpr double kQueueNoise = 0.1;
 
 }  // namespace
 
 Sensors::Sensors(std::uint64_t seed, const plant::Plant& plant)
     : random_(seed), gpu_temps_c_(plant.GpuTempsC().begin(), plant.GpuTempsC().end()), next_gpu_temps_c_(gpu_temps_c_) {
+  cooling_.facility_w = 0;
   cooling_.load.resize(gpu_temps_c_.size());
   cooling_.gpu_temps_c.resize(gpu_temps_c_.size());
   cooling_.inlet_temps_c.assign(plant.InletTempsC().begin(), plant.InletTempsC().end());
 }
 
-void Sensors::Sample(const plant::Plant& plant, std::span<const plant::GpuLoad> load, bool stuck) {
+void Sensors::Sample(const plant::Plant& plant, std::span<const plant::GpuLoad> load, const plant::PowerFlows& power,
+                     bool stuck) {
   gpu_temps_c_ = next_gpu_temps_c_;
   const std::span<const double> temps_c = plant.GpuTempsC();
   for (std::size_t gpu = 0; gpu < load.size(); ++gpu) {
@@ -33,32 +35,27 @@ void Sensors::Sample(const plant::Plant& plant, std::span<const plant::GpuLoad> 
     cooling_.inlet_temps_c[server] = inlets_c[server] + random_.Uniform(-kTempNoiseC, kTempNoiseC);
   }
   cooling_.supply_c = plant.SupplyC() + random_.Uniform(-kTempNoiseC, kTempNoiseC) / 2;
+  building_.facility_w = power.FacilityW() * random_.Uniform(1 - kMeterNoise, 1 + kMeterNoise);
+  building_.gpu_w = power.gpu_w * random_.Uniform(1 - kMeterNoise, 1 + kMeterNoise);
+  cooling_.facility_w += building_.facility_w;
   ++samples_;
 }
 
-void Sensors::ObserveInstances(const std::vector<Server>& servers, double time_s,
+control::BuildingObservation Sensors::ObserveBuilding(double time_s) const {
+  return {time_s, building_.facility_w, building_.gpu_w, std::ranges::max(cooling_.inlet_temps_c)};
+}
+
+void Sensors::ObserveInstances(std::vector<Server>& servers, double time_s,
                                std::vector<control::InstanceObservation>& observations) {
   observations.clear();
-  for (const Server& server : servers) {
+  for (Server& server : servers) {
     if (server.ready_at_s > time_s) continue;
     const serving::Instance& engine = server.engine;
-    const serving::InstanceCounters& counters = engine.Counters();
-    observations.push_back(
-        {.id = server.first_gpu,
-         .gpus = engine.Gpus(),
-         .backlog_tokens = engine.BacklogTokens() * random_.Uniform(1 - kQueueNoise, 1 + kQueueNoise),
-         .waiting = static_cast<double>(engine.Waiting()),
-         .running = static_cast<double>(engine.Running()),
-         .context_tokens = engine.ContextTokens(),
-         .kv_share = engine.ContextTokens() / engine.KvCapacityTokens(),
-         .temp_c = std::ranges::max(GpuTempsC().subspan(server.first_gpu, engine.Gpus())),
-         .total = {.requests = counters.requests,
-                   .prompt_tokens = counters.prompt_tokens,
-                   .output_tokens = counters.output_tokens,
-                   .finished = counters.finished,
-                   .late_first_tokens = counters.late_first_tokens,
-                   .slow_requests = counters.slow_requests},
-         .busy_s = counters.busy_s});
+    server.tracker.Add(engine.Metrics(time_s), time_s);
+    control::InstanceObservation& seen = observations.emplace_back(server.tracker.Load());
+    seen.id = server.first_gpu;
+    seen.gpus = engine.Gpus();
+    seen.temp_c = std::ranges::max(GpuTempsC().subspan(server.first_gpu, engine.Gpus()));
   }
 }
 
@@ -70,7 +67,8 @@ control::CoolingObservation Sensors::ObserveCooling(double time_s, const plant::
     gpu.power_w *= gpu.on ? random_.Uniform(1 - kPowerNoise, 1 + kPowerNoise) / samples_ : 0;
   std::ranges::fill(cooling_.load, plant::GpuLoad());
   std::ranges::fill(cooling_.gpu_temps_c, 0);
-  samples_ = 0;
+  observation.facility_w /= samples_;
+  cooling_.facility_w = samples_ = 0;
   return observation;
 }
 

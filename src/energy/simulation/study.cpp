@@ -7,13 +7,18 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "energy/serving/arrivals.h"
-#include "energy/simulation/baselines.h"
+#include "energy/simulation/best_fixed.h"
 
 namespace gputriage::simulation {
 namespace {
 
 std::string Describe(const FixedFleet& fleet) {
-  return fmt::format("{} x {} GPUs at {:.0f} MHz", fleet.instances, fleet.gpus_per_instance, fleet.clock_mhz);
+  std::string text =
+      fmt::format("{} x {} GPUs at {:.0f} MHz", fleet.instances, fleet.gpus_per_instance, fleet.clock_mhz);
+  if (fleet.idle_clock_mhz && *fleet.idle_clock_mhz < fleet.clock_mhz)
+    text += fmt::format(", {:.0f} when idle", *fleet.idle_clock_mhz);
+  if (fleet.supply_c) text += fmt::format(", {:.3g} °C", *fleet.supply_c);
+  return text;
 }
 
 std::vector<Policy> PoliciesOf(const StudyRequest& request) {
@@ -34,17 +39,32 @@ serving::Profile ModelOf(const StudyRequest& request) {
   return request.profile.SlowerBy(1 / (1 + request.model_error), 1 / (1 + request.model_error));
 }
 
+// The mean demand of each forecast window.
+std::vector<control::Demand> DemandOf(const serving::Workload& workload, std::uint64_t seed) {
+  constexpr double kWindowS = control::DemandForecast::kWindowS;
+  std::vector<control::Demand> windows(static_cast<std::size_t>(DurationS(workload) / kWindowS) + 1);
+  for (serving::Arrivals arrivals(workload, seed); !arrivals.Done(); arrivals.Advance()) {
+    control::Demand& window = windows.at(static_cast<std::size_t>(arrivals.Peek().arrival_s / kWindowS));
+    window.prompt_tokens_per_s += arrivals.Peek().prompt_tokens / kWindowS;
+    window.output_tokens_per_s += arrivals.Peek().output_tokens / kWindowS;
+  }
+  windows.pop_back();  // it is not whole
+  return windows;
+}
+
 control::ControllerSettings ControllerOf(const StudyRequest& request, Policy policy, const FixedFleet& fleet) {
   const bool computes = policy == Policy::kComputeOnly || policy >= Policy::kUncoordinated;
+  const bool powers_off = policy == Policy::kJointPowerOff;
   return {.targets = request.targets,
-          .objective = request.objective,
           .pool = {fleet.instances, fleet.gpus_per_instance},
-          .fleet_gpus = fleet.instances * fleet.gpus_per_instance,
+          .fleet_gpus = fleet.Gpus(),
           .boot_s = request.boot_s,
           .sets_clocks = computes,
-          .plans = computes || policy == Policy::kAutoscale,
+          .plans = powers_off || policy == Policy::kAutoscale,
           .sets_cooling = policy >= Policy::kCoolingOnly,
-          .coordinated = policy == Policy::kJoint};
+          .coordinated = policy >= Policy::kJoint,
+          .parks = computes,
+          .past = powers_off && request.past ? DemandOf(*request.past, request.seed) : std::vector<control::Demand>()};
 }
 
 // The smallest margin that meets the targets. The last one never lets an instance go while there is any load.
@@ -56,20 +76,38 @@ double TuneAutoscaler(const World& calm, Setup setup) {
   });
 }
 
-Setup SetUp(const World& calm, const Traffic& traffic, const Sizing& sizing, Policy policy) {
+Setup SetUp(const World& calm, const Traffic& traffic, const Sizing& sizing, double best_clock_mhz, Policy policy) {
   const StudyRequest& request = *calm.request;
   Setup setup{.policy = policy,
               .fleet = policy == Policy::kCurrent ? *request.current : sizing.fleet,
               .model = ModelOf(request)};
-  if (policy == Policy::kBestClock) setup.fleet.clock_mhz = BestClockMhz(calm, traffic, sizing);
+  if (policy == Policy::kBestClock) setup.fleet.clock_mhz = best_clock_mhz;
+  if (policy == Policy::kBestFixed) setup.fleet = BestFixed(calm, traffic, sizing, best_clock_mhz);
   if (policy >= Policy::kAutoscale && policy != Policy::kCurrent)
     setup.controller = ControllerOf(request, policy, setup.fleet);
   if (policy == Policy::kAutoscale) setup.controller->autoscaler_margin = TuneAutoscaler(calm, setup);
   return setup;
 }
 
+// The policy keeps its tuning while the traffic grows or shrinks.
+double TrafficServed(const World& world, const Setup& setup, bool complies) {
+  constexpr int kHalvings = 7;
+  StudyRequest request = *world.request;
+  World scaled = world;
+  scaled.request = &request;
+  double served = complies ? 1 : 0;
+  for (int halving = 1; halving <= kHalvings; ++halving) {
+    const double tried = served + std::ldexp(1, -halving);
+    request.workload.scale = world.request->workload.scale * tried;
+    if (Simulate(scaled, setup).result.Complies()) served = tried;
+  }
+  return served;
+}
+
 std::string SettingOf(const Setup& setup) {
   if (!setup.controller || setup.policy == Policy::kCoolingOnly) return Describe(setup.fleet);
+  if (!setup.controller->plans)
+    return fmt::format("{} x {} GPUs, all on", setup.fleet.instances, setup.fleet.gpus_per_instance);
   const std::string most = fmt::format("up to {} GPUs", setup.controller->fleet_gpus);
   const auto margin = setup.controller->autoscaler_margin;
   return !margin         ? most
@@ -141,9 +179,15 @@ Study RunStudy(const StudyRequest& request) {
   if (!shows_static) policies.insert(policies.begin(), Policy::kStatic);
   std::vector<Setup> setups(policies.size());
   std::vector<TrialOutcome> outcomes(policies.size());
+  const bool needs_best_clock =
+      std::ranges::count(policies, Policy::kBestClock) + std::ranges::count(policies, Policy::kBestFixed) > 0;
+  const double best_clock_mhz = needs_best_clock ? BestClockMhz(calm, usual, sizing) : 0;
   ParallelFor(policies.size(), [&](std::size_t i) {
-    setups[i] = SetUp(calm, usual, sizing, policies[i]);
+    setups[i] = SetUp(calm, usual, sizing, best_clock_mhz, policies[i]);
     outcomes[i] = Simulate(world, setups[i]);
+    PolicyResult& result = outcomes[i].result;
+    if (world.site.HasLimit() && (i > 0 || shows_static))
+      result.traffic_served = TrafficServed(world, setups[i], result.Complies());
   });
 
   Study study{.requests = traffic.requests,

@@ -5,20 +5,31 @@
 #include <string>
 #include <vector>
 
-#include "energy/control/objective.h"
 #include "energy/plant/site.h"
 #include "energy/serving/profile.h"
 #include "energy/serving/workload.h"
 
 namespace gputriage::simulation {
 
-enum class Policy { kStatic, kBestClock, kAutoscale, kComputeOnly, kCoolingOnly, kUncoordinated, kJoint, kCurrent };
+enum class Policy {
+  kStatic,
+  kBestClock,
+  kBestFixed,
+  kAutoscale,
+  kComputeOnly,
+  kCoolingOnly,
+  kUncoordinated,
+  kJoint,
+  kJointPowerOff,
+  kCurrent
+};
 enum class Scenario { kNone, kFailedFan, kChillerTrip, kStuckSensor, kHeatWave, kDoubledLoad };
-using control::Objective;
+enum class Objective { kEnergy, kCarbon, kCost };
 
 // In the order of the enumerations.
-inline const std::vector<std::string> kPolicyNames = {"static",       "best_clock",    "autoscale", "compute_only",
-                                                      "cooling_only", "uncoordinated", "joint",     "current"};
+inline const std::vector<std::string> kPolicyNames = {"static",          "best_clock",   "best_fixed",    "autoscale",
+                                                      "compute_only",    "cooling_only", "uncoordinated", "joint",
+                                                      "joint_power_off", "current"};
 inline const std::vector<std::string> kScenarioNames = {"none",         "failed_fan", "chiller_trip",
                                                         "stuck_sensor", "heat_wave",  "doubled_load"};
 inline const std::vector<std::string> kObjectiveNames = {"energy", "carbon", "cost"};
@@ -29,6 +40,9 @@ struct FixedFleet {
   int gpus_per_instance = 0;
   double clock_mhz = 0;
   std::optional<double> supply_c;  // unset: the site's usual one
+  std::optional<double> idle_clock_mhz;
+
+  int Gpus() const { return instances * gpus_per_instance; }
 };
 
 struct StudyRequest {
@@ -39,8 +53,9 @@ struct StudyRequest {
   double model_error = 0.15;
   double boot_s = 600;
   double restart_s = 120;
-  std::vector<Policy> policies;  // empty: all, with `current` only where it is described
-  std::optional<int> servers;    // unset: the smallest fleet that meets the targets
+  std::optional<serving::Workload> past;  // the traffic that came just before, which only joint_power_off is told of
+  std::vector<Policy> policies;           // empty: all, with `current` only where it is described
+  std::optional<int> servers;             // unset: the smallest fleet that meets the targets
   std::optional<FixedFleet> current;
   Scenario scenario = Scenario::kNone;
   Objective objective = Objective::kEnergy;
@@ -85,7 +100,16 @@ struct PolicyResult {
   std::uint64_t rejected = 0;
   double max_gpu_temp_c = 0;
   double throttled_s = 0;  // summed over GPUs
+  double over_limit_s =
+      0;  // the minutes in which the site's power or, where cooling is short, its inlets were too high
+  // Where the site has a limit: the most traffic that stays inside it and the targets, as a multiple of that given.
+  std::optional<double> traffic_served;
   std::vector<Moment> course;
+
+  double Spent(Objective objective) const {
+    return objective == Objective::kCarbon ? co2_kg : objective == Objective::kCost ? cost : facility_kwh;
+  }
+  bool Complies() const { return slo_met && over_limit_s == 0; }
 };
 
 // The next smaller fleet of one instance size, which shows that static's cannot shrink.

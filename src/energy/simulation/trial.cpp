@@ -18,13 +18,14 @@ constexpr double kLongestDrainS = 3600;
 constexpr double kThrottleStepMhz = 15;
 constexpr double kThrottleRecoveryC = 3;
 constexpr double kChillerTripS = 600;
+// The router uses an instance without weight only when all the others would make a request wait this much longer.
+constexpr double kOverflowShareOfTtft = 0.07;
 constexpr double kHeatWaveC = 15;
-constexpr double kStartingLoadShare = 0.6;  // of the power limit
 
 Cluster MakeCluster(const World& world, serving::ServiceLog& log, const FixedFleet& fleet) {
   return {world.profile,
           log,
-          {fleet.instances * fleet.gpus_per_instance, world.request->boot_s, world.request->restart_s},
+          {fleet.Gpus(), world.request->boot_s, world.request->restart_s, fleet.idle_clock_mhz},
           {fleet.instances, fleet.gpus_per_instance},
           fleet.clock_mhz};
 }
@@ -37,13 +38,16 @@ class Loop {
         arrivals_(world.request->workload, world.request->seed, DoubledFromS(world)),
         ledger_(world.site, world.request->targets, duration_s_),
         cluster_(MakeCluster(world, ledger_.Log(), setup.fleet)),
-        load_(static_cast<std::size_t>(setup.fleet.instances) * setup.fleet.gpus_per_instance,
-              {kStartingLoadShare * world.profile.power_limit_w, true}),
+        load_(StartingLoad(world, setup.fleet)),
         setting_{setup.fleet.supply_c.value_or(world.site.usual_supply_c)},
         plant_(world.site, load_, setting_),
         sensors_(world.request->seed + 1, plant_),
         lowest_busy_mhz_(setup.fleet.clock_mhz) {
-    if (setup.controller) controller_.emplace(setup.model, world.request->site, *setup.controller);
+    if (!setup.controller) return;
+    controller_.emplace(setup.model, world.request->site, *setup.controller);
+    if (!setup.controller->sets_clocks || !world.site.HasLimit()) return;
+    // The GPUs' fixed share is taken from the true site, as a commissioning test would give it.
+    limits_.emplace(world.site, setup.fleet.Gpus(), setup.controller->coordinated);
   }
 
   TrialOutcome Run() {
@@ -75,7 +79,7 @@ class Loop {
     cluster_.AdvanceTo(until_s);
     if (!controller_) return;
     sensors_.ObserveInstances(cluster_.Servers(), until_s, observations_);
-    controller_->Govern(until_s, kStepS, observations_, commands_);
+    controller_->Govern(kStepS, observations_, commands_);
   }
 
   void Apply(double time_s) {
@@ -87,7 +91,8 @@ class Loop {
       if (at == observations_.size()) continue;
       i = at + 1;
       const control::InstanceCommand& command = commands_[at];
-      server.routing_penalty_s = command.routing_penalty_s;
+      server.routing_penalty_s =
+          std::pow(1 - command.weight_share, 2) * kOverflowShareOfTtft * world_.request->targets.ttft_p99_s;
       server.engine.SetConcurrency(command.concurrency);
       if (observations_[at].running > 1) lowest_busy_mhz_ = std::min(lowest_busy_mhz_, command.clock_mhz);
       if (command.clock_mhz == server.wanted_mhz) continue;
@@ -108,22 +113,24 @@ class Loop {
                                Strikes(Scenario::kChillerTrip, time_s),
                                Strikes(Scenario::kHeatWave, time_s) ? kHeatWaveC : 0};
     cluster_.Meter(load_);
-    ledger_.AddSecond(time_s, plant_.Step(time_s, load_, setting_, faults), plant_, cluster_.Servers());
+    const plant::PowerFlows power = plant_.Step(time_s, load_, setting_, faults);
+    ledger_.AddSecond(time_s, power, plant_, cluster_.Servers());
     for (Server& server : cluster_.Servers()) Throttle(server);
     if (!controller_) return;
-    sensors_.Sample(plant_, load_, Strikes(Scenario::kStuckSensor, time_s));
+    sensors_.Sample(plant_, load_, power, Strikes(Scenario::kStuckSensor, time_s));
+    if (limits_) {
+      limits_->Add(sensors_.ObserveBuilding(time_s));
+      controller_->SetCeiling(limits_->Ceiling());
+    }
     if (std::fmod(time_s, control::Controller::kCoolingPeriodS) == 0) Cool(time_s, faults.weather_offset_c);
-    cluster_.MoveTowards(controller_->WantedPool(), time_s, sensors_.GpuTempsC());
+    cluster_.MoveTowards(controller_->WantedPool().instances, time_s, sensors_.GpuTempsC());
   }
 
   void Cool(double time_s, double weather_offset_c) {
-    std::vector<bool> starting(load_.size());
-    for (const Server& server : cluster_.Servers())
-      std::fill_n(starting.begin() + server.first_gpu, server.engine.Gpus(), server.ready_at_s > time_s);
     plant::Weather weather = world_.site.WeatherAt(time_s);
     weather.dry_bulb_c += weather_offset_c;
     weather.wet_bulb_c += weather_offset_c;
-    setting_ = controller_->Cool(sensors_.ObserveCooling(time_s, weather), starting).value_or(setting_);
+    setting_ = controller_->Cool(sensors_.ObserveCooling(time_s, weather)).value_or(setting_);
   }
 
   // An instance runs at the clock of its hottest GPU.
@@ -150,6 +157,7 @@ class Loop {
   plant::Plant plant_;
   Sensors sensors_;
   std::optional<control::Controller> controller_;
+  std::optional<control::LimitKeeper> limits_;
   std::vector<control::InstanceObservation> observations_;
   std::vector<control::InstanceCommand> commands_;
   double lowest_busy_mhz_;
@@ -162,18 +170,32 @@ std::optional<double> DoubledFromS(const World& world) {
                                                   : std::nullopt;
 }
 
+std::vector<plant::GpuLoad> StartingLoad(const World& world, const FixedFleet& fleet) {
+  constexpr double kShareOfPowerLimit = 0.6;
+  // A hall that cannot carry that load would begin outside its limits, whatever the policy.
+  const double power_w = world.site.HasLimit() ? world.profile.IdlePowerW(1, world.profile.highest_mhz)
+                                               : kShareOfPowerLimit * world.profile.power_limit_w;
+  return std::vector<plant::GpuLoad>(static_cast<std::size_t>(fleet.instances) * fleet.gpus_per_instance,
+                                     {power_w, true});
+}
+
 ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet,
-                     std::uint64_t most_misses) {
+                     std::uint64_t most_misses, const EachSecond& each_second) {
   ServingOutcome outcome{serving::ServiceLog(targets)};
   const serving::ServiceLog& log = outcome.log;
   Cluster cluster = MakeCluster(world, outcome.log, fleet);
   serving::Arrivals arrivals(world.request->workload, world.request->seed);
   const double duration_s = DurationS(world.request->workload);
+  std::vector<plant::GpuLoad> load;
   for (double second = 0; !arrivals.Done() || (!cluster.Idle() && second < duration_s + kLongestDrainS); ++second) {
     for (int step = 1; step <= kStepsPerS; ++step) {
       for (; !arrivals.Done() && arrivals.Peek().arrival_s < second + step * kStepS; arrivals.Advance())
         cluster.Route(arrivals.Peek());
       cluster.AdvanceTo(second + step * kStepS);
+    }
+    if (each_second) {
+      cluster.Meter(load);
+      each_second(second + 1, load);
     }
     if (std::max(log.ttft.AboveTarget(), log.tpot.AboveTarget()) > most_misses) return outcome;
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "energy/control/controller.h"
 #include "energy/serving/instance.h"
 #include "energy/simulation/study.h"
@@ -17,6 +19,9 @@ struct World {
 // When the load doubles, if it does.
 std::optional<double> DoubledFromS(const World& world);
 
+// The plant is settled at this load when a run begins.
+std::vector<plant::GpuLoad> StartingLoad(const World& world, const FixedFleet& fleet);
+
 struct Setup {
   Policy policy = Policy::kStatic;
   FixedFleet fleet;
@@ -31,8 +36,9 @@ struct ServingOutcome {
   double gpu_kwh = 0;
   bool meets_targets = false;
 };
+using EachSecond = std::function<void(double time_s, std::span<const plant::GpuLoad> load)>;
 ServingOutcome Serve(const World& world, const serving::LatencyTargets& targets, const FixedFleet& fleet,
-                     std::uint64_t most_misses);
+                     std::uint64_t most_misses, const EachSecond& each_second = {});
 
 // Requests, heat, plant and controller together.
 struct TrialOutcome {

@@ -129,6 +129,7 @@ void ReadCanaryGpus(const ConfigTable& table, PoolConfig& pool) {
 
 PoolConfig ReadPool(const ConfigTable& table, PoolConfig pool, bool has_prometheus) {
   pool.stale_after_s = table.DurationS("stale_after", {1, 600}, pool.stale_after_s);
+  pool.powers_off = table.Flag("power_off", false);
   pool.matchers = ReadMatchers(table, "prometheus_labels", has_prometheus);
   pool.discovery_matchers = ReadMatchers(table, "discover_labels", has_prometheus);
   if (table.Has("max_replicas") || !pool.matchers.empty())
@@ -171,7 +172,7 @@ void ReadPoolsAndInstances(const ConfigTable& root, const Folder& folder, const 
                            ControlConfig& config) {
   const std::vector<ConfigTable> tables =
       root.Tables("pool", {"name", "profile", "ttft_p99", "tpot_p99", "boot_time", "stale_after", "max_replicas",
-                           "gpus_per_replica", "prometheus_labels", "discover_labels", "canary_gpus"});
+                           "power_off", "gpus_per_replica", "prometheus_labels", "discover_labels", "canary_gpus"});
   std::set<std::string> names;
   for (const ConfigTable& table : tables) {
     config.pools.push_back(ReadPool(table, WithServing(usual, table, folder), config.prometheus_url.has_value()));
@@ -207,14 +208,19 @@ void ReadDewPoint(const ConfigTable& table, bool liquid, LoopConfig& loop) {
 
 void ReadLoop(const ConfigTable& root, const Folder& folder, ControlConfig& config) {
   LoopConfig& loop = config.loop;
-  const ConfigTable table = root.Table("loop", {"racks", "stale_after", "agent_token_file", "agent_ca_file",
-                                                "dew_point_c", "dew_point_url", "dew_point_metric"});
+  const ConfigTable table =
+      root.Table("loop", {"racks", "stale_after", "agent_token_file", "agent_ca_file", "dew_point_c", "dew_point_url",
+                          "dew_point_metric", "meter_url", "meter_metric"});
   const std::vector<std::string> racks = table.Texts("racks");
   if (racks.empty()) table.Fail("racks", "must list every rack that the loop cools, under [loop]");
   loop.stale_after_s = table.DurationS("stale_after", {1, 600}, loop.stale_after_s);
   loop.agent_http = {.bearer_token = ReadToken(table, folder, "agent_token_file"),
                      .ca_file = ReadPath(table, folder, "agent_ca_file")};
   ReadDewPoint(table, config.site.liquid, loop);
+  if (table.Has("meter_url") || table.Has("meter_metric")) {
+    loop.meter_url = ReadUrl(table, "meter_url", "/metrics");
+    loop.meter_metric = table.Text("meter_metric");
+  }
   std::set<std::string> names;
   for (const ConfigTable& node : root.Tables("node", {"name", "rack", "gpu_count", "agent_url"})) {
     loop.nodes.push_back({ReadNewName(node, names), node.Choice("rack", racks),
@@ -275,6 +281,8 @@ ControlConfig ReadControlConfig(const std::string& path) {
   simulation::StudyRequest study;
   if (root.Has("site")) study = simulation::ReadStudyConfig(ReadPath(root, folder, "site"), {}).request;
   config.site = study.site;
+  if (config.site.power_limit_series_w.values)
+    root.Fail("site", "sets power_limit_kw, which only simulate can hold. Give control a site file without it");
   config.period_s = root.DurationS("period", {0.01, 10}, config.period_s);
   config.stale_after_s = root.DurationS("stale_after", {config.period_s, 600}, std::max(5.0, 3 * config.period_s));
   config.time_scale = root.Number("time_scale", {1, 10000}, 1);

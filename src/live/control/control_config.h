@@ -19,6 +19,7 @@ struct PoolConfig {
   double boot_s = 0;
   int gpus_per_replica = 0;
   int max_replicas = 0;
+  bool powers_off = false;  // otherwise max_replicas is always asked for
   double stale_after_s = 60;
   std::string matchers;            // select its replicas in Prometheus; empty where they are the listed instances
   std::string discovery_matchers;  // select its engines on this machine; empty where they are listed
@@ -54,6 +55,8 @@ struct LoopConfig {
   std::optional<double> dew_point_c;
   std::optional<devices::Url> dew_point_url;
   std::string dew_point_metric;
+  std::optional<devices::Url> meter_url;
+  std::string meter_metric;
 };
 
 // What control.toml says. Times are the controller's, which pass `time_scale` times as fast as real ones.

@@ -26,6 +26,7 @@ using InstanceGpus = std::vector<std::vector<std::size_t>>;
 
 constexpr double kLongestAskingPeriodS = 10;
 constexpr double kSavingPeriodS = 600;
+constexpr double kLessonsPeriodS = 60;
 constexpr auto kSimulatorPatience = std::chrono::milliseconds(250);
 constexpr auto kDriverPatience = std::chrono::seconds(1);
 constexpr auto kLongestSleep = std::chrono::milliseconds(50);
@@ -105,6 +106,7 @@ class Loop {
   RestoreReport Run(const std::atomic<bool>& stop) {
     tell_(apply_ ? "Applying. Ctrl-C restores everything and stops."
                  : "Advising only: nothing is written without --apply.");
+    if (apply_) Resume();
     double last_s = -config_.period_s;
     double due_s = 0;
     while (!stop) {
@@ -122,6 +124,7 @@ class Loop {
       due_s = std::max(due_s + config_.period_s, now_s + config_.period_s / 2);
     }
     RestoreReport report = actuators_.RestoreAll();
+    if (apply_) KeepLessons();
     Summarise(state_, NowS());
     const Clock::time_point deadline = Clock::now() + kDriverPatience;
     for (auto& answer : gpu_answers_) answer.Take(deadline);
@@ -137,6 +140,47 @@ class Loop {
   Clock::time_point At(double time_s) const {
     return start_ +
            std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(time_s / config_.time_scale));
+  }
+
+  static TimeNs WallTime() {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
+
+  void Resume() {
+    const ResumedLessons resumed = LoadLessons(config_, WallTime());
+    for (const std::string& note : resumed.notes) tell_(note);
+    for (std::size_t pool = 0; pool < resumed.pools.size(); ++pool) {
+      const PoolLessons& lessons = resumed.pools[pool];
+      if (!lessons.local.empty()) local_.Resume(pool, lessons.local);
+      if (!lessons.replicas.empty()) replicas_.Resume(pool, lessons.replicas);
+    }
+  }
+
+  void KeepLessons() {
+    std::vector<PoolLessons> pools;
+    pools.reserve(config_.pools.size());
+    for (std::size_t pool = 0; pool < config_.pools.size(); ++pool)
+      pools.push_back({local_.Learnt(pool), replicas_.Learnt(pool)});
+    try {
+      if (!pools.empty()) SaveLessons(config_, pools, WallTime());
+      lessons_alert_.clear();
+    } catch (const Error& error) {
+      lessons_alert_ = fmt::format("What was learnt is not kept. {}", error.what());
+    }
+  }
+
+  void Apply(double now_s) {
+    writer_.WriteInstances(local_.Advice(), now_s);
+    for (std::size_t i = 0; i < gpus_.size(); ++i) {
+      const std::size_t pool = config_.instances[i].pool;
+      if (!writer_.RoutingFails(i) || !local_.Parks(pool)) continue;
+      local_.StopParking(pool);
+      tell_(fmt::format("Pool {} parks no instance until the next start: a weight could not be set.",
+                        Quoted(config_.pools[pool].name)));
+    }
+    if (now_s < keep_lessons_at_s_) return;
+    KeepLessons();
+    keep_lessons_at_s_ = now_s + kLessonsPeriodS;
   }
 
   // Puts an engine, or none, in a place.
@@ -249,12 +293,14 @@ class Loop {
     const std::vector<InstanceReading> instances = ReadInstances(now_s);
     canary_.Step(now_s, step_s, instances);
     local_.Step(now_s, step_s, instances, global_.CoolingIsShort());
-    if (apply_) writer_.WriteInstances(local_.Advice(), now_s);
+    if (apply_) Apply(now_s);
     if (!config_.loop.nodes.empty()) Cool(now_s, step_s);
     if (!config_.pools.empty()) Plan(now_s, step_s, instances);
     ControlState state{apply_,          local_.Advice(),  replicas_.Advice(), global_.Advice(),
                        local_.SavedJ(), global_.SavedJ(), actuators_.Status()};
     for (std::size_t i = 0; i < gpus_.size(); ++i) state.stale.push_back(!local_.Trouble(i).empty());
+    for (std::size_t pool = 0; pool < config_.pools.size(); ++pool)
+      state.fallen_back.push_back(local_.HasFallenBack(pool));
     state.canaries = canary_.Comparisons();
     state.discovery_is_stale = !discovery_alerts_.empty();
     Report(state, now_s);
@@ -272,6 +318,7 @@ class Loop {
       if (now_s > config_.pools[pool].stale_after_s && config_.pools[pool].PlansReplicas())
         alerts.insert(replicas_.Trouble(pool));
     }
+    alerts.insert(lessons_alert_);
     alerts.erase("");
     for (const std::string& alert : alerts) {
       if (!alerts_.contains(alert)) tell_(alert);
@@ -315,6 +362,8 @@ class Loop {
   Clock::time_point start_ = Clock::now();
   double ask_nodes_at_s_ = 0;
   double ask_pools_at_s_ = 0;
+  double keep_lessons_at_s_ = kLessonsPeriodS;
+  std::string lessons_alert_;
   double discover_at_s_ = 0;
   double discovered_at_s_ = 0;
   std::vector<std::string> discovery_alerts_;

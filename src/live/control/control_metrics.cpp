@@ -81,6 +81,9 @@ std::string ControlMetrics(const ControlConfig& config, const ControlState& stat
   AddCanaries(config, state, prefix, text);
   text.Family(prefix + "desired_replicas", kGauge, "Replicas that the pool's traffic needs.");
   for (std::size_t i = 0; i < state.replicas.size(); ++i) text.Add({{"pool", config.pools[i].name}}, state.replicas[i]);
+  text.Family(prefix + "fallen_back", kGauge, "1 while late requests keep the pool's instances handed back.");
+  for (std::size_t i = 0; i < state.fallen_back.size(); ++i)
+    text.Add({{"pool", config.pools[i].name}}, state.fallen_back[i] ? 1 : 0);
   if (state.cooling) {
     single("supply_celsius", kGauge, "The supply temperature's set-point.", state.cooling->supply_c);
     single("flow_ratio", kGauge, "The flow's set-point, as a share of design flow.", state.cooling->flow);

@@ -17,6 +17,7 @@ struct ControlState {
   ActuatorStatus actuators;
   std::vector<bool> stale;  // by instance
   std::vector<CanaryComparison> canaries;
+  std::vector<bool> fallen_back;  // by pool
   bool discovery_is_stale = false;
 };
 

@@ -20,8 +20,10 @@ void ControlWriter::Write(std::size_t instance, const InstanceAdvice& advice) {
   holds_[instance].any = true;
   const std::string& server = config_.instances[instance].haproxy_server;
   const bool limited = advice.concurrency < serving::EngineLimits().sequences;
-  if (!server.empty())
-    actuators_.SetRouting(server, advice.weight_share, limited ? static_cast<int>(advice.concurrency) : 0);
+  if (server.empty()) return;
+  const WriteResult result =
+      actuators_.SetRouting(server, advice.weight_share, limited ? static_cast<int>(advice.concurrency) : 0);
+  holds_[instance].routing_fails = result == WriteResult::kFailed || result == WriteResult::kYielded;
 }
 
 void ControlWriter::HandBack(std::size_t instance, double now_s) {

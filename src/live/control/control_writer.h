@@ -15,6 +15,8 @@ class ControlWriter {
   void WriteInstances(std::span<const std::optional<InstanceAdvice>> advice, double now_s);
   // Whether something of it has yet to be handed back. Until then its GPUs must stay in `gpus`.
   bool Holds(std::size_t instance) const { return holds_[instance].any; }
+  // Whether its last routing was refused, or is someone else's now.
+  bool RoutingFails(std::size_t instance) const { return holds_[instance].routing_fails; }
   void WriteCooling(const std::optional<plant::CoolingSetting>& setting, double now_s);
 
  private:
@@ -22,6 +24,7 @@ class ControlWriter {
     bool any = false;
     bool clocks = false;
     double retry_at_s = 0;
+    bool routing_fails = false;
   };
 
   void HandBack(std::size_t instance, double now_s);

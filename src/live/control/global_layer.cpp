@@ -37,6 +37,10 @@ void GlobalLayer::Note(const LoopReading& reading) {
     weather_.dew_point_c = *reading.dew_point_c;
     dew_point_at_s_ = reading.asked_at_s;
   }
+  if (reading.facility_w) {
+    metered_sum_w_ += *reading.facility_w;
+    ++metered_readings_;
+  }
   hot_ = false;
   for (std::size_t i = 0; i < watches_.size(); ++i) {
     const NodeReading& node = reading.nodes[i];
@@ -76,7 +80,11 @@ std::string GlobalLayer::FindTrouble(double now_s) const {
 
 control::CoolingObservation GlobalLayer::TakeObservation(double now_s) {
   control::CoolingObservation observation{
-      .time_s = now_s, .supply_c = read_supply_c_().value_or(NAN), .weather = weather_};
+      .time_s = now_s,
+      .supply_c = read_supply_c_().value_or(NAN),
+      .weather = weather_,
+      .facility_w = metered_readings_ > 0 ? metered_sum_w_ / metered_readings_ : NAN};
+  metered_sum_w_ = metered_readings_ = 0;
   for (Watch& watch : watches_) {
     for (std::size_t gpu = 0; gpu < watch.last.gpus.size(); ++gpu) {
       const GpuState& last = watch.last.gpus[gpu];
@@ -98,7 +106,7 @@ void GlobalLayer::Decide(double now_s) {
   const control::CoolingObservation observation = TakeObservation(now_s);
   decided_at_s_ = now_s;
   decided_hot_ = hot_;
-  advice_ = controller_.Cool(observation, std::vector<bool>(observation.load.size()));
+  advice_ = controller_.Cool(observation);
   if (hot_ || !advice_) advice_ = {ColdestC(), config_.sets_flow ? std::optional(config_.site.max_flow) : std::nullopt};
 
   const auto gpus = static_cast<double>(observation.load.size());

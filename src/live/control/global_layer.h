@@ -47,6 +47,8 @@ class GlobalLayer {
   ReadSupplyC read_supply_c_;
   std::vector<Watch> watches_;
   plant::Weather weather_;
+  double metered_sum_w_ = 0;  // since the last decision
+  double metered_readings_ = 0;
   double dew_point_at_s_ = -HUGE_VAL;
   double decided_at_s_ = -HUGE_VAL;
   bool hot_ = false;

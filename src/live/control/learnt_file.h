@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -10,7 +9,7 @@
 // What the controllers have learnt, kept in the state folder from one run to the next.
 namespace gputriage::live {
 
-using Lessons = std::map<std::string, std::vector<double>>;
+using Lessons = control::LearntState;
 
 struct PoolLessons {
   Lessons local;

@@ -32,16 +32,40 @@ double ModelledJ(const serving::Profile& profile, const control::InstanceObserva
   return iterations * cost.energy_j + idle_w * std::max(0.0, step_s - iterations * cost.time_s);
 }
 
+// Packing traffic needs the weight of every replica.
+bool SetsEveryWeight(const ControlConfig& config, std::size_t pool) {
+  const PoolConfig& about = config.pools[pool];
+  if (config.actuators.haproxy_address.empty() || about.HasCanary() || !about.matchers.empty() ||
+      !about.discovery_matchers.empty()) {
+    return false;
+  }
+  return std::ranges::none_of(config.instances, [&](const InstanceConfig& instance) {
+    return instance.pool == pool && instance.haproxy_server.empty();
+  });
+}
+
+std::unique_ptr<control::Controller> LocalController(const ControlConfig& config, std::size_t pool, bool parks) {
+  control::ControllerSettings settings{.targets = config.pools[pool].targets, .sets_clocks = true, .coordinated = true};
+  settings.paces_prompts = false;
+  settings.parks = parks;
+  return std::make_unique<control::Controller>(config.pools[pool].profile, config.site, settings);
+}
+
 }  // namespace
 
 LocalLayer::LocalLayer(const ControlConfig& config, bool apply)
     : config_(config), apply_(apply), watches_(config.instances.size()), advice_(watches_.size()) {
-  for (const PoolConfig& pool : config.pools) {
-    controllers_.emplace_back(
-        pool.profile, config.site,
-        control::ControllerSettings{
-            .targets = pool.targets, .sets_clocks = true, .coordinated = true, .paces_prompts = false});
+  for (std::size_t pool = 0; pool < config.pools.size(); ++pool) {
+    parks_.push_back(apply && SetsEveryWeight(config, pool));
+    controllers_.push_back(LocalController(config, pool, parks_.back()));
   }
+}
+
+void LocalLayer::StopParking(std::size_t pool) {
+  const Lessons lessons = Learnt(pool);
+  parks_[pool] = false;
+  controllers_[pool] = LocalController(config_, pool, false);
+  Resume(pool, lessons);
 }
 
 void LocalLayer::Note(const InstanceReading& reading, Watch& watch) const {
@@ -122,7 +146,7 @@ void LocalLayer::Step(double now_s, double step_s, std::span<const InstanceReadi
     }
   }
   for (std::size_t pool = 0; pool < by_pool.size(); ++pool) {
-    controllers_[pool].SetCoolingShort(cooling_is_short);
+    controllers_[pool]->SetCoolingShort(cooling_is_short);
     if (!by_pool[pool].empty()) Govern(pool, step_s, by_pool[pool]);
   }
 }
@@ -130,7 +154,11 @@ void LocalLayer::Step(double now_s, double step_s, std::span<const InstanceReadi
 void LocalLayer::Govern(std::size_t pool, double step_s, std::span<const control::InstanceObservation> observations) {
   const serving::Profile& profile = config_.pools[pool].profile;
   std::vector<control::InstanceCommand> commands;
-  controllers_[pool].Govern(now_s_, step_s, observations, commands);
+  controllers_[pool]->Govern(step_s, observations, commands);
+  if (HasFallenBack(pool)) {
+    for (const control::InstanceObservation& each : observations) LetGo(each.id, step_s);
+    return;
+  }
   for (std::size_t at = 0; at < commands.size(); ++at) {
     const control::InstanceObservation& now = observations[at];
     Watch& watch = watches_[now.id];
@@ -150,6 +178,11 @@ std::vector<std::string> LocalLayer::Alerts() const {
     const std::string trouble = Fresh(watches_[i].since_s) ? "" : Trouble(i);
     if (!trouble.empty())
       alerts.push_back(trouble + (advice_[i] ? " It is handed back once its GPUs have cooled." : ""));
+  }
+  for (std::size_t pool = 0; pool < controllers_.size(); ++pool) {
+    if (!HasFallenBack(pool)) continue;
+    alerts.push_back(fmt::format("Pool {} has too many late requests, and is handed back until it recovers.",
+                                 Quoted(config_.pools[pool].name)));
   }
   return alerts;
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cmath>
-#include <deque>
+#include <memory>
 #include <span>
 
+#include "energy/control/engine_tracker.h"
 #include "live/control/control_config.h"
-#include "live/control/engine_tracker.h"
+#include "live/control/learnt_file.h"
 #include "live/control/readings.h"
 
 namespace gputriage::live {
@@ -27,6 +28,14 @@ class LocalLayer {
   // For a place whose engine has come or gone.
   void Forget(std::size_t instance);
 
+  // For a pool whose weights turn out not to be ours to set.
+  void StopParking(std::size_t pool);
+  bool Parks(std::size_t pool) const { return parks_[pool]; }
+  // Its instances are handed back meanwhile, and still observed.
+  bool HasFallenBack(std::size_t pool) const { return controllers_[pool]->HasFallenBack(); }
+  Lessons Learnt(std::size_t pool) const { return controllers_[pool]->Learnt(); }
+  void Resume(std::size_t pool, const Lessons& lessons) { controllers_[pool]->Resume(lessons); }
+
   // By instance. Empty for one that is to be handed back.
   const std::vector<std::optional<InstanceAdvice>>& Advice() const { return advice_; }
   // Which telemetry is stale, in a sentence; empty when none is.
@@ -38,7 +47,7 @@ class LocalLayer {
  private:
   struct Watch {
     double since_s = 0;
-    EngineTracker engine;
+    control::EngineTracker engine;
     double gpus_at_s = -HUGE_VAL;  // when all of them last had a temperature
     double hot_at_s = -HUGE_VAL;   // when one was last near its limit, unless all have been seen below it since
     double temp_c = 0;
@@ -55,7 +64,8 @@ class LocalLayer {
 
   const ControlConfig& config_;
   bool apply_;
-  std::deque<control::Controller> controllers_;  // by pool
+  std::vector<bool> parks_;  // by pool
+  std::vector<std::unique_ptr<control::Controller>> controllers_;
   std::vector<Watch> watches_;
   std::vector<std::optional<InstanceAdvice>> advice_;
   double now_s_ = 0;

@@ -43,6 +43,7 @@ struct LoopReading {
   std::vector<NodeReading> nodes;  // in the configuration's order
   std::optional<double> dew_point_c;
   double asked_at_s = 0;
+  std::optional<double> facility_w;
 };
 
 inline std::optional<double> Within(double value, double lowest, double highest) {

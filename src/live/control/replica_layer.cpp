@@ -5,25 +5,13 @@
 #include "base/text.h"
 
 namespace gputriage::live {
-namespace {
-
-// Nothing here can restart an engine at another size, so the planner is offered no other.
-serving::Profile AtPresentSize(const PoolConfig& pool) {
-  serving::Profile profile = pool.profile;
-  profile.sizes = {pool.gpus_per_replica};
-  return profile;
-}
-
-}  // namespace
-
 ReplicaLayer::Watch::Watch(const ControlConfig& config, const PoolConfig& pool)
-    : controller(AtPresentSize(pool), config.site,
+    : controller(pool.profile, config.site,
                  {.targets = pool.targets,
                   .pool = {pool.max_replicas, pool.gpus_per_replica},
                   .fleet_gpus = pool.max_replicas * pool.gpus_per_replica,
                   .boot_s = pool.boot_s,
-                  .plans = true,
-                  .coordinated = true}),
+                  .plans = pool.powers_off}),
       all_replicas{.gpus = pool.gpus_per_replica} {}
 
 ReplicaLayer::ReplicaLayer(const ControlConfig& config) : config_(config) {
@@ -45,7 +33,7 @@ void ReplicaLayer::Step(double now_s, double step_s) {
     // All that a replica counted during a long silence would look like one burst.
     std::erase_if(watch.replicas,
                   [&](const auto& replica) { return now_s - replica.second.at_s > config_.pools[pool].stale_after_s; });
-    if (!watch.replicas.empty()) watch.controller.Govern(now_s, step_s, {&watch.all_replicas, 1}, unused);
+    if (!watch.replicas.empty()) watch.controller.Govern(step_s, {&watch.all_replicas, 1}, unused);
   }
 }
 

@@ -3,8 +3,9 @@
 #include <deque>
 #include <map>
 
+#include "energy/control/engine_tracker.h"
 #include "live/control/control_config.h"
-#include "live/control/engine_tracker.h"
+#include "live/control/learnt_file.h"
 #include "live/control/readings.h"
 
 namespace gputriage::live {
@@ -21,10 +22,12 @@ class ReplicaLayer {
   std::vector<std::optional<int>> Advice() const;
   // Why, in a sentence; empty for a pool that is heard.
   std::string Trouble(std::size_t pool) const;
+  Lessons Learnt(std::size_t pool) const { return watches_[pool].controller.Learnt(); }
+  void Resume(std::size_t pool, const Lessons& lessons) { watches_[pool].controller.Resume(lessons); }
 
  private:
   struct Replica {
-    EngineTracker engine;
+    control::EngineTracker engine;
     double at_s = 0;
   };
   struct Watch {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <thread>
 
 #include "base/text.h"
@@ -93,6 +94,18 @@ PoolReading AskAboutPool(devices::PrometheusClient& prometheus, const PoolConfig
   return reading;
 }
 
+// Each series of a gauge, or none if one of them is implausible.
+std::vector<double> GaugeValues(const std::string& page, const std::string& metric, double lowest, double highest) {
+  std::vector<double> values;
+  for (const std::string_view line : Split(page, '\n')) {
+    const auto sample = io::ParseExpositionLine(line);
+    if (!sample || sample->name != metric) continue;
+    if (!Within(sample->value, lowest, highest)) return {};
+    values.push_back(sample->value);
+  }
+  return values;
+}
+
 }  // namespace
 
 std::unique_ptr<devices::PrometheusClient> OpenPrometheus(const ControlConfig& config) {
@@ -172,6 +185,7 @@ LoopSource::LoopSource(const ControlConfig& config) : config_(config), prometheu
   for (const NodeConfig& node : loop.nodes)
     agents_.push_back(node.agent_url ? std::make_unique<MetricsPage>(*node.agent_url, loop.agent_http) : nullptr);
   if (loop.dew_point_url) dew_point_.emplace(*loop.dew_point_url);
+  if (loop.meter_url) meter_.emplace(*loop.meter_url);
 }
 
 void LoopSource::AskAgents(std::vector<NodeReading>& nodes) {
@@ -205,22 +219,22 @@ void LoopSource::AskPrometheus(std::vector<NodeReading>& nodes) {
   }
 }
 
-// The highest of the gauge's series, and nothing if one of them is implausible.
+// The highest of the gauge's series.
 std::optional<double> LoopSource::ReadDewPointC() {
   if (!dew_point_) return config_.loop.dew_point_c;
-  const std::string page = dew_point_->Fetch();
-  std::optional<double> highest_c;
-  for (const std::string_view line : Split(page, '\n')) {
-    const auto sample = io::ParseExpositionLine(line);
-    if (!sample || sample->name != config_.loop.dew_point_metric) continue;
-    if (!Within(sample->value, -40, 40)) return std::nullopt;
-    highest_c = std::max(sample->value, highest_c.value_or(sample->value));
-  }
-  return highest_c;
+  const std::vector<double> values_c = GaugeValues(dew_point_->Fetch(), config_.loop.dew_point_metric, -40, 40);
+  return values_c.empty() ? std::nullopt : std::optional(std::ranges::max(values_c));
+}
+
+// The sum of the gauge's series.
+std::optional<double> LoopSource::ReadFacilityW() {
+  if (!meter_) return std::nullopt;
+  const std::vector<double> values_w = GaugeValues(meter_->Fetch(), config_.loop.meter_metric, 0, 1e10);
+  return values_w.empty() ? std::nullopt : std::optional(std::reduce(values_w.begin(), values_w.end()));
 }
 
 LoopReading LoopSource::Read(double now_s) {
-  LoopReading reading{std::vector<NodeReading>(agents_.size()), ReadDewPointC(), now_s};
+  LoopReading reading{std::vector<NodeReading>(agents_.size()), ReadDewPointC(), now_s, ReadFacilityW()};
   AskAgents(reading.nodes);
   AskPrometheus(reading.nodes);
   return reading;

@@ -76,7 +76,7 @@ class PoolSource {
   std::unique_ptr<devices::PrometheusClient> prometheus_;
 };
 
-// The nodes of a cooling loop, and its dew point.
+// The nodes of a cooling loop, its dew point and its meter.
 class LoopSource {
  public:
   explicit LoopSource(const ControlConfig& config);
@@ -86,11 +86,13 @@ class LoopSource {
   void AskAgents(std::vector<NodeReading>& nodes);
   void AskPrometheus(std::vector<NodeReading>& nodes);
   std::optional<double> ReadDewPointC();
+  std::optional<double> ReadFacilityW();
 
   const ControlConfig& config_;
   std::vector<std::unique_ptr<MetricsPage>> agents_;  // by node; null where Prometheus is asked
   std::unique_ptr<devices::PrometheusClient> prometheus_;
   std::optional<MetricsPage> dew_point_;
+  std::optional<MetricsPage> meter_;
 };
 
 }  // namespace gputriage::live

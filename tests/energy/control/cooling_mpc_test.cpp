@@ -44,12 +44,15 @@ Course Drive(const Trial& trial, bool controlled) {
   const double stored_j = real.StoredJ();
   for (int time_s = 1; time_s <= 7200; ++time_s) {
     std::ranges::fill(load, plant::GpuLoad{trial.power_w(time_s), true});
-    course.energy_j += real.Step(time_s, load, setting, time_s > 3600 ? trial.faults : plant::Faults()).FacilityW();
+    const double facility_w =
+        real.Step(time_s, load, setting, time_s > 3600 ? trial.faults : plant::Faults()).FacilityW();
+    course.energy_j += facility_w;
     course.max_gpu_c = std::max(course.max_gpu_c, std::ranges::max(real.GpuTempsC()));
     course.max_inlet_c = std::max(course.max_inlet_c, std::ranges::max(real.InletTempsC()));
     if (!controlled || time_s % 60 != 0) continue;
-    CoolingObservation seen{static_cast<double>(time_s), load,           sense(real.GpuTempsC()),
-                            sense(real.InletTempsC()),   real.SupplyC(), trial.model.weather};
+    CoolingObservation seen{
+        static_cast<double>(time_s), load,      sense(real.GpuTempsC()), sense(real.InletTempsC()), real.SupplyC(),
+        trial.model.weather,         facility_w};
     trial.tamper(seen);
     setting = course.decisions.emplace_back(mpc.Decide(seen)).setting;
   }
@@ -71,7 +74,7 @@ TEST(CoolingMpc, SavesWithinTheLimitsThoughItsModelIsWrong) {
         total_saving += saving;
         // Where the usual setting runs near a limit, safety may cost energy.
         if (fixed.max_gpu_c < site.slowdown_c - 8 && fixed.max_inlet_c < site.max_inlet_c - 1) {
-          EXPECT_GT(saving, -0.0005);
+          EXPECT_GT(saving, -0.001) << "more than one trial of a setting costs";
         }
         EXPECT_LT(controlled.max_gpu_c, std::max(site.slowdown_c - 4, fixed.max_gpu_c + 0.1));
         EXPECT_LT(controlled.max_inlet_c, std::max(site.max_inlet_c + 0.5, fixed.max_inlet_c + 0.1));
@@ -125,13 +128,18 @@ TEST(CoolingMpc, ReturnsToTheUsualSettingWhenBlind) {
   EXPECT_EQ(last.flow, std::nullopt);
 }
 
-TEST(CoolingMpc, CoolsAheadOfPlannedLoad) {
-  Trial trial{.power_w = [](int time_s) { return time_s < 3600 ? 150 : 700; }};
-  const double unwarned_c = Drive(trial, true).decisions[58].setting.supply_c;
-  trial.tamper = [](CoolingObservation& seen) {
-    seen.planned_load.assign(kGpus, {seen.time_s < 2700 ? 150.0 : 700.0, true});
+TEST(CoolingMpc, GoesBackWhenTheMeterShowsNoGain) {
+  Trial trial{.power_w = [](int) { return 150; }};
+  const auto minutes_away = [&] {
+    return std::ranges::count_if(Drive(trial, true).decisions, [&](const CoolingDecision& decision) {
+      return decision.setting.supply_c != trial.model.usual_supply_c || decision.setting.flow;
+    });
   };
-  EXPECT_LT(Drive(trial, true).decisions[58].setting.supply_c, unwarned_c);
+  trial.tamper = [](CoolingObservation& seen) { seen.facility_w = NAN; };
+  ASSERT_GT(minutes_away(), 110);
+  // Whatever the model expects, this meter rises with the supply.
+  trial.tamper = [](CoolingObservation& seen) { seen.facility_w = 1000 * seen.supply_c; };
+  EXPECT_LT(minutes_away(), 65);
 }
 
 }  // namespace

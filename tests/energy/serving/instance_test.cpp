@@ -35,7 +35,7 @@ TEST(Instance, DecodingInOneGoCostsWhatItsIterationsDo) {
   EXPECT_NEAR(log.ttft_sum_s, expected_s, 1e-12);
   for (int token = 1; token < 500; ++token) expected_s += profile.Iteration(4, 1200, {1, 3000.0 + token, 1}).time_s;
   EXPECT_NEAR(instance.Counters().busy_s, expected_s, 1e-9);
-  EXPECT_EQ(instance.Counters().output_tokens, 500);
+  EXPECT_EQ(instance.Metrics(instance.FreeAtS()).output_tokens, 500);
 }
 
 TEST(Instance, DecodingFollowsTheClockAndThePowerLimit) {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/random.h"
@@ -34,15 +35,75 @@ StudyRequest Swinging(double low_per_s, double high_per_s, double period_s, int 
 
 TEST(Study, JointFollowsADailySwingInsideTheTargets) {
   StudyRequest request = Swinging(3, 24, 43200, 1);
-  request.policies = {Policy::kStatic, Policy::kJoint};
+  request.policies = {Policy::kStatic, Policy::kJoint, Policy::kJointPowerOff};
   const Study study = RunStudy(request);
   const PolicyResult& joint = study.policies.at(1);
   EXPECT_TRUE(joint.slo_met);
   EXPECT_EQ(joint.completed, study.requests);
-  EXPECT_LT(joint.mean_gpus, 0.9 * study.policies[0].peak_gpus);
+  EXPECT_EQ(joint.mean_gpus, study.policies[0].peak_gpus) << "it powers nothing off";
+  EXPECT_LT(study.policies[2].mean_gpus, 0.95 * joint.mean_gpus);
   EXPECT_GT(joint.gpu_kwh, study.gpu_lower_bound_kwh);
   EXPECT_NEAR(joint.gpu_kwh + joint.host_kwh + joint.server_fan_kwh + joint.cooling_kwh + joint.loss_kwh,
               joint.facility_kwh, 1e-6);
+}
+
+// A small seeded sample of what tools/controller_matrix.py runs: synthetic hours with steps and spikes in them.
+TEST(Study, JointMeetsTheTargetsOnSpikyLoadsAndKeepsUpWithTheBestFixedSettings) {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    Random random(seed);
+    StudyRequest request = Swinging(1, 1, 1, 0);
+    request.workload.rates.clear();
+    const double base_per_s = random.Uniform(2, 8);
+    for (int minute = 0; minute <= 60; minute += 1 + static_cast<int>(random.Below(8)))
+      request.workload.rates.push_back(
+          {60.0 * minute, base_per_s * (random.Below(4) == 0 ? 5 : random.Uniform(0.5, 1.5))});
+    request.seed = seed;
+    if (seed % 2 == 0) request.targets = {1, 0.05};
+    if (seed % 3 == 0) request.site = plant::LiquidSite();
+    request.policies = {Policy::kBestClock, Policy::kBestFixed, Policy::kJoint};
+    const Study study = RunStudy(request);
+    const auto saving_pct = [&](std::size_t i) { return study.policies.at(i).saving_pct.value_or(NAN); };
+    for (const PolicyResult& result : study.policies) EXPECT_TRUE(result.slo_met) << seed << ": " << result.setting;
+    EXPECT_GE(saving_pct(1), saving_pct(0)) << seed;
+    EXPECT_GE(saving_pct(2), std::max(10.0, saving_pct(1) - 1)) << seed;
+  }
+}
+
+TEST(Study, TheControllersHoldAPowerLimitThatStaticBreaks) {
+  StudyRequest request = Swinging(20, 20, 900, 1);
+  request.policies = {Policy::kStatic};
+  const double unlimited_w = 1000 * RunStudy(request).policies[0].facility_kwh * 4;
+  const double limit_w = 0.75 * unlimited_w;
+  request.site.power_limit_series_w.values = std::make_shared<std::vector<double>>(1, limit_w);
+  request.policies = {Policy::kStatic, Policy::kUncoordinated, Policy::kJoint};
+  const Study study = RunStudy(request);
+  EXPECT_GE(study.policies[0].over_limit_s, 840);
+  const PolicyResult& joint = study.policies[2];
+  EXPECT_EQ(joint.over_limit_s, 0);
+  EXPECT_LT(1000 * joint.facility_kwh * 4, 1.02 * limit_w);  // the last requests run past the quarter of an hour
+  EXPECT_GT(study.policies[1].traffic_served, study.policies[0].traffic_served);
+  EXPECT_GE(joint.traffic_served, study.policies[1].traffic_served);
+}
+
+TEST(Study, PoweringOffKeepsYesterdaysPeakInView) {
+  StudyRequest request = Swinging(1, 1, 1, 0);
+  request.workload.rates = {{0, 2}, {5400, 2}, {5460, 40}, {6600, 40}};
+  request.policies = {Policy::kJointPowerOff};
+  EXPECT_FALSE(RunStudy(request).policies[0].slo_met) << "no boot is as fast as this step";
+  request.past = request.workload;
+  request.past->rates.insert(request.past->rates.end(), {{6660, 0.1}, {86400, 0.1}});
+  EXPECT_TRUE(RunStudy(request).policies[0].slo_met);
+}
+
+TEST(Study, JointMeetsTheTargetsOnASpikyRealDayAndAFivefoldStep) {
+  REFERENCE_OR_SKIP(lengths, "control/data/traces/AzureLLMInferenceTrace_conv.csv");
+  REFERENCE_OR_SKIP(folder, "cases/demand");
+  for (const auto& [file, scale] : {std::pair("/large_day9.csv", "0.04"), {"/step.csv", "1"}}) {
+    const json joint =
+        test::RunJson({"simulate", folder + file, lengths, "--scale", scale, "--policy", "joint"})["policies"][0];
+    EXPECT_EQ(joint["slo_met"], true) << file;
+    EXPECT_GE(joint["saving_pct"], 10) << file;
+  }
 }
 
 TEST(Study, JointThrottlesNoMoreThanStaticInAnyScenario) {
@@ -63,15 +124,15 @@ TEST(Study, TheThreadCountChangesNothing) {
   EXPECT_EQ(test::RunJson({"simulate", trace, "--threads", "1"}), test::RunJson({"simulate", trace, "--threads", "3"}));
 }
 
-TEST(Study, JointBeatsTheBestClockOnTheConversationHour) {
+TEST(Study, JointBeatsTheBestFixedSettingsOnTheConversationHour) {
   REFERENCE_OR_SKIP(trace, "control/data/traces/AzureLLMInferenceTrace_conv.csv");
   const json result = test::RunJson({"simulate", trace, "--scale", "4"});
   const json joint = PolicyNamed(result, "joint");
   EXPECT_EQ(joint["completed"], 4 * 19366);
   EXPECT_EQ(joint["slo_met"], true);
   EXPECT_EQ(joint["throttled_s"], 0);
-  EXPECT_GE(joint["saving_pct"], 15);
-  EXPECT_GE(joint["saving_pct"].get<double>() - PolicyNamed(result, "best_clock")["saving_pct"].get<double>(), 3);
+  EXPECT_GE(joint["saving_pct"], 27);
+  EXPECT_GE(joint["saving_pct"].get<double>() - PolicyNamed(result, "best_fixed")["saving_pct"].get<double>(), 3);
   const int fewer_servers = (PolicyNamed(result, "static")["peak_gpus"].get<int>() - 1) / 8;
   const json smaller = test::RunJson(
       {"simulate", trace, "--scale", "4", "--policy", "static", "--servers", std::to_string(fewer_servers)});
@@ -87,7 +148,7 @@ TEST(Study, JointMeetsTheTargetsOnBurstyCodeAndTightTargets) {
     words.insert(words.begin(), {"simulate", "--scale", "4", "--policy", "joint"});
     const json joint = test::RunJson(words)["policies"][0];
     EXPECT_EQ(joint["slo_met"], true) << words.back();
-    EXPECT_GT(joint["saving_pct"], 0) << words.back();
+    EXPECT_GT(joint["saving_pct"], 18) << words.back();
   }
 }
 
