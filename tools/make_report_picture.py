@@ -28,6 +28,7 @@ def main() -> None:
 
         resize(800)
         browser.get(page.as_uri())
+        browser.execute_script("document.querySelector('.period').append(' · a synthetic cluster')")
         resize(browser.execute_script(
             "return Math.round(document.querySelector('.fleet-map').getBoundingClientRect().bottom) + 20"))
         picture = base64.b64decode(browser.get_screenshot_as_base64())

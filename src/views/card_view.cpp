@@ -208,9 +208,9 @@ bool IsOfCard(const Finding& finding, const CardRecord& card) {
 
 report::View CardView(const CardRecord& card, std::vector<Finding> findings, std::vector<Check> checks) {
   report::View view{.command = "gpu", .findings = std::move(findings), .checks = std::move(checks)};
-  view.title = "GPU " + (!card.identity.serial.empty() ? card.identity.serial
-                         : card.seats.empty()          ? card.identity.uuid
-                                                       : SlotName(card.seats.back()));
+  view.title = !card.identity.serial.empty() ? "GPU " + card.identity.serial
+               : card.seats.empty()          ? card.identity.uuid
+                                             : SlotName(card.seats.back());
   view.answer = CardSentences(card);
   view.sections = CardSections(card);
   view.data.push_back({"gpu", CardFigures(card)});

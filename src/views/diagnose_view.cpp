@@ -145,7 +145,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   const std::string scope = WholeScope(evidence, summary);
   const std::size_t nodes = overview.fleet.nodes.size();
   // An all-clear keeps its whole scope, so that it never seems to cover a node that only a record names.
-  const bool is_brief = nodes > 0 && std::ranges::any_of(diagnosis.findings, &Finding::NeedsAction);
+  const bool is_brief = evidence.fleet.size() > 1 && std::ranges::any_of(diagnosis.findings, &Finding::NeedsAction);
   overview.headline = Headline(diagnosis, is_brief ? Count(nodes, "node") : scope, evidence.is_complete);
   overview.remarks = {is_brief ? fmt::format("The evidence: {}.", scope) : "", Limits(diagnosis)};
   std::erase(overview.remarks, "");

@@ -40,9 +40,10 @@ report::Overview& StartOverview(const Evidence& evidence, const Diagnosis& diagn
 // Without a history, only the findings' own times tell of change.
 void TellLatestChanges(const std::vector<Finding>& findings, report::Overview& overview) {
   constexpr std::size_t kChangesShown = 4;
+  constexpr std::size_t kFindingsWeighed = 200;  // the first are the ones that matter, and fit on the page
   constexpr std::size_t kToTheMinute = std::string_view("2026-03-01 12:00").size();
   std::vector<std::pair<TimeNs, std::size_t>> moments;
-  for (std::size_t i = 0; overview.period && i < findings.size(); ++i) {
+  for (std::size_t i = 0; overview.period && i < std::min(findings.size(), kFindingsWeighed); ++i) {
     const std::optional<TimeNs> time = findings[i].resolution ? findings[i].last_seen : findings[i].first_seen;
     if (time && *time > overview.period->from && report::StandingOf(findings[i]) != "info")
       moments.emplace_back(*time, i);
@@ -56,10 +57,11 @@ void TellLatestChanges(const std::vector<Finding>& findings, report::Overview& o
                                 fmt::format("{} {}", findings[i].resolution ? "Over; last seen" : "First seen",
                                             report::DescribePeriod({time, time}).substr(0, kToTheMinute))});
   }
-  overview.changes_in_words = fmt::format("{}Give --history to compare each run with the last.",
-                                          !overview.period  ? ""
-                                          : moments.empty() ? "No finding began or ended in this period. "
-                                                            : "These lie in this period. ");
+  overview.changes_in_words =
+      fmt::format("{}Give --history to compare each run with the last.",
+                  !overview.period  ? ""
+                  : moments.empty() ? "None of the main findings began or ended in this period. "
+                                    : "These lie in this period. ");
 }
 
 // The ledger's period, with the records and the faults around it.
@@ -118,7 +120,7 @@ void AddFleetPage(const Evidence& evidence, const Diagnosis& diagnosis, const te
   std::vector<std::uint32_t> machines(events.size());
   std::iota(machines.begin(), machines.end(), 0);
   overview.fleet = PictureOf(evidence, diagnosis, events, std::move(machines), SpanOfRecords(evidence, diagnosis));
-  overview.fleet.is_mapped = overview.fleet.nodes.size() > 1;
+  overview.fleet.is_mapped = overview.fleet.nodes.size() > 1 && diagnosis.books.slots > 0;
 
   if (auto costs = CostSection(diagnosis, evidence.prices))
     view.sections.insert(view.sections.begin(), std::move(*costs));
@@ -149,8 +151,10 @@ void AddJobPage(const Evidence& evidence, const Diagnosis& diagnosis, const diag
   // were.
   const auto is_own = [&](const Phase& phase) { return phase.run && std::ranges::count(story.runs, *phase.run) > 0; };
   for (report::FleetNode& node : overview.fleet.nodes) {
-    for (report::FleetGpu& gpu : node.gpus) {
-      if (std::ranges::none_of(gpu.phases, is_own)) gpu.phases.clear();
+    for (std::size_t slot = 0; slot < node.gpus.size(); ++slot) {
+      const auto is_its_finding = [&](const report::FleetMark& mark) { return mark.gpu == slot && mark.finding; };
+      if (std::ranges::none_of(node.gpus[slot].phases, is_own) && std::ranges::none_of(node.marks, is_its_finding))
+        node.gpus[slot].phases.clear();
     }
   }
 

@@ -142,7 +142,12 @@ report::FleetPicture PictureOf(const diagnose::Evidence& evidence, const diagnos
   const auto claimants = ledger::ClaimantsByMachine(cluster, evidence.records.jobs, diagnosis.findings);
 
   report::FleetPicture picture{.whole = whole, .nodes = std::vector<report::FleetNode>(machines.size())};
-  if (options.period) picture.step_s = options.period->DurationS() / static_cast<double>(options.steps);
+  for (const std::uint32_t number : machines) {
+    const ledger::Machine& machine = cluster.machines[number];
+    if (!options.period || !machine.HasDatedTelemetry()) continue;
+    const double logged_s = options.period->Within(machine.Track().Whole()).DurationS();
+    picture.step_s = std::max(picture.step_s, logged_s / static_cast<double>(options.steps));
+  }
   ParallelFor(machines.size(), [&](std::size_t i) {
     const ledger::Machine& machine = cluster.machines[machines[i]];
     NodePainter painter(evidence, diagnosis, machine,

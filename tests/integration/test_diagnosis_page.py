@@ -155,6 +155,8 @@ class ChromiumTest(DemoDiagnosis):
         self.open(self.page, "job:2316")
         self.assertIn("2316", self.texts(f"{SHOWN} .finding a"))
         self.assert_in_view(self.find_all(f"{SHOWN} .finding")[0])
+        self.open(self.page, "job:3075")
+        self.assertEqual(len(self.find_all(f"{SHOWN} .mark.critical[data-readout*='Xid 79']")), 1)
         self.open(self.page, "host:node09")
         self.assertIn("rack3", self.texts(f"{SHOWN} .message")[0])
         self.assertEqual(self.texts(f"{SHOWN} .finding .meta a")[:2], ["node09", "node11"])

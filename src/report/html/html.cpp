@@ -18,7 +18,7 @@ namespace {
 
 // The sections get what these leave, up to their own limit: a smaller page is easier to send.
 constexpr std::size_t kPageBytes = 9'800'000;
-constexpr std::size_t kSectionsBytes = 5'200'000;
+constexpr std::size_t kSectionsBytes = 4'500'000;
 constexpr std::size_t kFindingsBytes = 1'500'000;
 constexpr std::size_t kFleetBytes = 3'000'000;
 constexpr std::size_t kListBytes = 100'000;

@@ -125,6 +125,7 @@ Object EncodeFleet(const FleetPicture& fleet, std::size_t bytes, Array& notes) {
         picture, WithThousands(static_cast<double>(kept)), Count(fleet.nodes.size(), "node")));
   }
   Array lines;
+  lines.reserve(kLedgerLineCount);
   for (std::size_t line = 0; line < kLedgerLineCount; ++line) lines.emplace_back(Name(static_cast<LedgerLine>(line)));
   return {{"whole", EncodePeriod(fleet.whole)}, {"step", fleet.step_s},      {"isMapped", fleet.is_mapped},
           {"lines", std::move(lines)},          {"nodes", std::move(nodes)}, {"courses", std::move(courses)}};

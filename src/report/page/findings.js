@@ -36,7 +36,7 @@ function findingCard(findings, index, open) {
   const fact = (label, content) => content ? [el('dt', '', label), el('dd', '', content)] : [];
   const summary = el('summary', '',
       el('span', `badge ${finding.severity}`, finding.severity),
-      el('span', 'headline', el('span', 'message', el('span', 'rank', `${index + 1}.`), finding.message),
+      el('span', 'headline', el('span', 'message', el('span', 'rank', `#${index + 1}`), finding.message),
           el('span', 'meta', placeLink(finding), el('span', '', finding.kind),
               !!finding.cost && el('span', 'cost', `Cost: ${finding.cost}`))));
   const isOfGpu = !!finding.place && finding.hosts.length > 0 && finding.hosts[0] !== finding.place;

@@ -33,8 +33,8 @@ function pointerRow({finding, label, text, command}, findings) {
   const standing = findings[finding] ? findings[finding].severity : '';
   const flag = el('span', `flag ${standing}`);
   flag.title = standing;
-  return el('li', '', flag, el('div', '', linkTo(`finding:${finding + 1}`, label), el('p', '', text),
-      !!command && commandLine(command)));
+  const link = linkTo(standing ? `finding:${finding + 1}` : 'page:left-out', label);
+  return el('li', '', flag, el('div', '', link, el('p', '', text), !!command && commandLine(command)));
 }
 
 /**
@@ -64,12 +64,13 @@ function drawOverview(overview, data) {
   const picture = ledger.rows.length > 0 && ledgerPicture(ledger, targetOf);
   const cost = !!overview.costInWords && el('p', 'findings-cost', linkTo('costs', overview.costInWords));
   if (picture && cost) picture.append(cost);
-  const title = data.title === overview.headline ? 'GPU diagnosis' : data.title;
+  const isOfOneJob = data.title === overview.headline;  // its remarks are its story
+  const title = isOfOneJob ? 'GPU diagnosis' : data.title;
   return el('header', 'overview-screen',
       el('p', 'period', title, !!period && ' · ', !!period && linkTo(timeline, formatPeriod(period))),
       el('h1', '', overview.headline),
       !!overview.unexamined && el('p', 'unexamined', linkTo('page:data', overview.unexamined)),
-      el('p', 'remarks', overview.remarks.join(' ')), drawTally(data),
+      el('p', isOfOneJob ? 'opening' : 'remarks', overview.remarks.join(' ')), drawTally(data),
       picture || cost,
       el('div', 'panels', drawActions(overview, data),
           !!changesInWords && el('div', 'card panel changes', el('h4', '', 'What changed'),

@@ -99,7 +99,8 @@ function paintExtremes(block, extremes, context, graph) {
     context.moveTo(graph.toDomXCoord(x), graph.toDomYCoord(y));
     context.lineTo(graph.toDomXCoord(x), graph.toDomYCoord(mean));
     context.stroke();
-    return `${word} ${formatNumber(y)}` + (block.lines.length > 1 ? ` (${block.lines[line].name})` : '');
+    return `${word} ${formatBeside(y, extremes.highest.y - extremes.lowest.y)}` +
+        (block.lines.length > 1 ? ` (${block.lines[line].name})` : '');
   }).join(', ');
 }
 

@@ -63,7 +63,7 @@ function timelineCard(fleet, rows, choices) {
   const tools = el('div', 'tools', rows.length > FIRST_TIMELINE_ROWS && filter,
       choices.length > 1 && el('span', 'choices', ...buttons));
   const about = el('p', 'note', 'Each line is a GPU and each frame a job. ',
-      `A state that lasted under ${formatDuration(fleet.step)} may not show. `,
+      fleet.step > 0 && `A state that lasted under ${formatDuration(fleet.step)} may not show. `,
       lines.includes('slowed') && 'A slowed GPU lost only a share of that time. ',
       lines.includes('unobserved') && fleet.jobs.length > 0 &&
           'Where nothing observed a shared node, which of its GPUs a job held may be a guess.');
@@ -114,17 +114,26 @@ export function drawOwnTimeline(fleet, row) {
 }
 
 /**
- * Of the GPUs that a job held, while it ran.
+ * Of the GPUs that a job held, and of those that failed on its nodes, while it ran.
  * @param {Fleet} fleet
  * @param {string} id
  */
 export function drawJobTimeline(fleet, id) {
   /** @type {Period} */
   const ran = [Infinity, -Infinity];
-  const rows = fleet.nodes.map((node) => ({node, slots: [...node.gpus.keys()].filter((slot) => {
-    const own = fleet.phasesOf(node.gpus[slot]).filter(({job}) => job && job.id === id);
+  /** @param {import('./fleet.js').Gpu} gpu */
+  const wasHeld = (gpu) => {
+    const own = fleet.phasesOf(gpu).filter(({job}) => job && job.id === id);
     for (const {from, until} of own) [ran[0], ran[1]] = [Math.min(ran[0], from), Math.max(ran[1], until)];
     return own.length > 0;
-  })})).filter(({slots}) => slots.length);
-  return ran[1] > ran[0] ? timelineCard(fleet, rows, [['While it ran', withRoom(ran)], ...fleetRanges(fleet)]) : null;
+  };
+  const places = fleet.nodes.map((node) => ({node, held: node.gpus.map(wasHeld)}))
+      .filter(({held}) => held.includes(true));
+  if (ran[1] <= ran[0]) return null;
+  const [start, end] = withRoom(ran);
+  const rows = places.map(({node, held}) => {
+    const failed = node.marks.filter(({time}) => time !== null && start <= time && time <= end).map(({gpu}) => gpu);
+    return {node, slots: wholeRow(node).slots.filter((slot) => held[slot] || failed.includes(slot))};
+  });
+  return timelineCard(fleet, rows, [['While it ran', [start, end]], ...fleetRanges(fleet)]);
 }
