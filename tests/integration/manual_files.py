@@ -1,4 +1,4 @@
-"""The files that the manual's commands name. All are synthetic: parts of the demo cluster, examples/, or made here."""
+"""The files that the manual's commands name. They come from the demo cluster or the repository, or are made here."""
 
 import itertools
 import json
@@ -70,6 +70,7 @@ def write_serving(folder):
 def write_files(folder, root, program):
     write_cluster(folder, program)
     copy(root / "examples", folder / "examples")
+    copy(root / "tests/diagnose/data/torchrun/raise.log", folder / "slurm-123.out")
     write_study(folder)
     write_tables(folder)
     write_serving(folder)

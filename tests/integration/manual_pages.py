@@ -45,8 +45,8 @@ class Page:
 
 
 def all_pages():
-    paths = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    return [Page(path) for path in paths]
+    others = [ROOT / name for name in ("README.md", "CHANGELOG.md", "examples/README.md")]
+    return [Page(path) for path in others + sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def first_missing_part(sample, printed):

@@ -17,6 +17,7 @@ from manual_files import bench_result
 
 RIG = json.loads(os.environ["MANUAL_RIG"])
 ADDRESS = re.compile(r"://|^[\w.\[\]:-]+:\d+$|^/|^\.\./")
+NO_ADDRESS_FLAGS = {"--gpu", "--since", "--until"}  # a slot or a time of day only looks like HOST:PORT
 PATIENCE_S = 60
 
 
@@ -52,7 +53,9 @@ def confine(arguments):
     if command == "collect":
         os.environ.update(PATH=RIG["node_tools"], NODE="gpu01")
     ours = {RIG["redfish"], RIG["ipmi"], RIG["prometheus"], "127.0.0.1:0"}
-    for argument in arguments:
+    for flag, argument in zip(["", *arguments], arguments):
+        if flag in NO_ADDRESS_FLAGS:
+            continue
         if ADDRESS.search(argument) and argument not in ours and not argument.startswith(RIG["scratch"]):
             sys.exit(f"{argument} is not the test's own. Give it a stand-in in {__file__}.")
     if command == "control" and value_of("--config", arguments) != "control.toml":

@@ -33,7 +33,7 @@ REAL = "bash cat date dirname hostname jq mkdir mv readlink realpath".split()
 STAND_INS = "gputriage dev sudo sleep sbatch vllm".split()
 # Other people's programs, which do nothing here.
 INERT = "amd-smi cmake ctest curl dcgmi dmesg journalctl man nvidia-smi python rocm-smi sacct sacctmgr torchrun".split()
-INERT += ["kubectl", "scontrol"]
+INERT += ["kubectl", "scontrol", "tar"]
 OTHERS_FLAGS = set("--decode --delimiter --enable-metrics --gpu-freq --max-concurrency --ramp-up-strategy".split())
 OTHERS_FLAGS |= {"--hpc-job-mapping-dir"}
 CALL = re.compile(r"(?:^|[;|&(]|\bsudo|\bdo)\s*(?:gputriage|\./dev run) ", re.MULTILINE)
@@ -68,8 +68,24 @@ class TextTest(unittest.TestCase):
                         self.assertIn(anchor, Page(path).anchors())
 
     def test_the_readme_lists_every_page(self):
-        readme, _, *docs = all_pages()
+        readme, _, _, *docs = all_pages()
         self.assertEqual({page.path for page in docs} - {path for path, _ in readme.links()}, set())
+
+    def test_each_task_shows_output(self):
+        tasks = [page for page in all_pages() if page.path.parent.name == "tasks"]
+        self.assertTrue(tasks)
+        self.assertEqual([page.name for page in tasks if not page.code("text")], [])
+
+    def test_the_readme_unpacks_this_version(self):
+        versions = re.findall(r"gputriage-([\d.]+)-linux", (ROOT / "README.md").read_text())
+        self.assertEqual(set(versions), {printed_by("--version").split()[-1]})
+
+    def test_pages_that_other_files_name_exist(self):
+        files = [path for folder in ("src", "deploy", "examples", "schemas") for path in (ROOT / folder).rglob("*")]
+        texts = [path.read_text(errors="replace") for path in [*files, ROOT / "dev"] if path.is_file()]
+        named = {name for text in texts for name in re.findall(r"docs/[\w/-]+\.md", text)}
+        self.assertIn("docs/deploy.md", named)
+        self.assertEqual({name for name in named if not (ROOT / name).exists()}, set())
 
     def test_each_command_has_a_page_that_opens_with_an_example(self):
         self.assertIn("diagnose", commands())
@@ -97,7 +113,7 @@ class TextTest(unittest.TestCase):
     def test_the_list_of_formats_is_the_programs(self):
         refusal = printed_by("summary", ROOT / "README.md", "--input-format", "?")
         formats = re.split(", | or ", re.search("needs (.+), not", refusal)[1])
-        table = Page(ROOT / "docs/formats.md").prose.partition("| Kind")[2].partition("\n\n")[0]
+        table = Page(ROOT / "docs/inputs.md").prose.partition("| Kind")[2].partition("\n\n")[0]
         self.assertCountEqual(re.findall(r"`(.+?)`", table), formats)
 
 
