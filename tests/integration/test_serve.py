@@ -16,7 +16,8 @@ from pathlib import Path
 
 from browser import start_chromium
 from fake_bmcs import PASSWORD, USER, make_certificate, redfish_bmc
-from harness import FAKES, PROGRAM, eventually, run_gputriage, running
+from harness import FAKES, PROGRAM, ROOT, eventually, run_gputriage, running
+from test_deploy import SCONTROL, SINFO
 
 HOST = 'n"1\\x'
 TEMP = "gputriage_gpu_temperature_celsius"
@@ -158,6 +159,53 @@ class ServeTest(unittest.TestCase):
         append(self.settings, "5.xid=79")
         eventually(lambda: self.values("gputriage_incidents_total", 'code="79"', 'gpu="5"'))
         self.assertEqual((self.faulty_gpus(), self.values("gputriage_incidents_total")), ([1, 2, 5], [1, 1, 1]))
+
+    def health_check_drains(self):
+        """Runs the shipped script against this agent, in a new cluster of one node."""
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        (home / "nodes").mkdir()
+        (home / "nodes/n1").write_text("none")
+        for name, script in {"sinfo": SINFO, "scontrol": SCONTROL, "logger": ""}.items():
+            (home / name).write_text(f"#!/bin/bash\n{script}\n")
+            (home / name).chmod(0o755)
+        ours = {"AGENT": self.address, "SPREAD_S": "0", "STATE_DIR": home / "state", "SETTINGS": home / "settings"}
+        ours["PATH"] = f"{home}:{os.environ['PATH']}"
+        environment = {"HOME": home, "SLURMD_NODENAME": "n1"} | {f"GPUTRIAGE_{key}": ours[key] for key in ours}
+        done = subprocess.run([ROOT / "deploy/slurm/health-check.sh"], env=environment, capture_output=True, text=True)
+        self.assertNotIn("not checked", done.stderr)
+        return (home / "nodes/n1").read_text() != "none"
+
+    def assert_critical_alerts(self, *names):
+        """Those of the shipped rules that fire when the agent's metrics stay as they are for an hour."""
+        lines = [line.rsplit(" ", 1) for line in self.get("/metrics")[1].splitlines() if not line.startswith("#")]
+        firing = {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing", severity="critical"})',
+            "eval_time": "1h",
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names],
+        }
+        series = [{"series": name, "values": f"{float(value):f}x60"} for name, value in lines]
+        case = {"interval": "1m", "input_series": series, "promql_expr_test": [firing]}
+        file = self.folder / "alerts_test.yml"
+        file.write_text(json.dumps({"rule_files": [str(ROOT / "deploy/prometheus/alerts.yml")], "tests": [case]}))
+        done = subprocess.run(["promtool", "test", "rules", file], capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
+    def test_a_silenced_finding_neither_drains_nor_pages_until_its_entry_is_removed(self):
+        silences = self.folder / "silence.toml"
+        silences.write_text('[[silence]]\nhost = "n1"\nkind = "gpu_fault"\nreason = "A new card is on its way."\n')
+        self.start("--silence", silences)
+        append(self.log, xid(1, 48))
+        eventually(self.faulty_gpus)
+        (fault,) = [finding for finding in self.findings() if finding["kind"] == "gpu_fault"]
+        standing = [fault[key] for key in ("state", "severity", "silence_reason")]
+        self.assertEqual(standing, ["silenced", "info", "A new card is on its way."])
+        self.assertFalse(self.health_check_drains())
+        self.assert_critical_alerts()
+
+        silences.write_text("")
+        eventually(lambda: self.values("gputriage_findings", 'severity="critical"'))
+        self.assertTrue(self.health_check_drains())
+        self.assert_critical_alerts("GputriageCriticalFinding")
 
     def test_the_only_gpu_lost_from_the_start_has_a_finding(self):
         self.start(settings="gpus=1 lost=1")
