@@ -17,7 +17,7 @@ LedgerLine LineOf(const Stretch& stretch, Doing doing, const std::optional<Inter
   if (stretch.On(kLost) != nullptr) return kLost;
   if (stretch.On(kSlowed) != nullptr && (doing == Doing::kWork || stretch.On(kSlowed)->claim->is_traced))
     return kSlowed;
-  return doing == Doing::kWork ? kWorking : kUnobserved;
+  return doing == Doing::kWork && stretch.On(kUnobserved) == nullptr ? kWorking : kUnobserved;
 }
 
 std::optional<std::uint32_t> HolderOf(const Stretch& stretch) {

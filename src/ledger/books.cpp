@@ -110,7 +110,7 @@ class MachineBooker {
     const double share = line == LedgerLine::kSlowed ? std::clamp(claimant->claim->share, 0.0, 1.0) : 1;
     post(line, share);
     post(doing == Doing::kWork ? LedgerLine::kWorking : LedgerLine::kUnobserved, 1 - share);
-    if (claimant == nullptr) return;
+    if (claimant == nullptr || line == LedgerLine::kUnobserved) return;
     Winnings& won = books_.winnings[claimant->finding];
     const bool is_inside = period_.Contains(stretch.when.from);
     (is_inside ? won.inside_s : won.outside_s) += share * seconds;

@@ -1,14 +1,39 @@
 #include "ledger/waste_watch.h"
 
+#include <array>
+#include <string>
+#include <string_view>
 #include <utility>
+
+#include "base/text.h"
 
 namespace gputriage::ledger {
 namespace {
 
+// The lowest default limit of the cards that go by each name, or 0. The first that fits counts.
+double RatedPowerW(const std::string& model) {
+  constexpr auto kRatings = std::to_array<std::pair<std::string_view, double>>({{"b200", 1000},
+                                                                                {"h200", 600},
+                                                                                {"h100 80gb hbm3", 700},
+                                                                                {"h100 sxm", 700},
+                                                                                {"h100", 350},
+                                                                                {"h800", 350},
+                                                                                {"a100-sxm", 400},
+                                                                                {"a800-sxm", 400},
+                                                                                {"a100 ", 300},
+                                                                                {"a100-", 250},
+                                                                                {"v100", 250},
+                                                                                {"l40", 300}});
+  const std::string lower = ToLower(model);
+  const auto* found = std::ranges::find_if(kRatings, [&](const auto& rating) { return Contains(lower, rating.first); });
+  return found == kRatings.end() ? 0 : found->second;
+}
+
 // A waiting kernel draws 70 to 100 W on an A100 and 100 to 150 W on an H100. Memory-bound work draws more.
 double SpinningBelowW(const telemetry::DeviceDigest& device) {
-  // Real work comes near the limit, so its peak stands in where the log has none.
-  const double limit_w = device[Metric::kPowerLimitW].Max().value_or(1.1 * device[Metric::kPowerW].Max().value_or(0));
+  // Real work comes near the limit, so its peak stands in where neither the log nor the model gives one.
+  const double limit_w = device[Metric::kPowerLimitW].Max().value_or(
+      std::max(RatedPowerW(device.identity.model), 1.1 * device[Metric::kPowerW].Max().value_or(0)));
   return std::min(0.3 * limit_w, std::max(170.0, 0.25 * limit_w));
 }
 
@@ -48,9 +73,11 @@ void WasteWatch::EndSpinning(bool work_resumed) {
   constexpr double kLeastWorkS = 300;
   const Moments spin = std::exchange(spin_, {});
   if (spin.duration_s < kLeastSpellS || spin.readings < 3 || spin.Deviation() > kFlatWithin * spin.Mean()) return;
-  if (work_.duration_s < kLeastWorkS || work_.Mean() < 1.8 * spin.Mean()) return;
-  spells_.spinning.push_back({spin.when, spin.duration_s, spin_util_sum_ / spin.duration_s, spin.Mean(), work_.Mean(),
-                              spin_is_counted_, work_resumed});
+  const bool has_worked = work_.duration_s >= kLeastWorkS;
+  if (has_worked && work_.Mean() < 1.8 * spin.Mean()) return;
+  spells_.spinning.push_back({spin.when, spin.duration_s, spin_util_sum_ / spin.duration_s, spin.Mean(),
+                              has_worked ? std::optional(work_.when.until) : std::nullopt,
+                              has_worked ? work_.Mean() : 0, spin_is_counted_, work_resumed});
 }
 
 void WasteWatch::EndIdleness() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "telemetry/round_reader.h"
@@ -15,7 +16,8 @@ struct Spell {
   double duration_s = 0;
   double util_pct = 0;  // the means
   double power_w = 0;
-  double working_power_w = 0;  // before it began to spin
+  std::optional<TimeNs> worked_until;  // unset: the process that spins was not seen at work
+  double working_power_w = 0;
   bool by_activity_counters = false;
   bool work_resumed = false;
 };
@@ -25,7 +27,7 @@ inline constexpr double kLeastSpellS = 1200;
 
 struct Spells {
   std::vector<Spell> idle;
-  std::vector<Spell> spinning;  // high utilisation at near-idle, flat power, after real work
+  std::vector<Spell> spinning;  // high utilisation at near-idle, flat power
   std::vector<Spell> ragged;    // low and uneven utilisation
 };
 

@@ -61,6 +61,51 @@ TEST(HungJob, ThatHasEndedIsNotToBeCancelled) {
   EXPECT_THAT(hang.dump(), Not(HasSubstr("scancel")));
 }
 
+void SpinAfterStartUp(Slot& slot) { slot.time_s < 10 * kMinuteS ? slot.Idle() : Spin(slot); }
+
+TEST(HungJob, IsFoundBeforeItHasDoneAnyWork) {
+  for (const Collector collector : {Collector::kTable, Collector::kExporter}) {  // the exporter logs no power limit
+    for (const std::string state : {"RUNNING", "TIMEOUT", ""}) {
+      Site site = TenHourJob(SpinAfterStartUp, state);
+      site.nodes[0].collector = collector;
+      if (state.empty()) site.jobs.clear();
+      const Answer answer(site);
+      EXPECT_NEAR(Wasted(answer.Only("hung_job")), 4 * (10 - 1.0 / 6), 0.01) << state;
+      EXPECT_EQ(answer.Hours("working"), 0) << state;
+    }
+  }
+}
+
+TEST(HungJob, BeforeAnyWorkHasNoUnusedGpus) {
+  const Answer answer(TenHourJob([](Slot& slot) { slot.index == 2 ? slot.Idle() : Spin(slot); }));
+  EXPECT_THAT(WasteKinds(answer), testing::ElementsAre("hung_job"));
+  EXPECT_NEAR(answer.Hours("hung"), 4 * 10, 0.01);
+}
+
+TEST(HungJob, IsFoundWhenItsWorkLiesBeforeSince) {
+  const auto plant = [](Slot& slot) {
+    if (slot.time_s >= 4 * kHourS) Spin(slot);
+  };
+  EXPECT_NEAR(Answer(TenHourJob(plant), {"--since", IsoTime(6 * kHourS)}).Hours("hung"), 4 * 4, 0.01);
+}
+
+TEST(HungJob, IsNotOneThatCompletedOnLittlePower) {
+  const Answer answer(TenHourJob(Spin, "COMPLETED"));
+  EXPECT_THAT(answer["findings"], IsEmpty());
+  EXPECT_NEAR(answer.Hours("working"), 4 * 10, 0.01);
+}
+
+TEST(HungJob, CannotBeToldFromLightWorkOnALoneGpu) {
+  Site site = TenHourJob(Spin);
+  site.nodes[0].gpus = site.jobs[0].node.gpus = 1;
+  const Answer answer(site);
+  const nlohmann::json doubt = answer.Only("hung_job");
+  EXPECT_EQ(doubt.at("severity"), "info");
+  EXPECT_TRUE(doubt.at("gpu_hours_lost").is_null());
+  EXPECT_THAT(doubt.dump(), Not(HasSubstr("scancel")));
+  EXPECT_NEAR(answer.Hours("unobserved"), 10, 0.01);
+}
+
 TEST(IdleJob, CountsFromTheEndOfItsWork) {
   const Answer answer(TenHourJob([](Slot& slot) {
     if (slot.time_s >= 3 * kHourS) slot.Idle();

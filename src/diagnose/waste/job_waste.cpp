@@ -55,48 +55,33 @@ class WasteFinder {
   }
 
   std::optional<Finding> Hang() const {
-    std::vector<Interval> spins;
-    for (const WatchedGpu& gpu : gpus_) {
-      for (const Spell& spell : SpellsIn(gpu, &Spells::spinning, seen_)) {
-        // The work before must have been this job's.
-        if (gpu.when.from < spell.when.from &&
-            (!spell.work_resumed || !gpu.when.Contains(spell.when.until + slack_ns_) ||
-             spell.duration_s >= kLongestPauseS))
-          spins.push_back(spell.when.Within(gpu.when));
-      }
-    }
-    std::vector<Interval> hangs = Unite(std::move(spins));
-    // While one rank works, the others wait for a reason. The rank that they wait for may show no load at all.
-    std::erase_if(hangs, [&](const Interval& when) {
-      if (job_ == nullptr) return when.DurationS() < kSecondsPerHour;
-      return when.DurationS() < ledger::kLeastSpellS || std::ranges::any_of(gpus_, [&](const WatchedGpu& gpu) {
-               double live_s = gpu.SeenS(when);
-               for (const ledger::Silence& silence : gpu.survey->silences)
-                 live_s -= silence.slot == gpu.slot ? ledger::SharedS(silence.spans, when) : 0;
-               return SpellS(gpu, &Spells::spinning, when) + SpellS(gpu, &Spells::idle, when) < 0.75 * live_s;
-             });
+    std::vector<Interval> hangs = Stalls([&](const WatchedGpu& gpu, const Spell& spell) {
+      return FollowsOwnWork(gpu, spell) && (!spell.work_resumed || !gpu.when.Contains(spell.when.until + slack_ns_) ||
+                                            spell.duration_s >= kLongestPauseS);
     });
     if (hangs.empty()) return std::nullopt;
-    Finding finding = Start(Kind::kHungJob, hangs);
-    auto& waste = std::get<Waste>(finding.symptom);
-    waste.wasted_gpus = 0;
-    for (const WatchedGpu& gpu : gpus_) {
-      const std::span<const Spell> own = SpellsIn(gpu, &Spells::spinning, hangs.back());
-      waste.wasted_gpus += job_ != nullptr || !own.empty() ? gpu.share : 0;
-      for (const Interval& when : hangs) {
-        if (job_ != nullptr) AddClaim(finding, LedgerLine::kHung, gpu, when);
-        for (const Spell& spell : job_ == nullptr ? SpellsIn(gpu, &Spells::spinning, when) : std::span<const Spell>())
-          AddClaim(finding, LedgerLine::kHung, gpu, spell.when);
-      }
-      if (own.empty()) continue;
-      waste.mean_util_pct = own.back().util_pct;
-      waste.power_w = own.back().power_w;
-      waste.working_power_w = own.back().working_power_w;
-      waste.by_activity_counters = own.back().by_activity_counters;
+    return DescribeHang(hangs, LedgerLine::kHung);
+  }
+
+  // With no work to compare it with, spinning looks like a stream of tiny kernels. Only ranks wait for each other.
+  std::optional<Finding> HangBeforeWork() const {
+    constexpr double kPeggedUtilPct = 98.5;
+    if (job_ != nullptr && job_->state == "COMPLETED" && !job_->step_died) return std::nullopt;
+    std::vector<Interval> hangs = Stalls([&](const WatchedGpu& gpu, const Spell& spell) {
+      return !FollowsOwnWork(gpu, spell) && spell.util_pct >= kPeggedUtilPct &&
+             !(spell.work_resumed && gpu.when.Contains(spell.when.until + slack_ns_));
+    });
+    if (hangs.empty() || (job_ != nullptr && !FillsTheRun(hangs))) return std::nullopt;
+    const auto is_lone = [&](const Interval& when) { return !HasRanks(when); };
+    if (std::ranges::all_of(hangs, is_lone)) {
+      Finding doubt = DescribeHang(hangs, LedgerLine::kUnobserved);
+      std::get<Waste>(doubt.symptom).wasted_gpus = 0;
+      doubt.severity = Severity::kInfo;
+      doubt.remedy = Remedy::kStated;
+      return doubt;
     }
-    finding.basis = waste.by_activity_counters ? Basis::kMeasured : Basis::kExtrapolated;
-    if (!finding.resolution) finding.remedy = Remedy::kCancelJob;
-    return finding;
+    std::erase_if(hangs, is_lone);
+    return DescribeHang(hangs, LedgerLine::kHung);
   }
 
   // The times at which all of its GPUs were idle.
@@ -171,6 +156,84 @@ class WasteFinder {
   }
 
  private:
+  // A reading stands until the next, so the last job's work may reach into this one.
+  bool FollowsOwnWork(const WatchedGpu& gpu, const Spell& spell) const {
+    return spell.worked_until &&
+           (job_ == nullptr || *spell.worked_until > gpu.when.from + FromSeconds(gpu.survey->pace_s));
+  }
+
+  // The times at which some GPU spun in a way that `counts` accepts, and none worked.
+  std::vector<Interval> Stalls(const std::function<bool(const WatchedGpu&, const Spell&)>& counts) const {
+    std::vector<Interval> spins;
+    for (const WatchedGpu& gpu : gpus_) {
+      for (const Spell& spell : SpellsIn(gpu, &Spells::spinning, seen_)) {
+        if (counts(gpu, spell)) spins.push_back(spell.when.Within(gpu.when));
+      }
+    }
+    std::vector<Interval> stalls = Unite(std::move(spins));
+    // While one rank works, the others wait for a reason. The rank that they wait for may show no load at all.
+    std::erase_if(stalls, [&](const Interval& when) {
+      if (job_ == nullptr) return when.DurationS() < kSecondsPerHour;
+      return when.DurationS() < ledger::kLeastSpellS || std::ranges::any_of(gpus_, [&](const WatchedGpu& gpu) {
+               double live_s = gpu.SeenS(when);
+               for (const ledger::Silence& silence : gpu.survey->silences)
+                 live_s -= silence.slot == gpu.slot ? ledger::SharedS(silence.spans, when) : 0;
+               return SpellS(gpu, &Spells::spinning, when) + SpellS(gpu, &Spells::idle, when) < 0.75 * live_s;
+             });
+    });
+    return stalls;
+  }
+
+  // The job did nothing else after starting up. One that still runs may be waiting for a rank that compiles.
+  bool FillsTheRun(const std::vector<Interval>& stalls) const {
+    constexpr double kLongestStartUpS = kSecondsPerHour;
+    constexpr double kLongestWindDownS = 300;
+    const Interval span = stalls.front().Spanning(stalls.back());
+    const double stalled_s = ledger::SharedS(stalls, span);
+    if (stalled_s < kNearlyAll * span.DurationS() || (!job_->end && stalled_s < kLongestStartUpS)) return false;
+    return std::ranges::all_of(gpus_, [&](const WatchedGpu& gpu) {
+      const auto active_s = [&](const Interval& when) {
+        return when.Empty() ? 0 : gpu.SeenS(when) - SpellS(gpu, &Spells::idle, when);
+      };
+      return active_s({seen_.from, span.from}) <= std::min(kLongestStartUpS, stalled_s) &&
+             active_s({span.until, seen_.until}) <= kLongestWindDownS + ToSeconds(slack_ns_);
+    });
+  }
+
+  // Several GPUs spun for one program. Without a record, that shows only in their beginning together.
+  bool HasRanks(const Interval& when) const {
+    const auto spinning = std::ranges::count_if(gpus_, [&](const WatchedGpu& gpu) {
+      const std::span<const Spell> own = SpellsIn(gpu, &Spells::spinning, when);
+      if (own.empty() || gpu.share < 1) return false;
+      const TimeNs began = own.front().when.from;
+      return job_ != nullptr || (began > gpu.survey->observed.front().from && began <= when.from + slack_ns_);
+    });
+    return spinning >= (job_ != nullptr && job_->nodes.size() > 1 ? 1 : 2);
+  }
+
+  Finding DescribeHang(const std::vector<Interval>& hangs, LedgerLine line) const {
+    Finding finding = Start(Kind::kHungJob, hangs);
+    auto& waste = std::get<Waste>(finding.symptom);
+    waste.wasted_gpus = 0;
+    for (const WatchedGpu& gpu : gpus_) {
+      const std::span<const Spell> own = SpellsIn(gpu, &Spells::spinning, hangs.back());
+      waste.wasted_gpus += job_ != nullptr || !own.empty() ? gpu.share : 0;
+      for (const Interval& when : hangs) {
+        if (job_ != nullptr) AddClaim(finding, line, gpu, when);
+        for (const Spell& spell : job_ == nullptr ? SpellsIn(gpu, &Spells::spinning, when) : std::span<const Spell>())
+          AddClaim(finding, line, gpu, spell.when);
+      }
+      if (own.empty()) continue;
+      waste.mean_util_pct = own.back().util_pct;
+      waste.power_w = own.back().power_w;
+      if (FollowsOwnWork(gpu, own.back())) waste.working_power_w = own.back().working_power_w;
+      waste.by_activity_counters = own.back().by_activity_counters;
+    }
+    finding.basis = waste.by_activity_counters && waste.working_power_w > 0 ? Basis::kMeasured : Basis::kExtrapolated;
+    if (!finding.resolution) finding.remedy = Remedy::kCancelJob;
+    return finding;
+  }
+
   bool ReachesTheEnd(const Interval& when) const { return when.until + slack_ns_ >= seen_.until; }
 
   Finding Start(Kind kind, const std::vector<Interval>& times) const {
@@ -217,13 +280,18 @@ std::vector<Finding> FindWaste(const Allocation* job, std::optional<std::uint32_
                                std::span<const WatchedGpu> gpus, const ledger::Cluster& cluster) {
   const WasteFinder finder(job, run, gpus, cluster);
   std::vector<Finding> found;
-  for (const auto rule :
-       {&WasteFinder::Hang, &WasteFinder::UnusedGpus, &WasteFinder::Idleness, &WasteFinder::Starvation}) {
-    std::optional<Finding> finding = job != nullptr || rule == &WasteFinder::Hang ? (finder.*rule)() : std::nullopt;
-    if (!finding) continue;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (!finding) return false;
     if (!finding->resolution) finding->gpus_at_stake = std::get<Waste>(finding->symptom).wasted_gpus;
     found.push_back(std::move(*finding));
-  }
+    return true;
+  };
+  // A job that never began its work says nothing of how many GPUs it needs.
+  const bool never_began =
+      !add(finder.Hang()) && add(finder.HangBeforeWork()) && found.back().severity != Severity::kInfo;
+  if (job == nullptr || never_began) return found;
+  for (const auto rule : {&WasteFinder::UnusedGpus, &WasteFinder::Idleness, &WasteFinder::Starvation})
+    add((finder.*rule)());
   return found;
 }
 

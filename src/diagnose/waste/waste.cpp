@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -22,7 +23,7 @@ constexpr std::size_t kLeastCasesToJoin = 3;
 
 struct HostWatch {
   std::vector<std::pair<std::uint32_t, WatchedGpu>> held;  // with the run
-  std::vector<WatchedGpu> unowned;                         // while they spun
+  std::array<std::vector<WatchedGpu>, 2> unowned;          // while they spun: after work, and before any
 };
 
 HostWatch WatchHost(const ledger::Machine& machine, std::uint32_t number, const ledger::Survey& survey) {
@@ -47,9 +48,8 @@ HostWatch WatchHost(const ledger::Machine& machine, std::uint32_t number, const 
                2 * tenancy.when.Within(spell.when).DurationS() > spell.when.DurationS();
       };
       if (std::ranges::any_of(tenancies[slot], owns)) continue;
-      watch.unowned.push_back(gpu);
-      watch.unowned.back().when = {spell.when.from - 1, spell.when.until + kNsPerHour};
-      watch.unowned.back().when.until = std::min(watch.unowned.back().when.until, gpu.when.until);
+      watch.unowned.at(spell.worked_until ? 0 : 1).emplace_back(gpu).when = {
+          spell.when.from, std::min(spell.when.until + kNsPerHour, gpu.when.until)};
     }
   }
   return watch;
@@ -71,7 +71,8 @@ Finding JoinCases(std::vector<Finding> cases) {
       .resolution = worst.resolution,
       .scheduler = worst.scheduler,
       .owner = worst.owner};
-  Waste waste{.job = std::get<Waste>(worst.symptom).job, .jobs = cases.size(), .wasted_gpus = 1};
+  const auto& largest = std::get<Waste>(worst.symptom);
+  Waste waste{.job = largest.job, .jobs = cases.size(), .wasted_gpus = largest.wasted_gpus > 0 ? 1.0 : 0.0};
   for (Finding& part : cases) {
     waste.duration_s += WastedGpuHours(part) * kSecondsPerHour;
     if (const auto seen = part.Seen()) joined.SetSeen(joined.Seen().value_or(*seen).Spanning(*seen));
@@ -114,10 +115,10 @@ Check CheckWaste(const Evidence& evidence, const ledger::Cluster& cluster, std::
     hosts[i] = WatchHost(cluster.machines[i], static_cast<std::uint32_t>(i), surveys[i]);
   });
   const std::vector<Allocation>& jobs = evidence.records.jobs.jobs;
-  std::vector<std::vector<WatchedGpu>> gpus(jobs.size() + hosts.size());
+  std::vector<std::vector<WatchedGpu>> gpus(jobs.size());
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     for (const auto& [run, gpu] : std::exchange(hosts[i].held, {})) gpus[run].push_back(gpu);
-    gpus[jobs.size() + i] = std::move(hosts[i].unowned);
+    std::ranges::move(hosts[i].unowned, std::back_inserter(gpus));
   }
   const auto watched = static_cast<std::size_t>(
       std::count_if(gpus.begin(), gpus.begin() + std::ssize(jobs), [](const auto& own) { return !own.empty(); }));

@@ -19,31 +19,41 @@ std::string WhoseJob(const Finding& finding, const Waste& waste) {
   return is_pod ? "Pod " + waste.job : fmt::format("Job {}{}", waste.job, finding.owner ? " of " + *finding.owner : "");
 }
 
-std::string WhatManyDid(const Finding& finding) {
+std::string WhatManyDid(const Finding& finding, const Waste& waste) {
+  if (finding.kind == Kind::kHungJob && waste.wasted_gpus == 0) return "may have hung before doing any work";
   if (finding.kind == Kind::kHungJob) return "hung while they held their GPUs";
   if (finding.kind == Kind::kIdleJob) return "held GPUs and left them idle";
   return finding.kind == Kind::kUnusedGpus ? "used only some of the GPUs that they asked for"
                                            : "kept their GPUs waiting for most of the time";
 }
 
+FindingWords TellHang(const std::string& who, const Waste& waste, bool goes_on) {
+  const std::string length = FormatDuration(waste.duration_s);
+  const bool has_worked = waste.working_power_w > 0;
+  const std::string showed =
+      fmt::format("It showed {:.0f}% utilisation at a flat {:.0f} W a GPU, {}.", waste.mean_util_pct, waste.power_w,
+                  has_worked ? fmt::format("where it had worked at {:.0f} W", waste.working_power_w)
+                             : "which is near idle, and was never seen at work");
+  if (waste.wasted_gpus == 0) {
+    return {fmt::format("{} may have hung for {} before doing any work.", who, length),
+            {showed, "Very light work looks the same, so its hours count as unobserved, and none as lost."}};
+  }
+  return {fmt::format("{} {} on {} for {}{}.", who, goes_on ? "has hung" : "hung", Gpus(waste.wasted_gpus), length,
+                      goes_on ? ", and still does" : ""),
+          {showed + " A kernel that waits for another rank spins like that.",
+           waste.by_activity_counters
+               ? "The tensor cores and the memory were doing nothing."
+               : "The log has no activity counters to confirm it, so look at the job's output before you cancel it."}};
+}
+
 }  // namespace
 
 FindingWords Tell(const Finding& finding, const Waste& waste) {
   const std::string who = WhoseJob(finding, waste);
-  if (waste.jobs > 1) return {fmt::format("{} {}.", who, WhatManyDid(finding))};
+  if (waste.jobs > 1) return {fmt::format("{} {}.", who, WhatManyDid(finding, waste))};
   const std::string length = FormatDuration(waste.duration_s);
   const bool goes_on = waste.still_runs && !finding.resolution;
-  if (finding.kind == Kind::kHungJob) {
-    return {
-        fmt::format("{} {} on {} for {}{}.", who, goes_on ? "has hung" : "hung", Gpus(waste.wasted_gpus), length,
-                    goes_on ? ", and still does" : ""),
-        {fmt::format("It showed {:.0f}% utilisation at a flat {:.0f} W a GPU, where it had worked at {:.0f} W. A "
-                     "kernel that waits for another rank spins like that.",
-                     waste.mean_util_pct, waste.power_w, waste.working_power_w),
-         waste.by_activity_counters
-             ? "The tensor cores and the memory were doing nothing."
-             : "The log has no activity counters to confirm it, so look at the job's output before you cancel it."}};
-  }
+  if (finding.kind == Kind::kHungJob) return TellHang(who, waste, goes_on);
   if (finding.kind == Kind::kIdleJob)
     return {fmt::format("{} {} {} idle for {}.", who, goes_on ? "has held" : "held", Gpus(waste.wasted_gpus), length)};
   if (finding.kind == Kind::kUnusedGpus) {
