@@ -171,7 +171,7 @@ FaultRecords LoadFaultRecords(const std::vector<InputFile>& files, std::optional
   }
   auto inventory = sources::MergeInventories(std::move(parts.inventories), host_names);
   PreferOwnInventory(inventory);
-  JobTable jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window);
+  JobTable jobs = sources::MergeJobs(std::move(parts.jobs), host_names, window, &provenance);
   std::vector<JobOutput> outputs = sources::MergeOutputs(std::move(parts.outputs), jobs);
   std::erase_if(parts.inspections, [](const Inspections& one) { return one.check.empty(); });
   for (Inspections& one : parts.inspections) one.ForEachHost([&](std::string& host) { host = host_names.at(host); });

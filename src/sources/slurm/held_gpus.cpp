@@ -159,4 +159,23 @@ void SettleSharedCards(SacctExport& jobs) {
     std::erase_if(job.held_gpus, [&](const HeldGpu& held) { return has_mig[held.node] && held.gpu.uuid.empty(); });
 }
 
+std::size_t ForgetUnsizedSlices(SacctExport& jobs) {
+  std::vector<bool> has_mig(jobs.table.hosts.size());
+  for (std::size_t i = 0; i < jobs.keys.size(); ++i) {
+    if (!jobs.keys[i].is_on_mig) continue;
+    for (const std::uint32_t node : jobs.table.jobs[i].nodes) has_mig[node] = true;
+  }
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < jobs.keys.size(); ++i) {
+    Allocation& job = jobs.table.jobs[i];
+    if (job.scheduler != Scheduler::kSlurm || job.gpus.value_or(0) == 0 || job.card_share < 1 ||
+        jobs.keys[i].has_gpu_type || !job.held_gpus.empty() ||
+        std::ranges::none_of(job.nodes, [&](std::uint32_t node) { return has_mig[node]; }))
+      continue;
+    job.gpus.reset();
+    ++count;
+  }
+  return count;
+}
+
 }  // namespace gputriage::sources

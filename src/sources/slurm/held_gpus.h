@@ -29,4 +29,7 @@ class JobstatsReader {
 // Sizes the shards that accounting only counts, and forgets GPUs' numbers on nodes with MIG, where they count slices.
 void SettleSharedCards(SacctExport& jobs);
 
+// On a node with MIG, a GPU without a type may be a slice of any size. Returns how many jobs lost their count to that.
+std::size_t ForgetUnsizedSlices(SacctExport& jobs);
+
 }  // namespace gputriage::sources

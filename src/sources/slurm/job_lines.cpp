@@ -96,7 +96,8 @@ class JobLineReader {
       if (!starts) return {};
     }
     const std::string cluster = fields.Text("cluster");
-    RunKey key{.cluster = cluster.empty() ? 0 : std::hash<std::string>()(cluster)};
+    RunKey key{.cluster = cluster.empty() ? 0 : std::hash<std::string>()(cluster),
+               .is_on_mig = fields.Word("uuids") == "MIG"};
     if (starts) {
       job.start = time;
       key.restarts = ParseWhole(fields.Word("restarts"));  // an epilog already counts the requeue that it is part of

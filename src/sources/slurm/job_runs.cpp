@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/name_map.h"
+#include "base/text.h"
+#include "sources/slurm/export_overlap.h"
 #include "sources/slurm/held_gpus.h"
 #include "sources/slurm/sacct.h"
 #include "sources/slurm/sightings.h"
@@ -84,7 +86,12 @@ bool LiesOutside(const Allocation& job, const RunKey& key, const TimeWindow& win
 }  // namespace
 
 JobTable MergeJobs(std::vector<SacctExport> exports, const std::map<std::string, std::string>& host_names,
-                   const TimeWindow& window) {
+                   const TimeWindow& window, Provenance* notes) {
+  if (ReconcileExports(exports) && notes != nullptr) {
+    notes->assumptions.emplace_back(
+        "Exports of sacct list the same jobs in different time zones. Each job counts once, by the times of the export "
+        "whose zone is surest.");
+  }
   std::vector<JobSighting> sightings;
   SacctExport all = Concatenate(std::move(exports), host_names, sightings);
   std::vector<Allocation>& jobs = all.table.jobs;
@@ -104,11 +111,16 @@ JobTable MergeJobs(std::vector<SacctExport> exports, const std::map<std::string,
     if (same == runs.end()) {
       runs.push_back(job);
     } else {
+      all.keys[*same].has_gpu_type |= all.keys[job].has_gpu_type;
       Absorb(jobs[*same], std::exchange(jobs[job], {}));
     }
   }
   AddSightings(std::move(sightings), all);
   SettleSharedCards(all);
+  if (const std::size_t unsized = ForgetUnsizedSlices(all); unsized > 0 && notes != nullptr) {
+    notes->warnings.push_back("Slurm's records do not give the size of the MIG slices of " + Count(unsized, "job") +
+                              ", so they give no GPU-hours. Add the slices' types to AccountingStorageTRES.");
+  }
   // Only now: an earlier export may show a run that is long over as still running.
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (LiesOutside(jobs[i], all.keys[i], window)) jobs[i].id.clear();

@@ -92,6 +92,8 @@ class SacctReader {
     SettleStrayDates();
     ForgetUntrackedGpus();
     WarnOfGaps();
+    if (input_.Options().zone) result_.zone = ZoneBasis::kGiven;
+    if (input_.Record().assumed_utc) result_.zone = ZoneBasis::kAssumed;
     return std::move(result_);
   }
 
@@ -244,7 +246,8 @@ class SacctReader {
     if (!jobstats_.Read(comment, job, result_.table.hosts)) {
       input_.Warn("Some jobstats summaries in AdminComment are cut short or damaged. Export with sacct -P.");
     } else if (!job.held_gpus.empty()) {
-      input_.Assume("Jobstats names GPUs by their minor numbers, which are taken to be nvidia-smi's indexes.");
+      input_.Assume(
+          "Jobstats' minor numbers are taken for nvidia-smi's indexes, unless the telemetry shows otherwise.");
     }
   }
 
@@ -267,6 +270,7 @@ class SacctReader {
       }
       return;
     }
+    key.has_gpu_type = Contains(tres, "gres/gpu:") || !rows_.Cell(detail_).empty();
     job.card_share = CardShareInTres(tres);
     if (job.card_share < 1 && !std::exchange(saw_mig_, true))
       input_.Assume("A MIG slice counts as its share of the card's compute slices: 1g is a seventh of most cards.");

@@ -149,7 +149,9 @@ bool IsSacctJson(std::string_view head, const io::ReadOptions& /*options*/) {
 
 SacctExport ReadSacctJson(io::Input& input) {
   JsonJobRows rows(input);
-  return ReadJobRows(input, rows, JobSource::kAccounting);
+  SacctExport jobs = ReadJobRows(input, rows, JobSource::kAccounting);
+  jobs.zone = ZoneBasis::kWritten;
+  return jobs;
 }
 
 }  // namespace gputriage::sources

@@ -128,6 +128,9 @@ class SightingMerger {
     const bool whole = seen.source == JobSource::kScontrol;
     const bool knew_raw_id = !run.raw_id.empty();
     const std::optional<int> gpus = run.gpus;
+    key.is_on_mig = key.is_on_mig || seen.key.is_on_mig ||
+                    (!key.has_gpu_type && run.gpus && job.card_share < 1 && job.held_gpus.empty());
+    key.has_gpu_type = key.has_gpu_type || seen.key.has_gpu_type;
     FillGaps(run, job);
     if (!knew_raw_id && !run.raw_id.empty()) by_id_.emplace(run.raw_id, index);
     if (!whole) run.gpus = gpus;  // a prolog counts only its own node's
