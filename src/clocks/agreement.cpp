@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "stats/counts.h"
 
@@ -143,7 +144,65 @@ std::vector<Mark> OfHostsThatMiss(std::span<const Mark> marks) {
   return missing;
 }
 
+// Jobs may hang before they fail, and nodes do not. So a smaller offset at which nodes fail speaks against this one.
+void DoubtHangs(std::span<const Mark> marks, Agreement& agreement) {
+  constexpr int kLongestHangSteps = 3 * kStepsPerHour;
+  constexpr std::size_t kLeastPrompt = 2;
+  std::size_t most = std::max(kLeastPrompt - 1, CountPrompt(marks, agreement.steps));
+  const int found = agreement.steps;
+  for (int steps = found - 1; steps >= found - kLongestHangSteps; --steps) {
+    const std::size_t prompt = CountPrompt(marks, steps);
+    if (prompt <= most) continue;
+    most = prompt;
+    agreement = {.verdict = steps == 0 ? Verdict::kAgree : Verdict::kOffLoosely, .steps = steps, .hits = prompt};
+  }
+}
+
+// Jobs on a timetable may all pause at the same point of their run.
+bool HasUnevenStarts(std::span<const Mark> marks, int steps) {
+  constexpr std::size_t kLeastSpacings = 4;
+  constexpr TimeNs kSpacingNs = 5 * kSlipStepNs;
+  std::map<std::uint32_t, TimeNs> latest;
+  std::set<TimeNs> spacings;
+  for (const Mark& mark : marks) {
+    if (mark.kind != MarkKind::kJobStart) continue;
+    const auto [before, is_first] = latest.try_emplace(mark.host, mark.time);
+    const TimeNs spacing_ns = mark.time - std::exchange(before->second, mark.time);
+    if (!is_first && mark.hits.Has(steps)) spacings.insert(spacing_ns / kSpacingNs);
+  }
+  return spacings.size() >= kLeastSpacings;
+}
+
 }  // namespace
+
+std::size_t CountPrompt(std::span<const Mark> marks, int steps) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(marks, [&](const Mark& mark) { return mark.prompt.Has(steps); }));
+}
+
+Agreement JudgeSlip(std::span<const Mark> marks, bool by_faults) {
+  constexpr int kLeastSlipSteps = 5;
+  std::vector<int> fitting;  // readings are coarse, so several offsets may fit alike
+  Tally best;
+  // A failure that follows its error late may be a hang. One that precedes it cannot be.
+  for (int steps = -kMostSteps; steps <= (by_faults ? 0 : kMostSteps); ++steps) {
+    const Tally tally = TallyAt(marks, steps);
+    if (std::abs(steps) < kLeastSlipSteps || tally.hits < best.hits) continue;
+    if (tally.hits > best.hits) fitting.clear();
+    best = tally;
+    fitting.push_back(steps);
+  }
+  if (best.Probability() > kFalseAlarm || 2 * best.hits < best.seen || 3 * TallyAt(marks, 0).Excess() > best.Excess())
+    return {};
+  const int steps = fitting[fitting.size() / 2];
+  const Hits hits(marks, steps);
+  const bool is_shown =
+      by_faults ? hits.fault_times.size() >= kLeastFaults
+                : hits.BothEdges() && hits.Edges() >= kLeastEdgesToDoubt &&
+                      (hits.MendsStrayWork() || (hits.Edges() >= kLeastEdges && HasUnevenStarts(marks, steps)));
+  if (!is_shown) return {};
+  return {.verdict = Verdict::kOffLoosely, .steps = steps, .step_ns = kSlipStepNs, .hits = best.hits};
+}
 
 void Tally::Add(const Mark& mark, int steps) {
   if (!mark.seen.Has(steps)) return;
@@ -158,6 +217,7 @@ double Tally::Probability() const {
 
 Agreement JudgeAgreement(std::vector<Mark> marks) {
   Agreement whole = FindOffset(marks, false, kFalseAlarm);
+  if (whole.Differs()) DoubtHangs(marks, whole);
   // Clocks may agree for half of the year, as London's do with UTC.
   for (const int steps : {kStepsPerHour, -kStepsPerHour}) {
     if (!whole.Differs())

@@ -31,6 +31,7 @@ struct Agreement {
 
   Verdict verdict = Verdict::kUnknown;
   int steps = 0;  // the offset that fits best
+  TimeNs step_ns = kStepNs;
   std::size_t hits = 0;
   bool some_hosts_only = false;
   std::vector<Mark> marks;  // those that bear on the offset
@@ -39,5 +40,11 @@ struct Agreement {
 };
 
 Agreement JudgeAgreement(std::vector<Mark> marks);
+
+// Looks for an offset of less than an hour, which is no zone's. The marks count steps of kSlipStepNs.
+Agreement JudgeSlip(std::span<const Mark> marks, bool by_faults);
+
+// How many of the marks meet a node's failure at this offset.
+std::size_t CountPrompt(std::span<const Mark> marks, int steps);
 
 }  // namespace gputriage::clocks

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "clocks/agreement.h"
 
@@ -10,6 +11,8 @@ namespace {
 
 // A source that is not the first choice has to fit by this many more hits.
 constexpr std::size_t kClearLead = 2;
+// One job may well begin and end without a trace.
+constexpr std::size_t kLeastEdgesToMiss = 3;
 
 struct Pair {
   Source marked;
@@ -20,6 +23,10 @@ struct Pair {
   Source Other(Source source) const { return marked == source ? traced : marked; }
   bool Is(Agreement::Verdict verdict) const { return agreement.verdict == verdict; }
   bool Agrees() const { return Is(Agreement::Verdict::kAgree); }
+  bool MayHaveSlipped() const { return Is(Agreement::Verdict::kUnknown) && !agreement.marks.empty(); }
+  void Consider(Agreement slip) {
+    if (slip.Differs()) agreement = std::move(slip);
+  }
 };
 
 class Aligner {
@@ -29,6 +36,9 @@ class Aligner {
         pairs_{{{Source::kJobs, Source::kTelemetry, JudgeAgreement(MarkJobsInTelemetry(records, loads))},
                 {Source::kLogs, Source::kJobs, JudgeAgreement(MarkLogsInJobs(records))},
                 {Source::kLogs, Source::kTelemetry, JudgeAgreement(MarkLogsInTelemetry(records, loads))}}} {
+    if (pairs_[0].MayHaveSlipped())
+      pairs_[0].Consider(JudgeSlip(MarkJobsInTelemetry(records, loads, kSlipStepNs), false));
+    if (pairs_[1].MayHaveSlipped()) pairs_[1].Consider(JudgeSlip(MarkLogsInJobs(records, kSlipStepNs), true));
     // A hang is the likelier cause where both zones are known, or where both sources agree with the third.
     const auto agreeing = std::ranges::count_if(pairs_, &Pair::Agrees);
     for (Pair& pair : pairs_) {
@@ -74,7 +84,8 @@ class Aligner {
     for (const Pair& pair : pairs_) {
       if (pair.agreement.Differs() || (!pair.Agrees() && one_agrees && one_differs)) {
         found.push_back({pair.marked, pair.traced, CauseOf(pair),
-                         static_cast<double>(pair.agreement.steps) / kStepsPerHour, pair.agreement.hits});
+                         ToSeconds(pair.agreement.steps * pair.agreement.step_ns) / kSecondsPerHour,
+                         pair.agreement.hits});
       }
     }
     return found;
@@ -84,6 +95,16 @@ class Aligner {
     return std::ranges::all_of(kSources, [&](Source source) {
       return movable_[source] == Movable::kNone || !PairsOf(source, std::mem_fn(&Pair::Agrees)).empty();
     });
+  }
+
+  bool LoadShowsNoJobs() const {
+    const Pair& pair = pairs_[0];
+    if (!pair.Is(Agreement::Verdict::kUnknown) || (Anchored(pair.marked) && Anchored(pair.traced)) ||
+        (pairs_[1].Agrees() && pairs_[2].Agrees()))
+      return false;
+    Tally as_they_stand;
+    for (const Mark& mark : pair.agreement.marks) as_they_stand.Add(mark, 0);
+    return static_cast<double>(as_they_stand.hits) <= 2 * as_they_stand.by_chance;
   }
 
  private:
@@ -114,6 +135,10 @@ class Aligner {
   static Shift MakeShift(Source source, const ZoneFit& fit, const std::vector<const Pair*>& pairs) {
     Shift shift{.source = source, .fit = fit};
     for (const Pair* pair : pairs) shift.against.push_back(pair->Other(source));
+    shift.may_include_hang = std::ranges::all_of(pairs, [](const Pair* pair) {
+      return !pair->Has(Source::kTelemetry) && pair->Is(Agreement::Verdict::kOff) &&
+             CountPrompt(pair->agreement.marks, pair->agreement.steps) == 0;
+    });
     return shift;
   }
 
@@ -135,6 +160,7 @@ Alignment Align(const FaultRecords& records, std::span<const HostLoad> loads, co
                 const std::optional<TimeZone>& found) {
   const Aligner aligner(records, loads, movable);
   Alignment alignment{.disagreements = aligner.Disagreements(), .confirmed = aligner.Confirmed()};
+  alignment.jobs_unchecked = aligner.LoadShowsNoJobs() && CountJobEdgesSeen(records, loads) >= kLeastEdgesToMiss;
   if (found) alignment.shift = aligner.Follow(*found);
   if (!alignment.shift) alignment.shift = aligner.FindShift();
   return alignment;

@@ -31,6 +31,7 @@ struct Shift {
   Source source = Source::kJobs;
   ZoneFit fit;
   std::vector<Source> against;
+  bool may_include_hang = false;  // only jobs' failures show it, and a hang before each would look the same
 };
 
 struct Disagreement {
@@ -55,6 +56,7 @@ struct Alignment {
   std::optional<Shift> shift;               // to make before asking again
   std::vector<Disagreement> disagreements;  // as the times stand
   bool confirmed = false;                   // each source that may move was seen to agree with another
+  bool jobs_unchecked = false;  // a zone was assumed, and the load shows nothing of the jobs' starts and ends
 };
 
 // Compares the sources' clocks. `found` is the zone that an earlier call gave to one of them.

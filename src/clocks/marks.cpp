@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "base/random.h"
 #include "faults/analysis/job_blame.h"
@@ -32,6 +33,7 @@ struct Trace {
   Interval lag;
   // Whether agreeing clocks could have put the two there. Unset: never.
   std::function<bool(TimeNs mark, TimeNs trace)> explicable;
+  bool is_prompt = false;
 };
 
 // One kind of moment on one host.
@@ -57,15 +59,16 @@ std::vector<TimeNs> Thinned(std::vector<TimeNs> times, TimeNs apart_ns) {
   return times;
 }
 
-void TryOffset(const Probe& probe, int steps, Mark& mark) {
-  const TimeNs time = mark.time + steps * kStepNs;
+void TryOffset(const Probe& probe, int steps, TimeNs step_ns, Mark& mark) {
+  const TimeNs time = mark.time + steps * step_ns;
   if (!Covers(probe.covered, time)) return;
   mark.seen.Add(steps);
-  if (probe.spills && probe.spills(mark.time, steps * kStepNs)) mark.spills.Add(steps);
+  if (probe.spills && probe.spills(mark.time, steps * step_ns)) mark.spills.Add(steps);
   for (const Trace& trace : probe.traces) {
     const auto found = std::ranges::lower_bound(trace.times, time + trace.lag.from);
     if (found == trace.times.end() || *found > time + trace.lag.until) continue;
     mark.hits.Add(steps);
+    if (trace.is_prompt) mark.prompt.Add(steps);
     if (!trace.explicable || !trace.explicable(mark.time, *found)) mark.strays.Add(steps);
   }
 }
@@ -87,7 +90,7 @@ std::optional<double> ChanceOfHit(const Probe& probe, TimeNs time) {
   return -std::expm1(-traced_s / covered_s);
 }
 
-std::vector<Mark> RunProbes(const std::vector<Probe>& probes) {
+std::vector<Mark> RunProbes(const std::vector<Probe>& probes, TimeNs step_ns) {
   struct Pick {
     std::uint64_t lot;  // equal for one kind of moment in one minute
     TimeNs time;
@@ -113,12 +116,12 @@ std::vector<Mark> RunProbes(const std::vector<Probe>& probes) {
     if (!chance) continue;
     taken.push_back(&pick);
     marks.push_back({.time = pick.time, .host = pick.probe->host, .kind = pick.probe->kind, .chance = *chance});
-    TryOffset(*pick.probe, 0, marks.back());
+    TryOffset(*pick.probe, 0, step_ns, marks.back());
     misses += marks.back().hits.Has(0) ? 0 : 1;
   }
   if (misses > kFewMisses || 2 * misses >= marks.size()) {
     for (std::size_t i = 0; i < marks.size(); ++i) {
-      for (int steps = -kMostSteps; steps <= kMostSteps; ++steps) TryOffset(*taken[i]->probe, steps, marks[i]);
+      for (int steps = -kMostSteps; steps <= kMostSteps; ++steps) TryOffset(*taken[i]->probe, steps, step_ns, marks[i]);
     }
   }
   std::ranges::stable_sort(marks, {}, &Mark::time);
@@ -187,7 +190,7 @@ TimeNs SlackNs(const HostLoad& load) { return FromSeconds(load.pace_s) + kMinute
 
 // Where a log or a GPU's readings begin or break off, the load has no edge.
 std::vector<TimeNs> LoadEdges(const HostLoad& load, TimeNs Interval::*end, TimeNs outward_ns) {
-  std::vector<TimeNs> edges;
+  std::vector<TimeNs> edges = load.changes;
   for (const std::vector<Interval>& of_gpu : load.at_work) {
     for (const Interval& work : of_gpu) {
       if (Covers(load.observed, work.*end + outward_ns)) edges.push_back(work.*end);
@@ -267,14 +270,14 @@ Probe ErrorProbe(const HostRecords& host, std::uint32_t number) {
           .times = host.errors,
           .traces = {{failures, {early_ns, FromSeconds(faults::kDirectBlameS)}, hung},
                      {failures, {kNcclTimeoutNs + early_ns, kNcclTimeoutNs + kWindDownNs}, hung},
-                     {Thinned(std::move(node_failures), 0), until_noticed, {}},
+                     {Thinned(std::move(node_failures), 0), until_noticed, {}, true},
                      {Thinned(host.taken_out, 0), until_noticed, WithinHang}},
           .covered = {Interval{host.errors.front(), host.errors.back()}.Widened(kReachNs + kStepNs)}};
 }
 
 }  // namespace
 
-std::vector<Mark> MarkJobsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads) {
+std::vector<Mark> MarkJobsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads, TimeNs step_ns) {
   if (loads.empty()) return {};
   std::map<std::string, HostRecords> hosts;
   AttachJobs(records, hosts);
@@ -295,10 +298,10 @@ std::vector<Mark> MarkJobsInTelemetry(const FaultRecords& records, std::span<con
     probes.push_back(
         {.host = number, .times = host->taken_out, .traces = {silence}, .covered = WholeSpan(*host->load)});
   }
-  return RunProbes(probes);
+  return RunProbes(probes, step_ns);
 }
 
-std::vector<Mark> MarkLogsInJobs(const FaultRecords& records) {
+std::vector<Mark> MarkLogsInJobs(const FaultRecords& records, TimeNs step_ns) {
   if (records.log.messages.empty() || (records.jobs.jobs.empty() && records.history.outages.empty())) return {};
   std::map<std::string, HostRecords> hosts;
   AttachLogs(records.log, hosts);
@@ -310,7 +313,7 @@ std::vector<Mark> MarkLogsInJobs(const FaultRecords& records) {
   std::vector<Probe> probes;
   for (const HostRecords* host : SampleHosts(hosts, telling))
     probes.push_back(ErrorProbe(*host, static_cast<std::uint32_t>(probes.size())));
-  return RunProbes(probes);
+  return RunProbes(probes, step_ns);
 }
 
 std::vector<Mark> MarkLogsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads) {
@@ -332,7 +335,25 @@ std::vector<Mark> MarkLogsInTelemetry(const FaultRecords& records, std::span<con
                       .traces = {return_to_life},
                       .covered = WholeSpan(load)});
   }
-  return RunProbes(probes);
+  return RunProbes(probes, kStepNs);
+}
+
+std::size_t CountJobEdgesSeen(const FaultRecords& records, std::span<const HostLoad> loads) {
+  if (loads.empty()) return 0;
+  std::map<std::string, HostRecords> hosts;
+  AttachJobs(records, hosts);
+  AttachLoads(loads, hosts);
+  std::set<TimeNs> edges;
+  for (const auto& [name, host] : hosts) {
+    if (host.load == nullptr) continue;
+    const Interval inside = host.load->observed.front().Spanning(host.load->observed.back()).Widened(-kStartUpNs);
+    for (const Allocation* job : host.jobs) {
+      for (const std::optional<TimeNs>& time : {job->start, job->end}) {
+        if (time && job->gpus != 0 && inside.Contains(*time)) edges.insert(*time);
+      }
+    }
+  }
+  return edges.size();
 }
 
 }  // namespace gputriage::clocks

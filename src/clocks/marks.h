@@ -14,6 +14,8 @@ namespace gputriage::clocks {
 inline constexpr TimeNs kStepNs = kNsPerHour / 4;
 inline constexpr int kStepsPerHour = 4;
 inline constexpr int kMostSteps = 14 * kStepsPerHour;
+// A clock that is simply wrong is looked for in as many minutes.
+inline constexpr TimeNs kSlipStepNs = kNsPerHour / 60;
 
 class OffsetSet {
  public:
@@ -38,6 +40,7 @@ struct Mark {
   OffsetSet seen;     // the other source covers that moment
   OffsetSet hits;     // it has the trace there
   OffsetSet strays;   // hits that agreeing clocks could not explain: work outside any job, a failure before its cause
+  OffsetSet prompt;   // hits that no hang can have delayed: a node's failure
   OffsetSet spills;   // the job's work would go on outside it
 };
 
@@ -45,10 +48,14 @@ struct Mark {
 // hit at an offset of zero, no other offset is tried.
 
 // Jobs' starts and ends against the edges of the load, and nodes' outages against silence.
-std::vector<Mark> MarkJobsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads);
+std::vector<Mark> MarkJobsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads,
+                                      TimeNs step_ns = kStepNs);
 // GPU errors against jobs' failures and nodes' outages.
-std::vector<Mark> MarkLogsInJobs(const FaultRecords& records);
+std::vector<Mark> MarkLogsInJobs(const FaultRecords& records, TimeNs step_ns = kStepNs);
 // GPU errors against the start of a silence, and restarts against its end.
 std::vector<Mark> MarkLogsInTelemetry(const FaultRecords& records, std::span<const HostLoad> loads);
+
+// How many starts and ends of jobs lie within their hosts' telemetry.
+std::size_t CountJobEdgesSeen(const FaultRecords& records, std::span<const HostLoad> loads);
 
 }  // namespace gputriage::clocks

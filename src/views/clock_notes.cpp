@@ -16,9 +16,11 @@ std::string SourceName(clocks::Source source) {
 
 std::string ExplainDisagreement(const clocks::Disagreement& found) {
   using enum clocks::Disagreement::Cause;
-  const std::string offset = fmt::format("{} fit with {} {:g} h {} {}", Count(found.hits, "event"),
-                                         SourceName(found.second), std::abs(found.second_ahead_h),
-                                         found.second_ahead_h > 0 ? "ahead of" : "behind", SourceName(found.first));
+  const double hours = std::abs(found.second_ahead_h);
+  const std::string offset =
+      fmt::format("{} fit with {} {} {} {}", Count(found.hits, "event"), SourceName(found.second),
+                  hours < 1 ? fmt::format("about {:.0f} min", 60 * hours) : fmt::format("{:g} h", hours),
+                  found.second_ahead_h > 0 ? "ahead of" : "behind", SourceName(found.first));
   switch (found.cause) {
     case kNothingMayMove:
       return offset + ", and neither may be moved, because its zone is given or it was read into shards";
@@ -48,9 +50,18 @@ std::string DescribeShift(const clocks::Shift& shift, const std::vector<std::str
   for (const clocks::Source other : shift.against) others.push_back(SourceName(other));
   return fmt::format(
       "{}: Times without a zone are taken to be in the time zone {} and shifted {}{}, because the clock of {} then "
-      "agrees with {} on {} (--timezone).",
+      "agrees with {} on {} (--timezone).{}",
       ListSome(file_names, 1), shift.fit.zone.Name(), Join(moves, " or "), moves.size() > 1 ? " by season" : "",
-      SourceName(shift.source), ListSome(others), Count(shift.fit.hits, "event"));
+      SourceName(shift.source), ListSome(others), Count(shift.fit.hits, "event"),
+      shift.may_include_hang ? " If the jobs hung for a set time after each error, that zone and the jobs' times are "
+                               "off by as much, which only telemetry could show."
+                             : "");
+}
+
+void NoteUncheckedJobs(Provenance& provenance) {
+  provenance.warnings.emplace_back(
+      "The telemetry shows nothing of the jobs' starts and ends, so their clocks could not be compared. If they are in "
+      "different time zones, each job has another's readings. Give the zones with --timezone GLOB=ZONE.");
 }
 
 void NoteDisagreement(const clocks::Disagreement& disagreement, Provenance& provenance) {

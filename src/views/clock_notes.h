@@ -14,4 +14,6 @@ std::string DescribeShift(const clocks::Shift& shift, const std::vector<std::str
 // Adds a warning, and what went unexamined.
 void NoteDisagreement(const clocks::Disagreement& disagreement, Provenance& provenance);
 
+void NoteUncheckedJobs(Provenance& provenance);
+
 }  // namespace gputriage::views

@@ -187,6 +187,43 @@ TEST(Unsettled, AnHourLongHangNeedsTheTelemetryToTell) {
   ExpectUnsettled(site.Align(), Cause::kMayBeHangs);
 }
 
+TEST(Unsettled, JobsLessThanAnHourOff) {
+  for (const int minutes : {-45, -30, -11, 12, 23, 30}) {
+    Random random(static_cast<unsigned>(minutes));
+    Site site{.job_clock = {minutes * kMinute}};
+    site.AddWorkingHost(random);
+    const Alignment alignment = site.Align();
+    ExpectUnsettled(alignment, Cause::kNoClearZone);
+    EXPECT_NEAR(60 * alignment.disagreements.at(0).second_ahead_h, -minutes, 2);
+  }
+}
+
+TEST(Unsettled, JobsThatFailHalfAnHourBeforeTheirErrors) {
+  Random random(10);
+  Site site{.job_clock = {-30 * kMinute}};
+  PlantFailures(site, site.AddHost(), random, 0);
+  site.loads.clear();
+  ExpectUnsettled(site.Align(), Cause::kNoClearZone);
+}
+
+TEST(Unsettled, FailingNodesShowThatTheJobsHung) {
+  Random random(11);
+  Site site{.job_clock = {9 * kHour}};
+  for (int i = 0; i < 2; ++i) PlantFailures(site, site.AddHost(), random, 30 * kMinute);
+  site.loads.clear();
+  const Alignment unaided = site.Align();
+  EXPECT_TRUE(unaided.shift && unaided.shift->may_include_hang);
+  for (const TimeNs error : {kMarch + 31 * kHour, kMarch + 77 * kHour}) {
+    const std::uint32_t host = site.AddHost();
+    site.Job(host, {error - kHour, error + 5 * kMinute}, "NODE_FAIL");
+    site.Error(host, error);
+  }
+  site.loads.clear();
+  const Alignment alignment = site.Align();
+  ExpectUnsettled(alignment, Cause::kNoClearZone);
+  EXPECT_EQ(alignment.disagreements.at(0).second_ahead_h, 9);
+}
+
 TEST(LookAlike, OrdinaryJobs) {
   ExpectLeftAlone([](Site& site, std::uint32_t host, Random& random) { PlantFailures(site, host, random, 0); });
 }

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "clocks/site.h"
@@ -74,6 +75,36 @@ TEST_F(SiteFiles, GiveWhatTheSameFilesGiveInUtc) {
       EXPECT_THAT(result["warnings"].dump(), Not(HasSubstr("disagree")));
     }
   }
+}
+
+// Jobs follow each other without a pause, and sacct's clock is five hours ahead.
+json DiagnoseBusyNode(const std::function<std::string(std::size_t job)>& power_and_memory) {
+  const test::ScratchDir dir;
+  Random random(1);
+  std::string sacct = "JobID|State|Start|End|NodeList|AllocTRES\n";
+  std::string csv = "timestamp, index, utilization.gpu [%], power.draw [W], memory.used [MiB]\n";
+  const auto local = [](TimeNs time) { return FormatIsoTime(time + 5 * kHour).substr(0, 19); };
+  TimeNs time = kMarch;
+  for (std::size_t job = 1; job <= 20; ++job) {
+    const TimeNs end = time + static_cast<TimeNs>(random.Uniform(30, 150)) * 2 * kMinute;
+    sacct += fmt::format("{}|COMPLETED|{}|{}|gpu01|gres/gpu=1\n", job, local(time), local(end));
+    for (; time < end; time += 2 * kMinute) csv += FormatIsoTime(time) + ", 0, 99, " + power_and_memory(job) + "\n";
+  }
+  dir.Write("sacct.txt", sacct);
+  dir.Write("gpu01.csv", csv);
+  return test::RunJson({"diagnose", dir.Path()});
+}
+
+TEST(BusyNode, ShowsItsJobsInItsPowerOrMemory) {
+  for (const json& result :
+       {DiagnoseBusyNode([](std::size_t job) { return fmt::format("{}, 9000", 400 + job % 3 * 90); }),
+        DiagnoseBusyNode([](std::size_t job) { return fmt::format("600, {}", 9000 << job % 3); })})
+    EXPECT_THAT(result["assumptions"].dump(), HasSubstr("shifted 5 h earlier"));
+}
+
+TEST(BusyNode, ThatShowsNothingGetsAWarning) {
+  EXPECT_THAT(DiagnoseBusyNode([](std::size_t) { return "600, 9000"; })["warnings"].dump(),
+              HasSubstr("could not be compared"));
 }
 
 TEST_F(SiteFiles, AGivenZoneIsNeverOverruled) {
