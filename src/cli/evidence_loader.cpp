@@ -1,12 +1,14 @@
 #include "cli/evidence_loader.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
+#include "cli/holders.h"
 #include "cli/host_loads.h"
 #include "clocks/alignment.h"
 #include "diagnose/faults/fault_findings.h"
-#include "diagnose/jobs/labelled_jobs.h"
+#include "diagnose/faults/gpu_holders.h"
 #include "ingest/fault_loader.h"
 #include "ingest/telemetry_loader.h"
 #include "ingest/trace_loader.h"
@@ -116,6 +118,7 @@ struct Move {
 struct Settlement {
   std::vector<Move> moves;
   std::vector<clocks::Disagreement> disagreements;
+  bool jobs_unchecked = false;
 };
 
 bool Undone(const clocks::Shift& shift, const clocks::Disagreement& left) {
@@ -145,6 +148,7 @@ Settlement Settle(DatedReading& reading, clocks::Alignment alignment) {
       alignment = reading.Align(movable, found);
     }
   }
+  settlement.jobs_unchecked = alignment.jobs_unchecked;
   settlement.disagreements = std::move(alignment.disagreements);
   for (clocks::Disagreement& left : settlement.disagreements) {
     if (took_back && left.cause == clocks::Disagreement::Cause::kNothingMayMove)
@@ -195,6 +199,7 @@ Settlement LineUpSchedulers(DatedReading& reading, const TimeWindow& window) {
   reading.scheduler = Scheduler::kSlurm;
   if (reading.FileCount(Source::kJobs) == 0) return settlement;
   Settlement later = LineUp(reading, window);
+  settlement.jobs_unchecked |= later.jobs_unchecked;
   std::ranges::move(later.moves, std::back_inserter(settlement.moves));
   std::erase_if(settlement.disagreements,
                 [](const clocks::Disagreement& left) { return left.Between(Source::kLogs, Source::kTelemetry); });
@@ -210,7 +215,7 @@ void AppendNotes(Provenance later, Provenance& provenance) {
 }  // namespace
 
 diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::optional<int> year,
-                                const FaultOptions& options, Provenance& provenance) {
+                                const FaultOptions& options, Provenance& provenance, TelemetryUse use) {
   DatedReading reading{.files = files, .year = year};
   reading.Read(true);
   const Settlement settlement = LineUpSchedulers(reading, options.window);
@@ -229,6 +234,7 @@ diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::option
     for (const std::size_t i : move.places) names.push_back(files[i].name);
     provenance.assumptions.insert(provenance.assumptions.begin(), views::DescribeShift(move.shift, names));
   }
+  if (settlement.jobs_unchecked) views::NoteUncheckedJobs(provenance);
   diagnose::ClockDisagreements& disagree = evidence.clocks_disagree;
   for (const clocks::Disagreement& left : settlement.disagreements) {
     views::NoteDisagreement(left, provenance);
@@ -238,9 +244,17 @@ diagnose::Evidence LoadEvidence(const std::vector<InputFile>& files, std::option
   }
   evidence.is_complete = provenance.unexamined.empty();
   evidence.window = options.window;
-  diagnose::AddLabelledJobs(evidence.fleet, evidence.records);
-  diagnose::AddGaugeEvents(evidence.fleet, evidence.records);
-  evidence.faults = faults::StudyFaults(evidence.records, options, disagree.jobs_and_logs);
+  const std::size_t recorded = evidence.records.jobs.jobs.size();
+  SettleHolders(files, evidence, provenance);
+  if (use == TelemetryUse::kAll) {
+    diagnose::AddGaugeEvents(evidence.fleet, evidence.records);
+  } else {
+    evidence.records.jobs.jobs.resize(recorded);
+  }
+  diagnose::GpuHolders holders(evidence.fleet, evidence.records, !disagree.jobs_and_telemetry);
+  evidence.faults = faults::StudyFaults(evidence.records, options, disagree.jobs_and_logs,
+                                        std::bind_front(&diagnose::GpuHolders::Find, &holders));
+  NoteDoubtfulBlame(evidence, provenance);
   return evidence;
 }
 

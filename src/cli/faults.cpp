@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
@@ -23,12 +24,29 @@ std::string NameGroupColumns(const FaultRecords& records) {
   return names.empty() ? "" : " The inventory has " + ListSome({names.begin(), names.end()}, names.size()) + ".";
 }
 
+// Telemetry takes long to read, so it is left out unless it may show that a neighbour held a faulty GPU.
+diagnose::Evidence LoadFaultEvidence(const Arguments& arguments, const FaultOptions& options, Provenance& provenance) {
+  using ingest::InputKind;
+  const auto files = FindInputs(arguments, {InputKind::kFaults}, provenance);
+  diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), options, provenance);
+  const auto is_unread_telemetry = [](const InputRecord& input) {
+    return !input.left_out.empty() && !input.format.empty() &&
+           ingest::FormatNamed(input.format).kind == InputKind::kTelemetry;
+  };
+  if (std::ranges::none_of(evidence.faults.killed_jobs, &faults::KilledJob::may_be_neighbour) ||
+      std::ranges::none_of(provenance.inputs, is_unread_telemetry) ||
+      std::ranges::any_of(files, &ingest::InputFile::from_pipe))
+    return evidence;
+  provenance = {};
+  return LoadEvidence(FindInputs(arguments, {InputKind::kFaults, InputKind::kTelemetry}, provenance),
+                      ReadYearFlag(arguments), options, provenance, TelemetryUse::kHoldersOnly);
+}
+
 int RunFaults(const Arguments& arguments) {
   const Output output(arguments);
   const FaultOptions options = ReadFaultFlags(arguments);
   Provenance provenance;
-  const auto files = FindInputs(arguments, {ingest::InputKind::kFaults}, provenance);
-  const diagnose::Evidence evidence = LoadEvidence(files, ReadYearFlag(arguments), options, provenance);
+  const diagnose::Evidence evidence = LoadFaultEvidence(arguments, options, provenance);
   const FaultRecords& records = evidence.records;
   if (records.Empty()) {
     if (options.window.since || options.window.until)

@@ -9,7 +9,6 @@
 #include "model/machine_size.h"
 
 namespace gputriage::ledger {
-namespace {
 
 std::uint32_t MostHeldAtOnce(const std::vector<Stay>& stays) {
   std::vector<std::pair<TimeNs, double>> changes;
@@ -25,8 +24,6 @@ std::uint32_t MostHeldAtOnce(const std::vector<Stay>& stays) {
   for (const auto& [time, change] : changes) most = std::max(most, held += change);
   return static_cast<std::uint32_t>(std::min<double>(std::ceil(most - 1e-6), kMostGpusInMachine));
 }
-
-}  // namespace
 
 bool IsFromLabels(const Allocation& job) {
   return !job.held_gpus.empty() && job.held_gpus.front().by_label && job.held_gpus.front().when;
@@ -98,31 +95,50 @@ void Cluster::AddRun(const Allocation& job, std::uint32_t run, const Interval& w
   std::map<std::uint32_t, std::vector<const HeldGpu*>> seats;
   for (const HeldGpu& gpu : job.held_gpus) seats[of_nodes_[gpu.node]].push_back(&gpu);
   auto left = static_cast<std::uint32_t>(job.gpus.value_or(0));
+  const auto room = [&](const Machine* machine) {
+    return machine->slot_count > 0 && job.card_share == 1 ? machine->slot_count : std::uint32_t{kMostGpusInMachine};
+  };
   std::vector<Machine*> unseated;
   for (const std::uint32_t node : job.nodes) {
     Machine& machine = machines[of_nodes_[node]];
     machine.has_records |= !IsFromLabels(job);
     machine.in_kubernetes |= job.scheduler == Scheduler::kKubernetes;
     if (job.scheduler == Scheduler::kSlurm && machine.slurm_name.empty()) machine.slurm_name = table.hosts[node];
+    // A pod that is a node of Slurm's has that node's name for its raw id.
+    if (job.scheduler == Scheduler::kKubernetes && !job.raw_id.empty()) machine.slurm_name = job.raw_id;
     const auto own = seats.find(of_nodes_[node]);
     if (own == seats.end()) {
       unseated.push_back(&machine);
       continue;
     }
     const auto gpus = static_cast<std::uint32_t>(own->second.size());
-    machine.stays.push_back({run, when, gpus, job.card_share, own->second});
+    const std::uint32_t placed = std::min(room(&machine), gpus);
+    machine.stays.push_back({run, when, placed, job.card_share, own->second});
     left -= std::min(left, gpus);
+    if (placed < gpus) without_slot_[run] += gpus - placed;
   }
   // sacct gives only the total. The smallest nodes come first, so that the others take what those cannot hold.
-  const auto room = [&](const Machine* machine) {
-    return machine->slot_count > 0 && job.card_share == 1 ? machine->slot_count : std::uint32_t{kMostGpusInMachine};
-  };
   std::ranges::stable_sort(unseated, std::less(), room);
   for (std::size_t i = 0; i < unseated.size(); ++i) {
     const std::uint32_t gpus = std::min(room(unseated[i]), left / static_cast<std::uint32_t>(unseated.size() - i));
     if (gpus > 0 && !when.Empty()) unseated[i]->stays.push_back({run, when, gpus, job.card_share});
     left -= gpus;
   }
+  if (left > 0 && !job.nodes.empty()) without_slot_[run] += left;
+}
+
+std::uint32_t Cluster::AddSlot(std::uint32_t machine) {
+  for (Stay& stay : machines[machine].stays) {
+    if (stay.gpus < machines[machine].slot_count || GpusWithoutSlot(stay.run) == 0) continue;
+    ++stay.gpus;
+    --without_slot_[stay.run];
+  }
+  return machines[machine].slot_count++;
+}
+
+std::uint32_t Cluster::GpusWithoutSlot(std::uint32_t run) const {
+  const auto found = without_slot_.find(run);
+  return found == without_slot_.end() ? 0 : found->second;
 }
 
 void Cluster::AddStays(const JobTable& table) {

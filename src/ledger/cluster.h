@@ -56,6 +56,12 @@ class Cluster {
   // Of a host of the job table.
   std::uint32_t MachineOfNode(std::uint32_t node) const { return of_nodes_[node]; }
 
+  // For a GPU that the machine's telemetry lacks. Returns the slot, which goes to the jobs that held more than was
+  // seen.
+  std::uint32_t AddSlot(std::uint32_t machine);
+  // How many of a run's GPUs have no slot, so that the ledger cannot book them.
+  std::uint32_t GpusWithoutSlot(std::uint32_t run) const;
+
   struct Place {
     std::uint32_t machine = 0;
     std::uint32_t device = 0;
@@ -75,8 +81,12 @@ class Cluster {
 
   std::multimap<std::string, std::uint32_t> by_short_name_;
   std::vector<std::uint32_t> of_nodes_;
-  std::unordered_map<std::string_view, Place> cards_;  // by UUID and by serial
+  std::map<std::uint32_t, std::uint32_t> without_slot_;  // GPUs by run
+  std::unordered_map<std::string_view, Place> cards_;    // by UUID and by serial
 };
+
+// In cards.
+std::uint32_t MostHeldAtOnce(const std::vector<Stay>& stays);
 
 // No scheduler's record has it.
 bool IsFromLabels(const Allocation& job);

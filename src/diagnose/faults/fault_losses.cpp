@@ -31,6 +31,10 @@ void ClaimLostWork(const Evidence& evidence, const ledger::Cluster& cluster, con
   note.lost_s = ToSeconds(stopped - since);
   finding.claims.push_back({.line = LedgerLine::kLost, .when = {since, stopped}, .run = run});
   if (stopped < ended) finding.claims.push_back({.line = LedgerLine::kHung, .when = {stopped, ended}, .run = run});
+  // The GPU that killed it may be gone from the telemetry.
+  const Interval lost{std::max(since, evidence.window.since.value_or(since)), ended};
+  if (const std::uint32_t unbooked = cluster.GpusWithoutSlot(run))
+    finding.gpu_hours_lost = finding.gpu_hours_lost.value_or(0) + unbooked * job.card_share * lost.Hours();
   finding.basis =
       std::max(finding.basis, note.since == LostSince::kJobStart ? Basis::kUpperBound : Basis::kExtrapolated);
 }

@@ -14,13 +14,17 @@ namespace {
 // Loggers and exporters stamp their lines a little apart.
 constexpr TimeNs kSameErrorNs = 120 * kNsPerSecond;
 
-// The gauge shows only between which readings the error came. A job that failed then dates it better.
-TimeNs DateOf(const telemetry::XidChange& change, const ledger::Machine& machine, const JobTable& jobs) {
+// The gauge shows only between which readings the error came. A job that failed on that GPU then dates it better.
+TimeNs DateOf(const telemetry::XidChange& change, const GpuIdentity& gpu, const ledger::Machine& machine,
+              const JobTable& jobs) {
+  std::optional<TimeNs> date;
   for (const ledger::Stay& stay : machine.stays) {
     const std::optional<TimeNs> failed = faults::FailureTime(jobs.jobs[stay.run]);
-    if (failed && change.between.Contains(*failed) && change.between.DurationS() <= kSecondsPerHour) return *failed;
+    if (!failed || !change.between.Contains(*failed) || change.between.DurationS() > kSecondsPerHour) continue;
+    if (std::ranges::any_of(stay.seats, [&](const HeldGpu* seat) { return seat->gpu.SameGpu(gpu); })) return *failed;
+    if (!date && stay.seats.empty()) date = failed;
   }
-  return change.between.until;
+  return date.value_or(change.between.until);
 }
 
 }  // namespace
@@ -65,7 +69,7 @@ void AddGaugeEvents(const telemetry::Fleet& fleet, FaultRecords& records) {
                                  gpu.identity});
           machines.emplace_back(host);
         }
-        log.messages.push_back({.time = DateOf(change, machine, records.jobs),
+        log.messages.push_back({.time = DateOf(change, gpu.identity, machine, records.jobs),
                                 .device = device,
                                 .code = change.code,
                                 .text = no_text,

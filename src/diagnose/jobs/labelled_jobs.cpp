@@ -37,6 +37,7 @@ class LabelJoiner {
     const Interval when{use.when.from, std::min(use.when.until + pace_ns, log_end)};
     const std::uint32_t run = RunOf(use.holder, when, node);
     Allocation& job = table_.jobs[run];
+    if (job.scheduler == Scheduler::kKubernetes && job.gpus == 0) return;  // Slurm's jobs hold its GPUs
     if (std::ranges::count(job.nodes, node) == 0) job.nodes.push_back(node);
     const auto same = std::ranges::find_if(job.held_gpus, [&](const HeldGpu& held) {
       return held.by_label && held.node == node && held.gpu.SameGpu(gpu);
@@ -67,7 +68,9 @@ class LabelJoiner {
 
  private:
   std::uint32_t RunOf(const Holder& holder, const Interval& when, std::uint32_t node) {
-    const std::string id = holder.pod.empty() ? holder.job : holder.name_space + "/" + holder.pod;
+    // Where Slurm runs in pods, a series names both the job and the pod around it.
+    const bool is_pod = !holder.pod.empty() && !runs_.contains(holder.job);
+    const std::string id = is_pod ? holder.name_space + "/" + holder.pod : holder.job;
     std::optional<std::uint32_t> best;
     double best_s = 0;
     for (auto [entry, end] = runs_.equal_range(id); entry != end; ++entry) {
@@ -75,7 +78,7 @@ class LabelJoiner {
       Interval own = ledger::RunOf(job).value_or(Interval());
       if (!job.end && entry->second < recorded_) own.until = std::max(own.until, when.until);
       // A pod of that name on another node is another pod.
-      if (!holder.pod.empty() && !job.nodes.empty() && job.nodes.front() != node) continue;
+      if (is_pod && !job.nodes.empty() && job.nodes.front() != node) continue;
       const double shared_s = own.Widened(kLabelLagNs).Within(when.Widened(1)).DurationS();
       if (shared_s > best_s) std::tie(best, best_s) = std::tuple(entry->second, shared_s);
     }
@@ -84,7 +87,7 @@ class LabelJoiner {
     table_.jobs.push_back({.id = id,
                            .user = holder.user,
                            .name_space = holder.name_space,
-                           .scheduler = holder.pod.empty() ? Scheduler::kSlurm : Scheduler::kKubernetes});
+                           .scheduler = is_pod ? Scheduler::kKubernetes : Scheduler::kSlurm});
     return static_cast<std::uint32_t>(table_.jobs.size() - 1);
   }
 

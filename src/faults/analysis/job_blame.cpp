@@ -22,9 +22,14 @@ bool RunsAt(const Allocation& job, TimeNs time) {
 // Finds the jobs that one host's incidents killed.
 class HostBlame {
  public:
-  HostBlame(const std::vector<Incident>& incidents, const JobTable& table, std::uint32_t host,
-            std::vector<std::size_t> jobs)
-      : incidents_(incidents), jobs_(table.jobs), host_(host), by_start_(std::move(jobs)) {
+  HostBlame(const std::vector<Incident>& incidents, const FaultRecords& records, const HolderLookup& held,
+            std::uint32_t host, std::vector<std::size_t> jobs)
+      : incidents_(incidents),
+        jobs_(records.jobs.jobs),
+        devices_(records.log.devices),
+        held_(held),
+        host_(host),
+        by_start_(std::move(jobs)) {
     std::ranges::sort(by_start_, std::less(), [&](std::size_t i) { return std::pair(*jobs_[i].start, i); });
   }
 
@@ -34,25 +39,63 @@ class HostBlame {
     for (; started_ < by_start_.size() && *jobs_[by_start_[started_]].start <= incident.first; ++started_)
       running_.push_back(by_start_[started_]);
     std::erase_if(running_, [&](std::size_t i) { return !RunsAt(jobs_[i], incident.first); });
-    const auto gpu_jobs = std::ranges::count_if(running_, [&](std::size_t i) { return jobs_[i].gpus != 0; });
+    if (std::ranges::none_of(running_, [&](std::size_t i) { return Suspect(i, index, true).has_value(); })) return;
+    const Holders holders = FindHolders(incident);
+    const auto may_hold = std::ranges::count_if(
+        running_, [&](std::size_t i) { return jobs_[i].gpus != 0 && holders.by_job.at(i) != Held::kNo; });
 
     std::vector<KilledJob> suspects;
     for (const std::size_t i : running_) {
-      const std::optional<KilledJob> suspect = Suspect(i, index, gpu_jobs == 1);
+      const Held held = holders.by_job.at(i);
+      const std::optional<KilledJob> suspect = Suspect(i, index, may_hold == 1 || held == Held::kWhole);
       if (!suspect || killed.contains(i)) continue;
-      if (jobs_[i].state == "NODE_FAIL") {
-        killed.emplace(i, *suspect);  // the node went down under all of its jobs
-      } else {
+      // A node goes down under all of its jobs.
+      if (jobs_[i].state == "NODE_FAIL" || held >= Held::kPart) {
+        killed.emplace(i, *suspect);
+      } else if (held != Held::kNo) {
         suspects.push_back(*suspect);
       }
     }
-    // A GPU is held by one job. Of neighbours that failed together, the one nearest in time is taken to be it.
-    std::ranges::stable_sort(suspects, std::less(), [](const KilledJob& suspect) { return std::abs(suspect.delay_s); });
-    suspects.resize(std::min(suspects.size(), incident.devices.size()));
-    for (const KilledJob& suspect : suspects) killed.emplace(suspect.job, suspect);
+    // A GPU is held by one job. Where nothing shows which, the one that failed nearest in time is taken to be it.
+    const auto is_guess = [&](const KilledJob& suspect) { return holders.by_job.at(suspect.job) == Held::kUnknown; };
+    std::ranges::stable_sort(suspects, std::less(), [&](const KilledJob& suspect) {
+      return std::pair(is_guess(suspect), std::abs(suspect.delay_s));
+    });
+    for (std::size_t i = 0; i < std::min(suspects.size(), holders.unclaimed); ++i) {
+      KilledJob& suspect = suspects[i];
+      suspect.may_be_neighbour = may_hold > 1 || !jobs_[suspect.job].held_gpus.empty();
+      if (is_guess(suspect) && suspects.size() > holders.unclaimed) suspect.rival = suspects[holders.unclaimed].job;
+      killed.emplace(suspect.job, suspect);
+    }
   }
 
  private:
+  struct Holders {
+    std::map<std::size_t, Held> by_job;  // the surest over the incident's GPUs
+    std::size_t unclaimed = 0;           // its devices that no record gives wholly to a job
+  };
+
+  Holders FindHolders(const Incident& incident) const {
+    const auto involves = [&](Part part) {
+      return std::ranges::any_of(incident.devices, [&](std::uint32_t i) { return devices_[i].part == part; });
+    };
+    // A switch, or a part of the host, serves every job.
+    const bool can_tell = held_ && involves(Part::kGpu) && !involves(Part::kSwitch);
+    Holders holders{.unclaimed = can_tell ? 0 : incident.devices.size()};
+    for (const std::size_t job : running_) holders.by_job[job] = can_tell ? Held::kNo : Held::kUnknown;
+    for (const std::uint32_t device : incident.devices) {
+      if (!can_tell || devices_[device].part != Part::kGpu) continue;
+      bool is_claimed = false;
+      for (auto& [job, surest] : holders.by_job) {
+        const Held held = held_(job, device, incident.first);
+        surest = std::max(surest, held);
+        is_claimed = is_claimed || held == Held::kWhole;
+      }
+      holders.unclaimed += is_claimed ? 0 : 1;
+    }
+    return holders;
+  }
+
   std::optional<KilledJob> Suspect(std::size_t job_index, std::size_t incident_index, bool alone) const {
     const Allocation& job = jobs_[job_index];
     const Incident& incident = incidents_[incident_index];
@@ -70,6 +113,8 @@ class HostBlame {
 
   const std::vector<Incident>& incidents_;
   const std::vector<Allocation>& jobs_;
+  const std::vector<LoggedDevice>& devices_;
+  const HolderLookup& held_;
   std::uint32_t host_;
   std::vector<std::size_t> by_start_;
   std::size_t started_ = 0;
@@ -95,7 +140,7 @@ std::optional<TimeNs> FailureTime(const Allocation& job) {
 }
 
 std::vector<KilledJob> BlameJobs(const std::vector<Incident>& incidents, const FaultRecords& records,
-                                 const FaultOptions& options) {
+                                 const FaultOptions& options, const HolderLookup& held) {
   std::map<std::string_view, std::vector<std::size_t>> incidents_by_host;
   for (std::size_t i = 0; i < incidents.size(); ++i) {
     if (CanKill(incidents[i])) incidents_by_host[records.log.devices[incidents[i].cause.device].host].push_back(i);
@@ -114,7 +159,7 @@ std::vector<KilledJob> BlameJobs(const std::vector<Incident>& incidents, const F
   std::map<std::size_t, KilledJob> killed;
   for (std::uint32_t host = 0; host < table.hosts.size(); ++host) {
     if (jobs_by_host[host].empty()) continue;
-    HostBlame blame(incidents, table, host, std::move(jobs_by_host[host]));
+    HostBlame blame(incidents, records, held, host, std::move(jobs_by_host[host]));
     std::map<std::size_t, KilledJob> killed_here;
     for (const std::size_t incident : incidents_by_host.at(table.hosts[host])) blame.Examine(incident, killed_here);
     for (const auto& [job, suspect] : killed_here) {

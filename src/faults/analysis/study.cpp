@@ -7,7 +7,8 @@
 
 namespace gputriage::faults {
 
-FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree) {
+FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree,
+                       const HolderLookup& held) {
   FaultStudy study{.observation = Observe(records, options), .clocks_disagree = clocks_disagree};
   const std::vector<GpuError> errors = Coalesce(records.log, options.coalesce_s);
   for (const GpuError& error : errors) {
@@ -23,7 +24,7 @@ FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options,
       [&] { study.memory = FollowMemoryRecovery(study.incidents); },
       [&] { study.faulty_devices = FindFaultyDevices(study.incidents, records.log, study.observation); },
       [&] { study.jobs = CountJobs(errors, records, options.window); },
-      [&] { study.killed_jobs = BlameJobs(study.incidents, records, options); },
+      [&] { study.killed_jobs = BlameJobs(study.incidents, records, options, held); },
   };
   ParallelFor(parts.size(), [&](std::size_t i) { parts[i](); });
   if (clocks_disagree) {

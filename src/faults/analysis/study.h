@@ -25,6 +25,7 @@ struct FaultStudy {
   bool clocks_disagree = false;  // those of the logs and the jobs, so that no job is set against an error
 };
 
-FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree = false);
+FaultStudy StudyFaults(const FaultRecords& records, const FaultOptions& options, bool clocks_disagree = false,
+                       const HolderLookup& held = {});
 
 }  // namespace gputriage::faults
