@@ -109,6 +109,7 @@ bool BlockReader::Next(TextBlock& block) {
 // The delimiter is not known here, so any of them counts. Erring that way only moves the cut to an earlier line.
 std::size_t BlockReader::FindCut(std::string_view text) const {
   const std::size_t last_line_end = LastLineEnd(text);
+  if (cuts_at_returns_ && last_line_end == 0) return FindLast(text, '\r') + 1;
   if (!quoted_cells_) return last_line_end;
   for (std::size_t cut = last_line_end; cut > 0;) {
     const std::size_t quote = FindOpenQuote(text.substr(0, cut));

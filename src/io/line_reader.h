@@ -31,6 +31,8 @@ class BlockReader {
   // With `quoted_cells`, a block never ends inside a quoted cell that spans lines.
   explicit BlockReader(Input& input, bool quoted_cells = false, std::size_t block_bytes = kDefaultBlockBytes);
 
+  // A progress bar may draw one line again for days. After this call, a block of such a line ends in a return.
+  void CutAtReturnsToo() { cuts_at_returns_ = true; }
   bool Next(TextBlock& block);
   bool EndedEarly() const { return source_->EndedEarly(); }
 
@@ -41,6 +43,7 @@ class BlockReader {
   Input& input_;
   std::unique_ptr<ByteSource> source_;
   bool quoted_cells_;
+  bool cuts_at_returns_ = false;
   std::size_t block_bytes_;
   std::string carried_;
 };

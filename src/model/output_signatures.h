@@ -17,6 +17,7 @@ enum class Weight : std::uint8_t {
   kDeath,   // of a process, by a signal that does not say why
   kEnding,  // by the scheduler, which may hide a hang
   kEcho,    // of a failure elsewhere
+  kExit,    // a launcher's word that a process has ended, which does not say why
 };
 
 enum class Retry : std::uint8_t { kHelps, kHelpsElsewhere, kFailsAgain, kMayHelp };
@@ -30,7 +31,7 @@ struct OutputSignature {
   std::string_view advice;
 };
 
-// The first row that fits a line wins.
+// The first row that fits a line wins. The last is for any exception.
 std::span<const OutputSignature> OutputSignatures();
 
 }  // namespace gputriage

@@ -83,7 +83,19 @@ void PrintGaps(std::string_view heading, const std::vector<const Check*>& checks
   }
 }
 
+// Whoever brings only a job's output asks about that job, and needs no list of what a fleet's logs would show.
+bool PrintChecksOfOutputAlone(const std::vector<Check>& checks, Terminal& terminal) {
+  const auto own = std::ranges::find(checks, "job_output", &Check::name);
+  const auto ran_too = [&](const Check& check) { return &check != &*own && check.status != CheckStatus::kNotChecked; };
+  if (own == checks.end() || std::ranges::any_of(checks, ran_too)) return false;
+  terminal.Gap();
+  if (!own->collect.empty() || own->status == CheckStatus::kPassed) terminal.Wrap("", own->detail);
+  terminal.Wrap("", "No node was checked. To learn more, add the logs and records that gputriage collect gathers.");
+  return true;
+}
+
 void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
+  if (PrintChecksOfOutputAlone(checks, terminal)) return;
   std::vector<std::string> passed;
   std::vector<const Check*> partial;
   std::vector<const Check*> unchecked;

@@ -38,6 +38,12 @@ Groups Pattern::Find(std::string_view text) const {
   return groups;
 }
 
+std::optional<std::string_view> Pattern::Locate(std::string_view text) const {
+  re2::StringPiece whole;
+  if (!compiled_->Match(text, 0, text.size(), RE2::UNANCHORED, &whole, 1)) return std::nullopt;
+  return std::string_view(whole.data(), whole.size());
+}
+
 void PatternSet::Compile(const std::vector<std::string_view>& expressions) {
   RE2::Options options(RE2::Latin1);
   options.set_max_mem(std::int64_t{64} << 20);

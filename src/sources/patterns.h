@@ -24,6 +24,8 @@ class Pattern {
  public:
   explicit Pattern(std::string_view expression);
   Groups Find(std::string_view text) const;
+  // Only the whole of what it finds, which is several times faster.
+  std::optional<std::string_view> Locate(std::string_view text) const;
 
  private:
   struct Compiled;

@@ -121,6 +121,19 @@ TEST(JobOutput, ComparesRanksWithinTheirOwnGroup) {
       HasSubstr("Rank 9 never entered"));
 }
 
+TEST(JobOutput, SuspectsNoRankOnNumbersOfAnotherGroupOrForWaiting) {
+  const auto told = [](int rank, int enqueued, int completed) {
+    return "[PG ID 0 PG GUID 0(default_pg) Rank " + std::to_string(rank) +
+           "] Received a dump signal due to a collective timeout. Last enqueued NCCL work: " +
+           std::to_string(enqueued) + ", last completed NCCL work: " + std::to_string(completed) + ".\n";
+  };
+  for (const std::string& output : {TimeoutLine(0, 9000) + TimeoutLine(7, 6000), TimeoutLine(0, 9000) + told(1, 57, 57),
+                                    SeatLines() + TimeoutLine(0) + TimeoutLine(1) + TimeoutLine(3) + told(2, 90, 89)})
+    EXPECT_THAT(MessageOf(FindingsIn(output).at(0)), Not(HasSubstr("Rank"))) << output;
+  EXPECT_THAT(MessageOf(FindingsIn(TimeoutLine(0) + TimeoutLine(1, 90, "BROADCAST")).at(0)),
+              HasSubstr("Ranks 0 and 1 called different collectives"));
+}
+
 TEST(JobOutput, LooksAtTheNodeWhenTheStallBegan) {
   const auto cause_with_link_down_at = [](int time_s) {
     const ScratchDir dir;
@@ -263,10 +276,8 @@ TEST(JobOutput, IgnoresWhatTrainingSurvived) {
 }
 
 TEST(JobOutput, MasksSecrets) {
-  EXPECT_THAT(
-      FindingsIn("HTTPError: token=abcdef123456 hf_abcdefghijklmnop https://me:hunter2abc@host/\n")
-          .dump(),
-      testing::AllOf(HasSubstr("token=***"), Not(HasSubstr("abcdef")), Not(HasSubstr("hunter"))));
+  EXPECT_THAT(FindingsIn("HTTPError: token=abcdef123456 hf_abcdefghijklmnop https://me:hunter2abc@host/\n").dump(),
+              testing::AllOf(HasSubstr("token=***"), Not(HasSubstr("abcdef")), Not(HasSubstr("hunter"))));
 }
 
 TEST(JobOutput, NamesAndPlacesTheOddRankOfATimeout) {

@@ -199,10 +199,7 @@ Check JobCheck(const FaultStudy& study) {
   if (study.jobs.on_logged_hosts == 0) {
     return {"killed_jobs", CheckStatus::kNotChecked,
             "It needs job records with start, end and nodes, and dated kernel logs of those nodes.",
-            study.jobs.count > 0 ? ""
-                                 : "TZ=UTC sacct -a -D -P -S now-30days -o "
-                                   "JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,End,ElapsedRaw,"
-                                   "NodeList,AllocTRES > sacct.txt"};
+            study.jobs.count > 0 ? "" : kCollectJobRecords};
   }
   if (study.clocks_disagree)
     return {"killed_jobs", CheckStatus::kNotChecked, "It needs job records and kernel logs whose clocks agree."};

@@ -6,6 +6,10 @@
 
 namespace gputriage::diagnose {
 
+inline constexpr const char* kCollectJobRecords =
+    "TZ=UTC sacct -a -D -P -S now-30days -o "
+    "JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,End,ElapsedRaw,NodeList,AllocTRES > sacct.txt";
+
 // One finding for each faulty GPU or switch, with the jobs that it killed, from kernel logs and job records alone.
 std::vector<Check> CheckFaults(const FaultRecords& records, const faults::FaultStudy& study,
                                std::vector<Finding>& findings);

@@ -26,8 +26,8 @@ const OutputError* DecidingError(const JobOutput& output, bool is_known_to_have_
   if (!is_known_to_have_failed && std::ranges::none_of(output.errors, is_sure)) return nullptr;
   const auto standing = [](const OutputError* error) {
     const Weight weight = WeightOf(*error);
-    const int tier = weight == Weight::kEcho ? 3 : error->may_be_survived ? 2 : weight == Weight::kDecisive ? 0 : 1;
-    return std::pair(tier, error->first.number);
+    const int tier = weight >= Weight::kEcho ? 3 : error->may_be_survived ? 2 : weight == Weight::kDecisive ? 0 : 1;
+    return std::tuple(tier, error->may_be_survived, error->first.number);
   };
   std::map<std::string_view, const OutputError*> by_file;
   for (const OutputError& error : output.errors) {
@@ -35,7 +35,7 @@ const OutputError* DecidingError(const JobOutput& output, bool is_known_to_have_
     best = std::ranges::min(best, &error, {}, standing);
   }
   const auto best = std::ranges::min_element(by_file, {}, [&](const auto& file) {
-    return std::tuple(standing(file.second).first, WeightOf(*file.second), file.second->first.time);
+    return std::tuple(std::get<0>(standing(file.second)), WeightOf(*file.second), file.second->first.time);
   });
   return best == by_file.end() ? nullptr : best->second;
 }
@@ -54,12 +54,20 @@ using Places = std::map<std::pair<std::int64_t, std::string>, std::set<int>>;
 void CompareGroup(const Places& places, JobFailure& failure) {
   if (places.size() < 2 || !failure.suspects.empty()) return;
   const auto& [earliest, ranks] = *places.begin();
-  const bool is_diverged = earliest.first == std::next(places.begin())->first.first;
+  const std::int64_t lag = std::next(places.begin())->first.first - earliest.first;
+  // The watchdog's first line names no group, and numbers far apart are those of two groups.
+  constexpr std::int64_t kMostLag = 16;
+  if (lag > kMostLag) return;
+  const bool is_diverged = lag == 0;
   if (is_diverged && earliest.second.empty()) return;  // it has merely finished what the others wait for
   const std::set<int>& odd =
       is_diverged ? std::ranges::min_element(places, {}, [](const auto& place) { return place.second.size(); })->second
                   : ranks;
   failure.suspects.assign(odd.begin(), odd.end());
+  // Of two equal camps, either may be the one that strayed.
+  if (const std::set<int>& others = std::next(places.begin())->second;
+      is_diverged && places.size() == 2 && ranks.size() == others.size())
+    failure.suspects.insert(failure.suspects.end(), others.begin(), others.end());
   failure.suspicion = is_diverged               ? JobFailure::Suspicion::kElsewhere
                       : earliest.second.empty() ? JobFailure::Suspicion::kAbsent
                                                 : JobFailure::Suspicion::kBehind;
@@ -67,13 +75,16 @@ void CompareGroup(const Places& places, JobFailure& failure) {
 
 void ExplainTimeout(const JobAccount& job, JobFailure& failure) {
   std::set<int> waiting;
+  std::set<int> interrupted;  // while they waited, by another rank's timeout
   for (const CollectiveTimeout& timeout : job.Output().timeouts) {
+    if (timeout.rank && timeout.operation.empty() && !timeout.sequence) interrupted.insert(*timeout.rank);
     if (timeout.operation.empty()) continue;
     if (failure.waited_s == 0) failure.waited_s = timeout.waited_s;
     if (timeout.rank) waiting.insert(*timeout.rank);
   }
   failure.waiting_ranks = waiting.size();
   if (waiting.empty()) return;
+  waiting.merge(interrupted);
 
   std::map<std::string_view, Places> groups;
   std::set<std::pair<std::string_view, int>> placed;
@@ -147,8 +158,11 @@ std::optional<JobFailure> FirstCauseOf(const JobAccount& job) {
     failure.seat.host = CommonHost(hosts);
   } else if (weight <= Weight::kDeath) {
     if (error->first.rank) SeatRank(job, *error->first.rank, failure);
-    if (!error->first.host.empty() && !SameHost(error->first.host, failure.seat.host)) {
-      failure.seat = {error->first.host};
+    // Slurm names a failed node in only one of its lines.
+    const bool takes_other_line = error->first.host.empty() && !error->first.rank && hosts.size() == 1;
+    const std::string& host = takes_other_line ? hosts.begin()->first : error->first.host;
+    if (!host.empty() && !SameHost(host, failure.seat.host)) {
+      failure.seat = {host};
       failure.is_seated_by_node_list = false;
     }
   }

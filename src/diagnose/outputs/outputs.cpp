@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "diagnose/faults/fault_findings.h"
 #include "diagnose/outputs/coincidence.h"
 #include "diagnose/outputs/first_cause.h"
 #include "diagnose/outputs/repeated_failures.h"
@@ -208,6 +209,41 @@ class OutputJudge {
   std::set<std::size_t> killed_;
 };
 
+// An error that the job may or may not have lived through, where no record says which.
+const OutputLine* DoubtIn(const JobAccount& job) {
+  const std::vector<OutputError>& errors = job.Output().errors;
+  const Allocation* record = job.Record();
+  if (errors.empty() || (record != nullptr && !record->state.empty())) return nullptr;
+  return &std::ranges::min_element(errors, {}, [](const OutputError& error) {
+            return OutputSignatures()[error.signature].weight;
+          })->first;
+}
+
+Check CheckOfOutputs(std::size_t outputs, std::size_t failed, bool has_findings,
+                     const std::vector<const OutputLine*>& doubts) {
+  constexpr std::size_t kMostQuotedBytes = 300;
+  std::vector<std::string> sentences;
+  if (failed > 0) {
+    sentences.push_back(fmt::format("{} of {} end in a failure.", failed, Count(outputs, "output")));
+  } else if (doubts.size() < outputs) {
+    sentences.push_back(fmt::format("There was no failure found in {}.",
+                                    outputs == 1 ? "it" : Count(outputs - doubts.size(), "output")));
+  }
+  Check check{"job_output", has_findings              ? CheckStatus::kFound
+                            : doubts.size() < outputs ? CheckStatus::kPassed
+                                                      : CheckStatus::kNotChecked};
+  if (!doubts.empty()) {
+    const OutputLine& line = *doubts.front();
+    sentences.push_back(fmt::format(
+        "Line {} of {} says \"{}\". The job may have lived through that, and its record would tell.{}", line.number,
+        Printable(line.file), Printable(line.text.substr(0, kMostQuotedBytes)),
+        doubts.size() > 1 ? fmt::format(" The same holds for {}.", Count(doubts.size() - 1, "other output")) : ""));
+    check.collect = kCollectJobRecords;
+  }
+  check.detail = Join(sentences, " ");
+  return check;
+}
+
 }  // namespace
 
 std::vector<Check> CheckJobOutputs(const Evidence& evidence, const ledger::Cluster& cluster,
@@ -222,20 +258,22 @@ std::vector<Check> CheckJobOutputs(const Evidence& evidence, const ledger::Clust
   const OutputJudge judge(evidence, cluster, findings);
   std::vector<Finding> failures;
   std::vector<Finding> found;
+  std::vector<const OutputLine*> doubts;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const JobAccount job(outputs[i], table, runs[i]);
-    if (auto failure = judge.Failure(job)) failures.push_back(std::move(*failure));
+    if (auto failure = judge.Failure(job)) {
+      failures.push_back(std::move(*failure));
+    } else if (const OutputLine* doubt = DoubtIn(job)) {
+      doubts.push_back(doubt);
+    }
     if (auto slowdown = judge.Slowdown(job)) found.push_back(std::move(*slowdown));
     if (auto stalls = OutputJudge::Stalls(job)) found.push_back(std::move(*stalls));
   }
   const std::size_t failed = failures.size();
   AddFailures(std::move(failures), outputs, cluster, found);
-  const CheckStatus status = found.empty() ? CheckStatus::kPassed : CheckStatus::kFound;
+  const Check check = CheckOfOutputs(outputs.size(), failed, !found.empty(), doubts);
   std::ranges::move(found, std::back_inserter(findings));
-  return {{"job_output", status,
-           failed > 0            ? fmt::format("{} of {} end in a failure.", failed, Count(outputs.size(), "output"))
-           : outputs.size() == 1 ? "There was no failure found in it."
-                                 : fmt::format("There was no failure found in {}.", Count(outputs.size(), "output"))}};
+  return {check};
 }
 
 }  // namespace gputriage::diagnose

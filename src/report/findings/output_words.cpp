@@ -37,6 +37,8 @@ std::string DescribeSuspects(const Finding& finding, const JobFailure& failure) 
                                  "waited in an earlier collective", "called another collective"};
   std::vector<std::string> ranks;
   for (const int rank : failure.suspects) ranks.push_back(std::to_string(rank));
+  if (failure.suspicion == JobFailure::Suspicion::kElsewhere && ranks.size() == failure.waiting_ranks)
+    return fmt::format("Ranks {} called different collectives.", ListSome(ranks, 8));
   return fmt::format(
       "{} {}{} {}, unlike the others.", ranks.size() == 1 ? "Rank" : "Ranks", ListSome(ranks, 8),
       failure.seat.host.empty()
@@ -86,7 +88,7 @@ FindingWords Tell(const Finding& finding, const JobFailure& failure) {
                                   Quotation(failure.line.text))}};
   std::vector<std::string>& evidence = words.evidence;
   if (failure.line.rank && failure.jobs == 1 && OutputSignatures()[failure.signature].weight != Weight::kTimeout &&
-      OutputSignatures()[failure.signature].weight != Weight::kEcho)
+      OutputSignatures()[failure.signature].weight < Weight::kEcho)
     evidence.push_back(
         fmt::format("The line is of rank {}{}.", *failure.line.rank,
                     failure.seat.host.empty() || failure.is_seated_by_node_list || finding.cause == Cause::kNetwork

@@ -12,18 +12,22 @@
 #include "io/line_reader.h"
 #include "io/number.h"
 #include "model/output_signatures.h"
+#include "sources/job_output/error_keeper.h"
 #include "sources/job_output/line_prefix.h"
 #include "sources/job_output/step_lines.h"
+#include "sources/job_output/tracebacks.h"
 #include "sources/patterns.h"
 
 namespace gputriage::sources {
 namespace {
 
 constexpr std::size_t kMostRanks = 1 << 17;
-constexpr std::size_t kMostLineBytes = 4096;
+constexpr std::size_t kMostLineBytes = 1 << 16;
+// Lines that no pattern marks are read only this far after an error, which keeps the rest of a large file fast.
+constexpr int kMostSequelLines = 20'000;
 
 // What a line may say besides an error.
-enum Aside : std::uint8_t { kStepAside, kCheckpointAside, kSeatAside, kQueueAside, kJobAside, kIgnoredAside };
+enum Aside : std::uint8_t { kStepAside, kCheckpointAside, kSeatAside, kQueueAside, kJobAside, kTracebackAside };
 
 const PatternSet& TellingLines() {
   static const PatternSet patterns = [] {
@@ -34,14 +38,36 @@ const PatternSet& TellingLines() {
                              {R"(NCCL INFO .*(Init COMPLETE|OOB \S+:[\d.]+)|  host +: |  rank +: \d+ \(local_rank)"},
                              {"ast enqueued (NCCL )?work: "},
                              {R"(SLURM_JOB_?ID ?[=:] ?\d|^\[pod/|using world size: |dist_world_size=)"},
-                             {"Exception ignored in"}});
+                             {kTracebackPattern}});
     return PatternSet(rows, &OutputSignature::pattern);
   }();
   return patterns;
 }
 
+// The words by which a line fits a row of OutputSignatures(), or its start if it does not.
+std::string_view WordsOfError(std::size_t signature, std::string_view line) {
+  static const std::vector<Pattern> patterns = [] {
+    std::vector<Pattern> compiled;
+    for (const OutputSignature& row : OutputSignatures()) compiled.emplace_back(row.pattern);
+    return compiled;
+  }();
+  return patterns[signature].Locate(line).value_or(line.substr(0, 0));
+}
+
+// With secrets masked, and without the start of a line whose error would lie beyond what is shown.
+std::string QuoteError(std::size_t signature, std::string_view line) {
+  constexpr std::size_t kMostLeadBytes = 240;
+  constexpr std::size_t kKeptLeadBytes = 60;
+  constexpr std::size_t kMostQuotedBytes = 2000;
+  const std::string masked = MaskSecrets(Trim(line));
+  const auto lead = static_cast<std::size_t>(WordsOfError(signature, masked).data() - masked.data());
+  if (lead <= kMostLeadBytes) return masked.substr(0, kMostQuotedBytes);
+  return "..." + masked.substr(std::min(lead, masked.find(' ', lead - kKeptLeadBytes)), kMostQuotedBytes);
+}
+
 struct TellingLine {
   std::string_view text;
+  std::string_view before;
   std::uint64_t number = 0;  // in its block
   std::size_t row = 0;
   StepLine step;
@@ -56,6 +82,7 @@ struct ScannedOutput {
     lines.clear();
     line_count = 0;
     StepLine last_step{.step = -1};
+    std::string_view before;
     for (std::string_view rest = block.text; !rest.empty();) {
       std::string_view line = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(std::min(rest.size(), line.size() + 1));
@@ -64,21 +91,22 @@ struct ScannedOutput {
       while (!line.empty()) {
         const std::string_view piece = line.substr(0, line.find('\r'));
         line.remove_prefix(std::min(line.size(), piece.size() + 1));
-        Classify(piece.substr(0, kMostLineBytes), last_step);
+        Classify(piece.substr(0, kMostLineBytes), before.substr(0, kMostLineBytes), last_step);
+        before = piece;
       }
     }
   }
 
-  void Classify(std::string_view text, StepLine& last_step) {
+  void Classify(std::string_view text, std::string_view before, StepLine& last_step) {
     const std::optional<std::size_t> row = TellingLines().First(text);
-    if (!row) return;
+    if (!row || (*row < OutputSignatures().size() && OnlyMentionsError(text))) return;
     if (*row == OutputSignatures().size() + kStepAside) {
       // Each rank may print the same step.
       const std::optional<StepLine> step = ReadStepLine(text);
       if (!step || step->Repeats(last_step)) return;
       last_step = *step;
     }
-    lines.push_back({text, line_count, *row, last_step});
+    lines.push_back({text, before, line_count, *row, last_step});
   }
 };
 
@@ -87,16 +115,37 @@ class OutputReader {
   OutputReader(const io::Input& input, TimeNs written)
       : output_{{input.Name()}, JobIdInName(input.Name())}, clock_(input.Options().zone, written) {}
 
-  void Take(const TellingLine& line, std::uint64_t number) {
-    if (line.row < OutputSignatures().size()) {
-      const bool is_ignored =
-          OutputSignatures()[line.row].weight == Weight::kException && std::exchange(ignores_next_exception_, false);
-      if (!is_ignored) TakeError(line.row, line.text, number);
-      return;
+  void Take(const ScannedOutput& scanned) {
+    const char* unread = scanned.block.text.data();
+    std::uint64_t number = lines_before_ + 1;
+    for (const TellingLine& line : scanned.lines) {
+      TakeSequels({unread, line.text.data()}, number);
+      number = lines_before_ + line.number;
+      TakeLine(line, number);
+      unread = line.text.data() + line.text.size();
     }
+    TakeSequels({unread, scanned.block.text.data() + scanned.block.text.size()}, number);
+    is_within_line_ = !scanned.block.text.ends_with('\n');
+    lines_before_ += scanned.line_count - (is_within_line_ ? 1 : 0);
+  }
+
+  std::uint64_t LineCount() const { return lines_before_ + (is_within_line_ ? 1 : 0); }
+
+  JobOutput Finish() && {
+    output_.errors = std::move(errors_).Finish();
+    output_.progress = std::move(steps_).Finish();
+    output_.dated = clock_.Span();
+    output_.lacks_zone = clock_.LacksZone();
+    return std::move(output_);
+  }
+
+ private:
+  void TakeLine(const TellingLine& line, std::uint64_t number) {
+    if (line.row < OutputSignatures().size()) return TakeError(line.row, line.text, number);
     switch (static_cast<Aside>(line.row - OutputSignatures().size())) {
       case kStepAside:
-        if (steps_.Take(line.step, line.text, clock_)) NoteProgress(line);
+        errors_.TakeStep(line.step, line.text.size(), steps_.Take(line.step, line.text, clock_));
+        if (!errors_.StandsBy(Weight::kTimeout)) output_.timeouts.clear();
         break;
       case kCheckpointAside:
         steps_.TakeCheckpoint(line.text, clock_);
@@ -110,52 +159,52 @@ class OutputReader {
       case kJobAside:
         TakeJobFacts(line.text);
         break;
-      case kIgnoredAside:
-        ignores_next_exception_ = true;  // Python prints those of destructors, and goes on
+      case kTracebackAside:
+        tracebacks_.Open(line.text, line.before);
+        sequel_lines_left_ = kMostSequelLines;
     }
   }
 
-  JobOutput Finish() && {
-    output_.progress = std::move(steps_).Finish();
-    output_.dated = clock_.Span();
-    output_.lacks_zone = clock_.LacksZone();
-    return std::move(output_);
-  }
-
- private:
-  // Python writes an error at once, and keeps up to 8 kB of printed lines until it exits. Bars are not kept back.
-  void NoteProgress(const TellingLine& line) {
-    constexpr int kStepsThatSuggestSurvival = 3;
-    constexpr std::size_t kBufferBytes = 8192;
-    step_bytes_since_error_ += line.step.bar_total > 0 ? kBufferBytes : line.text.size();
-    if (++steps_since_error_ < kStepsThatSuggestSurvival) return;
-    for (OutputError& error : output_.errors) error.may_be_survived = true;
-    if (step_bytes_since_error_ > kBufferBytes) output_.errors.clear();
-    output_.timeouts.clear();
+  // The lines between two that tell. `number` is that of the line in which the text starts.
+  void TakeSequels(std::string_view text, std::uint64_t number) {
+    while (!text.empty() && sequel_lines_left_ > 0 && (tracebacks_.WantsLines() || errors_.WantsSequels())) {
+      const std::size_t end = std::min(text.size(), text.find_first_of("\r\n"));
+      if (const std::string_view line = text.substr(0, std::min(end, kMostLineBytes)); !line.empty()) {
+        --sequel_lines_left_;
+        const Sequel sequel = tracebacks_.Read(line);
+        sequel == Sequel::kException ? TakeError(OutputSignatures().size() - 1, line, number) : errors_.Take(sequel);
+      }
+      if (text.substr(end).starts_with('\n')) ++number;
+      text.remove_prefix(std::min(text.size(), end + 1));
+    }
   }
 
   void TakeError(std::size_t signature, std::string_view line, std::uint64_t number) {
     static const Pattern peer(R"(from peer ([\w.-]+)<)");
     const Weight weight = OutputSignatures()[signature].weight;
-    if (std::exchange(steps_since_error_, 0) > 0 && weight < Weight::kDeath)
-      std::erase_if(output_.errors, std::mem_fn(&OutputError::may_be_survived));
-    step_bytes_since_error_ = 0;
-    auto error = std::ranges::find_if(
-        output_.errors, [&](const OutputError& seen) { return seen.signature == signature && !seen.may_be_survived; });
-    if (error == output_.errors.end()) {
-      std::erase_if(output_.errors, [&](const OutputError& seen) { return seen.signature == signature; });
-      error = output_.errors.insert(output_.errors.end(),
-                                    {signature,
-                                     {output_.files[0], number, QuotableText(line), std::string(HostOfLine(line)),
-                                      RankOfLine(line), clock_.TimeOf(line)}});
+    const std::string_view words = WordsOfError(signature, line);
+    // The words of an exception may begin with the end of the prefix.
+    const std::string_view lead(line.data(), words.data() + (words.starts_with(']') ? 1 : 0));
+    const Origin origin = tracebacks_.OriginOf(OutputSignatures()[signature], line, words.empty() ? line : lead);
+    const bool is_chained = tracebacks_.TakeChain();
+    if (origin == Origin::kIgnored) return;
+    sequel_lines_left_ = kMostSequelLines;
+    OutputError& error = errors_.Add(signature, origin, is_chained, RankOfLine(line));
+    if (error.first.number == 0) {
+      error.first = {
+          output_.files[0],   number, QuoteError(signature, line), std::string(HostOfLine(line)), RankOfLine(line),
+          clock_.TimeOf(line)};
     }
-    if (weight == Weight::kDeath && !error->first.rank && Contains(line, " received by PID"))
-      error->first.rank = summary_rank_;
-    if (weight >= Weight::kDeath && Contains(line, "***")) TakeJobFacts(line);
-    if (weight == Weight::kTimeout) TakeTimeout(line);
+    if (weight == Weight::kDeath && !error.first.rank && Contains(line, " received by PID"))
+      error.first.rank = summary_rank_;
+    if (Contains(line, "***")) TakeJobFacts(line);
+    if (weight == Weight::kTimeout) {
+      TakeTimeout(line);
+      TakeQueue(line);
+    }
     if (weight > Weight::kCause) return;
     for (const std::string_view host : {HostOfLine(line), peer.Find(line)[1]}) {
-      if (!host.empty() && error->hosts.size() < kMostRanks) ++error->hosts[std::string(host)];
+      if (!host.empty() && error.hosts.size() < kMostRanks) ++error.hosts[std::string(host)];
     }
   }
 
@@ -171,7 +220,7 @@ class OutputReader {
 
   void TakeTimeout(std::string_view line) {
     static const Pattern work(
-        R"(WorkNCCL\((?:SeqNum=(\d+), )?OpType=(\w+).* ran for (\d+) milli|waiting (\d+)ms for (\w+))");
+        R"(WorkNCCL\((?:SeqNum=(\d{1,15}), )?OpType=(\w+).* ran for (\d+) milli|waiting (\d+)ms for (\w+))");
     const Groups found = work.Find(line);
     if (!found || output_.timeouts.size() == kMostRanks) return;
     CollectiveTimeout& timeout = output_.timeouts.emplace_back(WatchdogOf(line));
@@ -181,10 +230,12 @@ class OutputReader {
   }
 
   void TakeQueue(std::string_view line) {
-    static const Pattern queue(R"(ast enqueued (?:NCCL )?work: (-?\d+), last completed (?:NCCL )?work: (-?\d+))");
+    static const Pattern queue(R"(ast enqueued (?:NCCL )?work: (-?\d{1,15}), last completed (?:NCCL )?work: (-?\d+))");
     const Groups found = queue.Find(line);
-    if (!found || found[1] != found[2] || output_.timeouts.size() == kMostRanks) return;
-    output_.timeouts.emplace_back(WatchdogOf(line)).sequence = io::ParseInteger(found[1]);
+    if (!found || output_.timeouts.size() == kMostRanks) return;
+    // A rank that still waits for something gets no sequence number, and is only known not to be silent.
+    CollectiveTimeout& queued = output_.timeouts.emplace_back(WatchdogOf(line));
+    if (found[1] == found[2]) queued.sequence = io::ParseInteger(found[1]);
   }
 
   void TakeJobFacts(std::string_view line) {
@@ -227,9 +278,11 @@ class OutputReader {
   JobOutput output_;
   LineClock clock_;
   StepFollower steps_;
-  int steps_since_error_ = 0;
-  std::size_t step_bytes_since_error_ = 0;
-  bool ignores_next_exception_ = false;
+  TracebackFollower tracebacks_;
+  ErrorKeeper errors_;
+  int sequel_lines_left_ = 0;
+  std::uint64_t lines_before_ = 0;
+  bool is_within_line_ = false;
   std::string summary_host_;
   std::optional<int> summary_rank_;
 };
@@ -239,16 +292,12 @@ class OutputReader {
 JobOutput ReadJobOutput(io::Input& input, TimeNs written) {
   OutputReader reader(input, written);
   io::BlockReader blocks(input);
+  blocks.CutAtReturnsToo();
   std::vector<ScannedOutput> slots(2 * ThreadCount());
-  std::uint64_t lines_before = 0;
   OrderedPipeline(
       slots.size(), [&](std::size_t slot) { return blocks.Next(slots[slot].block); },
-      [&](std::size_t slot) { slots[slot].Scan(); },
-      [&](std::size_t slot) {
-        for (const TellingLine& line : slots[slot].lines) reader.Take(line, lines_before + line.number);
-        lines_before += slots[slot].line_count;
-      });
-  input.CountRecords(lines_before);
+      [&](std::size_t slot) { slots[slot].Scan(); }, [&](std::size_t slot) { reader.Take(slots[slot]); });
+  input.CountRecords(reader.LineCount());
   JobOutput output = std::move(reader).Finish();
   if (output.lacks_zone)
     input.Assume("Times without a zone in a job's output are fitted to its record, or else taken as UTC (--timezone).");

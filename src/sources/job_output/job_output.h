@@ -10,7 +10,7 @@
 namespace gputriage::sources {
 
 bool IsJobOutput(std::string_view head, const io::ReadOptions& options);
-// As Slurm or the kubelet names it by default: such a file is a job's output whatever it holds.
+// As Slurm or the kubelet names it: such a file is a job's output whatever it holds.
 bool HasJobOutputName(std::string_view path);
 // A Slurm job's id, a pod's namespace/name, or nothing.
 std::string JobIdInName(std::string_view path);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <span>
 
-#include "base/text.h"
 #include "base/time_parser.h"
 #include "sources/patterns.h"
 
@@ -14,7 +13,7 @@ namespace gputriage::sources {
 std::string_view HostOfLine(std::string_view line) {
   // Slurm's "JOB ... ON NODE" names only the node that printed it, and so is not among these.
   static const Pattern host(
-      R"(([\w.-]+):\d+:\d+ \[\d+\] |Node failure on ([\w.-]+)$|srun: error: ([\w.-]+): task|, node ([\w.-]+), device)");
+      R"(([\w.-]+):\d+:\d+ \[\d+\] |Node failure on ([\w.-]+)\s*$|srun: error: ([\w.-]+): task|, node ([\w.-]+), device)");
   const Groups named = host.Find(line);
   return std::ranges::max(std::span(named.texts).subspan(1), {}, &std::string_view::size);
 }
@@ -26,20 +25,23 @@ std::optional<int> RankOfLine(std::string_view line) {
   return ranked ? AsGpuIndex(ranked.Whole(1)) : std::nullopt;
 }
 
-std::string QuotableText(std::string_view line) {
-  constexpr std::size_t kMostQuotedBytes = 2000;
-  std::string_view text = Trim(line);
+std::string MaskSecrets(std::string_view text) {
+  // After its name, as an option's value, in an address, or by its issuer's prefix.
   static const Pattern secret(
-      R"re((?i:(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|signature|credential)\w*["']? ?[=:] ?["']?|bearer |://[^/\s:@]+:)([^\s"'&,@]{6,}))re"
-      R"re(|\b((?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ)[\w.-]{12,}))re");
+      R"re((?i:(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|account|private|secret)[_ -]?key|signature|)re"
+      R"re(credentials?|[?&](?:sig|key))(?:[_-]?(?:id|key|value))?\\?["']?(?: ?[=:] ?| provided: )(?:(?:bearer|basic|token) )?\\?["']?|)re"
+      R"re(--[\w-]*(?:token|secret|password|key)(?: +|["'], ["'])|bearer |authorization["']?: ["']?(?:basic|token) |)re"
+      R"re(wandb login )([^\s"'&]{4,}))re"
+      R"re(|://(?:[^/\s:@]*:)?([^/\s]+)@)re"
+      R"re(|\b((?:hf_[A-Za-z\d]{12}|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|A[KS]IA|AIza|nvapi-|wandb_v1_|eyJ[\w-]{8})[\w.-]{4,}))re");
   std::string masked;
   for (Groups found; (found = secret.Find(text));) {
-    const std::string_view value = found[1].empty() ? found[2] : found[1];
+    const std::string_view value = std::ranges::max(std::span(found.texts).subspan(1), {}, &std::string_view::size);
     const auto start = static_cast<std::size_t>(value.data() - text.data());
     masked.append(text.substr(0, start)).append("***");
     text.remove_prefix(start + value.size());
   }
-  return masked.append(text).substr(0, kMostQuotedBytes);
+  return masked.append(text);
 }
 
 std::optional<TimeNs> LineClock::TimeOf(std::string_view line) {

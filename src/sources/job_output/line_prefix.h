@@ -14,8 +14,8 @@ namespace gputriage::sources {
 std::string_view HostOfLine(std::string_view line);
 std::optional<int> RankOfLine(std::string_view line);
 
-// Short enough to quote, with tokens and passwords masked.
-std::string QuotableText(std::string_view line);
+// With *** for each token and password.
+std::string MaskSecrets(std::string_view text);
 
 // Reads the times that lines begin with.
 class LineClock {

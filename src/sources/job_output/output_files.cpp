@@ -62,13 +62,15 @@ bool IsJobOutput(std::string_view head, const io::ReadOptions& options) {
       std::string(
           R"(Traceback \(most recent call last\)|NCCL (INFO|WARN) |ProcessGroupNCCL\.cpp|slurmstepd|srun: error|)"
           R"(torch[./]distributed|\[rank\d+\]:|CUDA error|CUDA out of memory|using world size: |\[launch\.py:\d+:|)"
-          R"(\[real_accelerator\.py:|(INFO|ERROR) \d\d-\d\d \d\d:\d\d:\d\d \[\w+\.py:|^\S+Z std(out|err) [FP] |)")
+          R"(\[real_accelerator\.py:|(INFO|WARNING|ERROR) \d\d-\d\d \d\d:\d\d:\d\d \[?\w+\.py:|^\S+Z std(out|err) [FP] |)"
+          R"(File "[^"]+", line \d+, in |(^|\n)[\w.]*[a-z]Error: |\(\w+ pid=\d+|GPU available: |\.py: error: |\[c10d\]|)"
+          R"(\*\*\* (JOB|STEP) \d|by GPU node-\d|wandb: |terminate called |ChildFailedError|mpirun (noticed|detected) |)")
           .append(kStepLinePattern));
   return Contains(head, " ") && mark.Find(head) && !IsKernelLog(head, options);
 }
 
 bool HasJobOutputName(std::string_view path) {
-  static const Pattern name(R"((^|/)slurm-\d+(_\d+)?\.(out|err))");
+  static const Pattern name(R"((^|/)slurm-\d+(_\d+)?\.(out|err)|(^|[/_.-])\d{4,}(_\d+)?\.(out|err)$)");
   return name.Find(path) || PodInPath(path);
 }
 

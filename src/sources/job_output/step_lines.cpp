@@ -54,6 +54,7 @@ std::optional<StepLine> ReadStepLine(std::string_view line) {
   if (bar_end != std::string_view::npos && IsDigit(line[opening + 1])) return ReadBar(line, bar_end, opening, closing);
   std::optional<double> step = NumberAfter(line, "iteration");
   if (!step) step = NumberAfter(line, "tep");
+  if (!step) step = NumberAfter(line, "iter");
   return step ? std::optional(StepLine{AsStep(step)}) : std::nullopt;
 }
 

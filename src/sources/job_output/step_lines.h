@@ -13,7 +13,7 @@ namespace gputriage::sources {
 
 // Is in every line that ReadStepLine can read.
 inline constexpr std::string_view kStepLinePattern =
-    R"(iteration +\d+/ *\d+ *\||step: +\d+ +loss:|\| *\d+/\d+ \[[\d:]+<|\b(global_)?[Ss]tep[ =:]+\d+\b.*\b([Ll]oss|skipped=))";
+    R"(iteration +\d+/ *\d+ *\||step: +\d+ +loss:|\| *\d+/\d+ \[[\d:]+<|\b((global_)?[Ss]tep|iter)[ =:]+\d+\b.*\b([Ll]oss|skipped=))";
 inline constexpr std::string_view kCheckpointLinePattern =
     R"([Ss]av(ed|ing) (the |model |a )?checkpoint|[Cc]heckpoint saved|saving model to|\[Torch\] Sav(ed|ing) )";
 
