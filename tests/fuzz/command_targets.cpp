@@ -17,6 +17,7 @@
 #include "ingest/shard_plan.h"
 #include "ingest/workload_loader.h"
 #include "io/descriptor.h"
+#include "support/scratch_dir.h"
 
 namespace gputriage::fuzz {
 namespace {
@@ -91,7 +92,10 @@ void ShardAndMerge(const std::vector<std::string>& paths, std::string_view bytes
 void RunOnFiles(const ingest::KnownFormat& format, std::string_view bytes) {
   if (NamesManyHosts(bytes)) return;
   std::vector<std::string> paths;
-  const std::string stem = format.kind == InputKind::kTrace ? "files/rank" : "files/gpu07.log.";
+  const bool is_output = format.name == ingest::kJobOutputFormat;
+  const std::string stem = format.kind == InputKind::kTrace ? "files/rank"
+                           : is_output                      ? "files/slurm-7.out."
+                                                            : "files/gpu07.log.";
   for (const std::string_view part : SplitParts(bytes))
     paths.push_back(WriteScratch(stem + std::to_string(paths.size()), part));
   Choices choices(bytes.size());
@@ -108,7 +112,7 @@ void RunOnFiles(const ingest::KnownFormat& format, std::string_view bytes) {
   } else if (format.kind == InputKind::kTrace) {
     command = choices.Of({"stragglers", "stragglers", "diagnose"});
   } else if (format.kind == InputKind::kFaults) {
-    command = choices.Of({"faults", "faults", "diagnose"});
+    command = is_output ? "diagnose" : choices.Of({"faults", "faults", "diagnose"});
   } else if (format.kind == InputKind::kServing && choices.Below(11) == 0) {
     command = "calibrate";
   } else {  // fitting and simulating take too long to do for every input
@@ -158,6 +162,32 @@ void Spares(std::string_view bytes) {
              {{"--job-nodes", "2"}, {"--fleet-nodes", "8"}, {"--duration", "1d"}}, bytes);
 }
 
+// A history is too large to mutate whole, so the input damages a sound one: three bytes say where, and the fourth how.
+void History(std::string_view bytes) {
+  static const std::string log = WriteScratch(
+      "history/gpu07.log",
+      "2026-03-01T12:00:00+0000 gpu07 kernel: NVRM: Xid (PCI:0000:3b:00): 79, pid=7, GPU has fallen off the bus.\n");
+  static const std::string readings =
+      WriteScratch("history/gpu07.csv",
+                   "timestamp, index, uuid, power.draw [W], temperature.gpu, utilization.gpu [%]\n"
+                   "2026/03/01 11:00:00.000, 0, GPU-0a, 600 W, 70, 99 %\n"
+                   "2026/03/01 11:00:10.000, 0, GPU-0a, 610 W, 71, 99 %\n");
+  static const std::string sound = [] {
+    const std::string path = WriteScratch("history/sound.db", "");
+    RunCommand("diagnose", {log, readings}, {{"--history", path}}, "");
+    return test::ReadFile(path);
+  }();
+  std::string damaged = sound;
+  for (std::size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+    std::uint32_t place = 0;
+    std::memcpy(&place, &bytes[at], 3);
+    damaged[place % damaged.size()] = bytes[at + 3];
+  }
+  const std::string path = WriteScratch("history/damaged.db", damaged);
+  RunCommand("usage", {}, {{"--history", path}}, bytes);
+  RunCommand("diagnose", {log, readings}, {{"--history", path}}, bytes);
+}
+
 }  // namespace
 
 void RunCommand(const std::string& name, const std::vector<std::string>& operands, const Flags& flags,
@@ -172,7 +202,7 @@ void RunCommand(const std::string& name, const std::vector<std::string>& operand
 }
 
 std::vector<Target> CommandTargets() {
-  std::vector<Target> targets = {{"run-table", RunTable}, {"spares", Spares}};
+  std::vector<Target> targets = {{"run-table", RunTable}, {"spares", Spares}, {"history", History}};
   for (const ingest::KnownFormat& format : ingest::Formats()) {
     targets.push_back({std::string(format.name), [&format](std::string_view bytes) {
                          RunOnFiles(format, format.name == "shard" ? WithRightHashes(std::string(bytes)) : bytes);

@@ -13,6 +13,7 @@
 #include "devices/http_server.h"
 #include "devices/prometheus_client.h"
 #include "devices/url.h"
+#include "diagnose/silences.h"
 #include "energy/plant/hourly_files.h"
 #include "energy/serving/profile_file.h"
 #include "energy/simulation/study_config.h"
@@ -22,6 +23,7 @@
 #include "io/table.h"
 #include "live/actuation/journal.h"
 #include "live/control/control_config.h"
+#include "live/control/learnt_file.h"
 #include "live/serve/error_window.h"
 #include "model/gpu_identity.h"
 #include "sources/slurm/host_list.h"
@@ -148,6 +150,21 @@ void Profile(std::string_view bytes) {
   serving::LoadProfile(WriteScratch("profile.toml", serving::ProfileFileText(profile, {})));
 }
 
+void Silences(std::string_view bytes) {
+  std::vector<Finding> findings = {{.kind = Kind::kGpuFault, .severity = Severity::kCritical, .host = "gpu07"}};
+  diagnose::SilenceMemory memory;
+  diagnose::ApplySilences(diagnose::ReadSilences(WriteScratch("silences.toml", bytes)), kNoon, memory, findings);
+  Require(!findings[0].silence || !Trim(findings[0].silence->reason).empty(), "a silence has a reason");
+}
+
+void Lessons(std::string_view bytes) {
+  live::ControlConfig config;
+  config.pools.emplace_back().name = "llama";
+  config.actuators.state_dir = std::filesystem::path(WriteScratch("state/learnt", bytes)).parent_path();
+  live::LoadLessons(config, kNoon);
+  if (!std::filesystem::exists(config.actuators.state_dir + "/learnt")) throw InputError("set aside as damaged");
+}
+
 Target Hourly(std::string name, void (*read)(const std::string&, TimeNs, plant::Site&)) {
   return {std::move(name), [read](std::string_view bytes) {
             plant::Site site;
@@ -167,6 +184,8 @@ std::vector<Target> ListTargets() {
       {"address", Address},
       {"followed-kernel-log", FollowedKernelLog},
       {"journal", Journal},
+      {"silences", Silences},
+      {"lessons", Lessons},
       {"profile", Profile},
       {"heat-model", [](std::string_view bytes) { thermal::LoadModelFile(WriteScratch("heat.toml", bytes)); }},
       {"site-config",
