@@ -62,6 +62,15 @@ TEST(RankTrace, KeepsLaunchesWorkAndHeader) {
   EXPECT_EQ(trace.gloo_collectives.at(0).end, 1'064'000);
 }
 
+TEST(RankTrace, NamesNoGpuWhereARankSeesOnlyOne) {
+  const auto device_of = [](const std::string& visible) {
+    return Read(Trace(Event("kernel", "gemm", "20", 5, R"("device": 0)"), R"(, "deviceProperties": )" + visible))
+        .device_index;
+  };
+  EXPECT_EQ(device_of(R"([{"id": 0, "name": "A"}])"), std::nullopt);
+  EXPECT_EQ(device_of(R"([{"id": 0, "name": "A"}, {"id": 1, "name": "A"}])"), 0);
+}
+
 TEST(RankTrace, KeepsNanosecondsOfADate) {
   EXPECT_EQ(Read(Trace(Event("kernel", "k", "1712345678901234.567", 1))).gpu_work.at(0).start, 1712345678901234567);
 }
