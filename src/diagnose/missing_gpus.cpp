@@ -1,7 +1,5 @@
 #include "diagnose/missing_gpus.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -12,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/text.h"
+#include "diagnose/coverage.h"
 #include "diagnose/gpus/gpu_rule.h"
 #include "ledger/activity.h"
 
@@ -140,14 +138,10 @@ Check CheckMissingGpus(ledger::Cluster& cluster, std::span<const ledger::Survey>
     if (peers.size() > 1 || peers.begin()->second > 1) ++with_peers;
     if (auto finding = FindShortage(cluster.machines[i], i, surveys[i], peers)) findings.push_back(std::move(*finding));
   }
-  Check check{"missing_gpu", CheckStatus::kPassed,
-              fmt::format("Compared the GPU counts of {}.", Count(with_peers, "host"))};
-  if (with_peers == 0) {
-    check = {
-        check.name, CheckStatus::kNotChecked,
-        "It needs the log of another host with the same model; without one, only a GPU that vanishes mid-log is seen.",
-        std::string(kCollectCommand)};
-  }
+  const auto hosts = std::ranges::count_if(surveys, [](const ledger::Survey& survey) { return !survey.gpus.empty(); });
+  Check check = Covered(
+      Kind::kMissingGpu, with_peers, static_cast<std::size_t>(hosts), "host",
+      "the whole log of another host with the same model; without one, only a GPU that vanishes mid-log is seen");
   if (findings.size() > before) check.status = CheckStatus::kFound;
   return check;
 }

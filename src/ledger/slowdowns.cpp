@@ -39,6 +39,7 @@ struct ClockState {
   TimeNs work_began = 0;
   double at_work_since_slow_s = 0;
   std::vector<Slowdown> slowdowns;
+  double without_peers_s = 0;
 
   void Update(TimeNs time, const Reading& reading) {
     if (reading.is_fresh) idle_readings = reading.IsIdle() ? idle_readings + 1 : 0;
@@ -99,9 +100,9 @@ class ClockWatch {
     }
   }
 
-  std::vector<std::vector<Slowdown>> Finish() && {
-    std::vector<std::vector<Slowdown>> found;
-    for (ClockState& gpu : gpus_) found.push_back(std::move(gpu.slowdowns));
+  std::vector<ClockComparison> Finish() && {
+    std::vector<ClockComparison> found;
+    for (ClockState& gpu : gpus_) found.push_back({std::move(gpu.slowdowns), gpu.without_peers_s});
     return found;
   }
 
@@ -151,7 +152,9 @@ class ClockWatch {
     if (gpu.survey->slowdown && reading[Metric::kTempC] >= gpu.survey->slowdown->temp_c - kThinMarginC)
       return Hindrance::kHeat;
     if (reading[Metric::kMemTempC] >= gpu.hot_memory_c) return Hindrance::kHeat;
-    return !on_node && gpu.capped == Capped::kPerhaps ? Hindrance::kPerhapsTheCap : Hindrance::kUnknown;
+    // Only their memory shows that neighbours run one job, since separate jobs may well start together.
+    const bool shares_job = on_node && !std::isnan(reading[Metric::kMemUsedMib]);
+    return gpu.capped != Capped::kNo && !shares_job ? Hindrance::kPerhapsTheCap : Hindrance::kUnknown;
   }
 
   // Returns whether the GPU is slow.
@@ -166,6 +169,7 @@ class ClockWatch {
     // The whole node may be slow.
     const bool on_node = peer && !(usual && peer->clock_mhz <= kSlowBelow * usual->clock_mhz);
     if (!on_node) peer = usual;
+    if (!peer) gpu.without_peers_s += round.DurationS();
     if (!peer || clock_mhz > slow_below * peer->clock_mhz) return false;
     Record(gpu, round, reading, *peer, on_node);
     return true;
@@ -217,8 +221,7 @@ Hindrance Slowdown::Why() const {
                                 hindered_s.begin());
 }
 
-std::vector<std::vector<Slowdown>> FindSlowdowns(const Machine& machine, const Survey& survey,
-                                                 const ClockNorms& norms) {
+std::vector<ClockComparison> CompareClocks(const Machine& machine, const Survey& survey, const ClockNorms& norms) {
   ClockWatch watch(machine, survey, norms);
   if (watch.MayFindAny()) {
     for (RoundReader round(machine.Track()); round.Next();) watch.Add(round);

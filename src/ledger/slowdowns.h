@@ -41,8 +41,13 @@ struct Slowdown : Episode {
   Hindrance Why() const;
 };
 
+struct ClockComparison {
+  std::vector<Slowdown> slowdowns;
+  double without_peers_s = 0;  // its clock was lower than others', and none of them was under a like load
+};
+
 // For each device of the machine's track. Each reading is compared with the node's other GPUs at that moment, and with
 // what is usual for the model.
-std::vector<std::vector<Slowdown>> FindSlowdowns(const Machine& machine, const Survey& survey, const ClockNorms& norms);
+std::vector<ClockComparison> CompareClocks(const Machine& machine, const Survey& survey, const ClockNorms& norms);
 
 }  // namespace gputriage::ledger

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
@@ -21,7 +22,26 @@ namespace {
 
 using diagnose::Diagnosis;
 
-std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool is_complete) {
+// The checks that compare a GPU with its peers, of which a lone GPU or node has too few.
+std::string ComparisonsLeftOpen(const std::vector<Check>& checks) {
+  constexpr auto kComparisons = std::to_array<std::pair<Kind, std::string_view>>({{Kind::kClockDeficit, "low clocks"},
+                                                                                  {Kind::kHotGpu, "hot GPUs"},
+                                                                                  {Kind::kHotNode, "hot nodes"},
+                                                                                  {Kind::kMissingGpu, "missing GPUs"}});
+  std::vector<std::string> not_run;
+  std::vector<std::string> in_part;
+  for (const auto& [kind, subject] : kComparisons) {
+    const auto check = std::ranges::find(checks, Name(kind), &Check::name);
+    if (check != checks.end() && !check->collect.empty())
+      (check->status == CheckStatus::kNotChecked ? not_run : in_part).emplace_back(subject);
+  }
+  const auto sentence = [](std::string_view lead, const std::vector<std::string>& subjects) {
+    return subjects.empty() ? "" : fmt::format(" {}: {}.", lead, ListSome(subjects, subjects.size()));
+  };
+  return sentence("Not checked", not_run) + sentence("Checked only in part", in_part);
+}
+
+std::string Headline(const Diagnosis& diagnosis, const std::string& scope, const diagnose::Evidence& evidence) {
   const auto count = [&](auto matches) {
     return static_cast<std::size_t>(std::ranges::count_if(diagnosis.findings, matches));
   };
@@ -48,11 +68,12 @@ std::string Headline(const Diagnosis& diagnosis, const std::string& scope, bool 
   if (std::ranges::all_of(diagnosis.checks,
                           [](const Check& check) { return check.status == CheckStatus::kNotChecked; }))
     return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
-  const std::string_view verdict = !is_complete   ? "Cannot tell whether all is well. No active problem shows in"
-                                   : silenced > 0 ? "No other problem in"
-                                   : over > 0     ? "No active problem in"
-                                                  : "Nothing wrong found in";
-  return fmt::format("{} {}.{}{}", verdict, scope, history,
+  const std::string_view verdict = !evidence.is_complete ? "Cannot tell whether all is well. No active problem shows in"
+                                   : silenced > 0        ? "No other problem in"
+                                   : over > 0            ? "No active problem in"
+                                                         : "Nothing wrong found in";
+  return fmt::format("{} {}.{}{}{}", verdict, scope,
+                     evidence.fleet.empty() ? "" : ComparisonsLeftOpen(diagnosis.checks), history,
                      hints > 0 ? fmt::format(" See {} below.", Count(hints, "hint")) : "");
 }
 
@@ -88,7 +109,7 @@ std::string Limits(const Diagnosis& diagnosis) {
   }
   std::vector<std::string> parts;
   if (not_run > 0) parts.push_back(fmt::format("{} could not run on these logs", not_run));
-  if (in_part > 0) parts.push_back(fmt::format("{} covered only part of the fleet", in_part));
+  if (in_part > 0) parts.push_back(fmt::format("{} ran only in part", in_part));
   return parts.empty() ? "" : fmt::format("Of {}, {}.", Count(diagnosis.checks.size(), "check"), Join(parts, " and "));
 }
 
@@ -117,7 +138,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   report::View view;
   view.command = "diagnose";
   view.title = "GPU diagnosis";
-  view.answer = {Headline(diagnosis, WholeScope(evidence, summary), evidence.is_complete),
+  view.answer = {Headline(diagnosis, WholeScope(evidence, summary), evidence),
                  LedgerSentence(diagnosis.books, evidence.prices)};
   std::ranges::move(LossSentences(diagnosis), std::back_inserter(view.answer));
   view.answer.insert(
@@ -146,7 +167,7 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   const std::size_t nodes = overview.fleet.nodes.size();
   // An all-clear keeps its whole scope, so that it never seems to cover a node that only a record names.
   const bool is_brief = evidence.fleet.size() > 1 && std::ranges::any_of(diagnosis.findings, &Finding::NeedsAction);
-  overview.headline = Headline(diagnosis, is_brief ? Count(nodes, "node") : scope, evidence.is_complete);
+  overview.headline = Headline(diagnosis, is_brief ? Count(nodes, "node") : scope, evidence);
   overview.remarks = {is_brief ? fmt::format("The evidence: {}.", scope) : "", Limits(diagnosis)};
   std::erase(overview.remarks, "");
   return view;

@@ -82,10 +82,13 @@ std::string Headline(const report::View& view, const std::vector<NodeAssessment>
     return fmt::format("{} among {} on {}.", Count(problems, "cooling problem"), Count(total, "GPU"),
                        Count(nodes.size(), "host"));
   if (tested == 0)
-    return "Cannot tell how well these GPUs are cooled: that needs some minutes of temperature and power under load.";
-  return fmt::format("No badly cooled GPU among {}{}.",
-                     tested < total ? fmt::format("the {} that could be tested, of ", tested) : "",
-                     Count(total, "GPU"));
+    return "Cannot tell how well these GPUs are cooled: that needs some minutes of temperature and power under load, "
+           "beside other loaded GPUs.";
+  const bool compared_nodes =
+      std::ranges::any_of(nodes, [](const NodeAssessment& node) { return node.cooling != Rating::kUntested; });
+  return fmt::format("No badly cooled GPU among {}{}.{}",
+                     tested < total ? fmt::format("the {} that could be tested, of ", tested) : "", Count(total, "GPU"),
+                     compared_nodes ? "" : " Not checked: whether a whole node runs hot.");
 }
 
 double ExcessC(const Finding& finding) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "planted_log.h"
@@ -123,7 +124,10 @@ TEST(Throttling, TellsThePowerBrakeFromHeatAndRanksByCost) {
 
 TEST(ClockDeficit, NeedsNoThrottleFlag) {
   const json result = Diagnose({.columns = kDefaultCounters}, [](Reading& r) {
-    if (r.gpu == 3) r.clock_mhz = 1980 * 0.85;
+    if (r.gpu != 3) return;
+    r.clock_mhz = 1980 * 0.85;
+    r.power_w *= 0.85;
+    r.temp_c -= 6;
   });
   ASSERT_THAT(Found(result), ElementsAre("warning clock_deficit/node0/3"));
   EXPECT_NEAR(HoursLost(result), 0.15, 0.005);
@@ -169,6 +173,42 @@ TEST(ClockDeficit, IsNotAHeavierJobAtTheCap) {
   EXPECT_THAT(Found(Diagnose({}, same_host)), IsEmpty());
 }
 
+TEST(ClockDeficit, AtTheCapNeedsMemoryToShowOneJob) {
+  for (const double heavy_mhz : {1600, 1100}) {
+    const auto plant = [&](Reading& r) { r.AtCap(r.gpu == 0 ? heavy_mhz : 1850); };
+    for (const std::string more : {"", ",power_limit_w", ",throttle_reasons"}) {
+      const json result = Diagnose({.columns = kDefaultCounters + more}, plant);
+      ASSERT_THAT(Found(result), ElementsAre("info clock_deficit/node0/0")) << more;
+      EXPECT_THAT(Worst(result).at("evidence").dump(), HasSubstr("A heavier job"));
+      EXPECT_TRUE(Worst(result).at("gpu_hours_lost").is_null());
+      EXPECT_EQ(result.at("ledger").at("gpu_hours").at("slowed"), 0);
+    }
+    EXPECT_THAT(Found(Diagnose({}, plant)), ElementsAre("warning clock_deficit/node0/0"));
+  }
+}
+
+TEST(Healthy, NamesTheComparisonsThatHadNoPeers) {
+  const auto headline = [](const LogShape& shape, const Plant& plant) {
+    const ScratchDir dir;
+    std::string text = RunProgram({"diagnose", dir.Write("log.csv", PlantedLog(shape, plant))}).out;
+    std::ranges::replace(text, '\n', ' ');
+    return text;
+  };
+  const auto slow = [](Reading& r) { r.clock_mhz = 990; };
+  EXPECT_THAT(headline({.gpus = 1}, slow), HasSubstr("Not checked: low clocks, hot GPUs, hot nodes and missing GPUs."));
+  EXPECT_THAT(headline({}, slow),
+              HasSubstr("Not checked: hot nodes and missing GPUs. Checked only in part: low clocks."));
+  EXPECT_THAT(headline({.hosts = 6}, slow), Not(testing::ContainsRegex("Not checked:|Checked only in part")));
+  const auto lone_model = [](Reading& r) {
+    if (r.host == 0) r.model = "NVIDIA H200";
+  };
+  EXPECT_THAT(headline({.hosts = 6}, lone_model),
+              HasSubstr("Checked only in part: low clocks, hot nodes and missing GPUs."));
+  // At the cap, one neighbour is too few to compare with.
+  const auto one_slow = [](Reading& r) { r.AtCap(r.Is(0, 1) ? 1200 : 1850); };
+  EXPECT_THAT(headline({.hosts = 6, .gpus = 2}, one_slow), HasSubstr("Checked only in part: low clocks"));
+}
+
 TEST(ClockDeficit, IsNotIdlenessAnotherModelOrABriefDip) {
   const auto plant = [](Reading& r) {
     if (r.gpu == 1) r.Idle();
@@ -182,6 +222,7 @@ TEST(ClockDeficit, IsNotAnUnnamedCardWithOtherMemory) {
   const auto plant = [](Reading& r) {
     if (r.gpu != 2) return;
     r.clock_mhz = 1410;
+    r.power_w -= 200;
     r.memory_total_mib = 40960;
   };
   EXPECT_THAT(Found(Diagnose({.columns = "power_w,util_pct,sm_clock_mhz,mem_total_mib"}, plant)), IsEmpty());

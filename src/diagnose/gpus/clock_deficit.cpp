@@ -14,7 +14,7 @@ using ledger::Hindrance;
 using ledger::Slowdown;
 
 constexpr double kGlaringDeficit = 0.25;  // worth a hint even in a single scrape
-constexpr double kBeyondAnyJob = 0.3;     // a heavier job at the power cap loses less of its clock
+constexpr double kBeyondAnyJob = 0.3;     // unless it draws as much as its peers, a heavier job loses less of its clock
 constexpr double kLastingDeficitShare = 0.2;
 constexpr double kLastingDeficitS = 1500;  // so that half an hour counts, however it falls between readings
 constexpr double kProofOfClockS = 6 * kSecondsPerHour;
@@ -76,8 +76,10 @@ Finding DeficitFinding(const GpuFacts& gpu, const std::vector<Slowdown>& slowdow
   finding.remedy = kExplanations.at(static_cast<std::size_t>(why)).remedy;
   ClockDeficit deficit = ClaimSlowdowns(gpu, slowdowns, finding);
   deficit.is_lasting = is_lasting;
+  const bool is_beyond_any_job = deficit.clock_mhz <= (1 - kBeyondAnyJob) * deficit.peer_clock_mhz &&
+                                 deficit.power_w < ledger::kEqualPower * deficit.peer_power_w;
   deficit.is_doubtful =
-      (why == Hindrance::kPerhapsTheCap && deficit.clock_mhz > (1 - kBeyondAnyJob) * deficit.peer_clock_mhz) ||
+      (why == Hindrance::kPerhapsTheCap && !is_beyond_any_job) ||
       (why == Hindrance::kUnknown && deficit.peers != ClockDeficit::Peers::kNode && finding.gpu.model.empty());
   finding.symptom = deficit;
   if (why == Hindrance::kPerhapsTheCap) finding.remedy = Remedy::kFindClockCause;
@@ -86,6 +88,7 @@ Finding DeficitFinding(const GpuFacts& gpu, const std::vector<Slowdown>& slowdow
     finding.remedy = Remedy::kLogLonger;
     finding.claims.clear();
   }
+  if (deficit.is_doubtful) finding.gpus_at_stake = 0;
   if (why == Hindrance::kPowerLimit) JudgePowerLimit(gpu, slowdowns.back(), finding);
   const bool is_by_limit = why == Hindrance::kPowerLimit && !gpu[Metric::kPowerLimitW].Empty();
   if (!is_by_limit && HasRunWell(slowdowns, finding.cause == Cause::kHeat ? kProofOfCoolingS : kProofOfClockS))
@@ -139,12 +142,17 @@ ClockDeficit ClaimSlowdowns(const GpuFacts& gpu, std::span<const Slowdown> slowd
 Examination ExamineClock(GpuFacts& gpu) {
   const ledger::Load& load = gpu.survey.load;
   const bool is_long = load.duration_s >= kLeastJudgedS && load.readings >= kLeastJudgedReadings;
-  Examination examination{is_long && gpu.norm.LoadedGpus() > (load.usual_clock_mhz > 0 ? 1U : 0U)};
+  const bool had_peers = gpu.norm.LoadedGpus() > (load.usual_clock_mhz > 0 ? 1U : 0U) &&
+                         gpu.without_peers_s < kLastingDeficitShare * load.duration_s;
+  Examination examination{.examined = is_long && had_peers, .only_within_node = !gpu.norm.HasSeveralHosts()};
   if (gpu.slowdowns.empty()) return examination;
   for (std::size_t why = 0; why < ledger::kHindranceCount; ++why) {
     if (const std::vector<Slowdown> lasting = LastingOf(gpu, static_cast<Hindrance>(why)); !lasting.empty())
       examination.findings.push_back(DeficitFinding(gpu, lasting, static_cast<Hindrance>(why), true));
   }
+  // A warning needed its peers, while a doubtful hint leaves the question open.
+  const auto is_doubtful = [](const Finding& finding) { return std::get<ClockDeficit>(finding.symptom).is_doubtful; };
+  if (!examination.findings.empty()) examination.examined = !std::ranges::all_of(examination.findings, is_doubtful);
   const Slowdown& first = gpu.slowdowns.front();
   if (!is_long && examination.findings.empty() && first.readings >= load.readings &&
       first.own_sum.clock_mhz <= (1 - kGlaringDeficit) * first.peer_sum.clock_mhz)

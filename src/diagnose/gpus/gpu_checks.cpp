@@ -1,5 +1,7 @@
 #include "diagnose/gpus/gpu_checks.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -7,6 +9,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "diagnose/coverage.h"
 #include "diagnose/gpus/gpu_rule.h"
 
@@ -27,7 +30,8 @@ constexpr auto kGpuRules = std::to_array<GpuRule>({
     {Kind::kHardwareThrottle, ExamineHardwareThrottle,
      "several readings of the throttle reasons or of the power brake counter"},
     {Kind::kClockDeficit, ExamineClock,
-     "a minute of SM clocks and power under load, with peers of the same model as loaded"},
+     "a minute of SM clocks and power under load, with peers of the same model as loaded (at the power cap, two whose "
+     "memory in use shows the same job)"},
     {Kind::kLowThermalMargin, ExamineMargin, "a minute of temperatures (and, on AMD, a slowdown_temp_c column)"},
     {Kind::kFrozenSensor, ExamineSensors, "two minutes of power, with temperature or utilisation"},
 });
@@ -35,6 +39,7 @@ constexpr auto kGpuRules = std::to_array<GpuRule>({
 struct HostOutcome {
   std::array<std::size_t, kGpuRules.size()> examined{};
   std::array<bool, kGpuRules.size()> found{};
+  std::array<bool, kGpuRules.size()> only_within_node{};
   std::vector<Finding> findings;
 };
 
@@ -51,6 +56,7 @@ void ExamineGpu(GpuFacts gpu, HostOutcome& host) {
     Examination examination = kGpuRules[i].examine(gpu);
     host.examined[i] += examination.examined ? 1 : 0;
     host.found[i] = host.found[i] || (examination.examined && !examination.findings.empty());
+    host.only_within_node[i] = host.only_within_node[i] || (examination.examined && examination.only_within_node);
     std::ranges::move(examination.findings, std::back_inserter(own));
   }
   SortFindings(own, [](const Finding& finding) { return std::pair(finding.NeedsAction(), finding.severity); });
@@ -85,10 +91,11 @@ std::vector<Check> CheckEachGpu(const ledger::Cluster& cluster, std::span<const 
   std::vector<HostOutcome> hosts(surveys.size());
   ParallelFor(surveys.size(), [&](std::size_t i) {
     const ledger::Machine& machine = cluster.machines[i];
-    std::vector<std::vector<ledger::Slowdown>> slowdowns = FindSlowdowns(machine, surveys[i], norms);
-    for (std::uint32_t device = 0; device < slowdowns.size(); ++device) {
+    std::vector<ledger::ClockComparison> clocks = CompareClocks(machine, surveys[i], norms);
+    for (std::uint32_t device = 0; device < clocks.size(); ++device) {
       ExamineGpu({machine, static_cast<std::uint32_t>(i), device, surveys[i].gpus[device],
-                  norms.Of(machine.Track().devices[device]), std::move(slowdowns[device])},
+                  norms.Of(machine.Track().devices[device]), std::move(clocks[device].slowdowns),
+                  clocks[device].without_peers_s},
                  hosts[i]);
     }
   });
@@ -102,6 +109,14 @@ std::vector<Check> CheckEachGpu(const ledger::Cluster& cluster, std::span<const 
     std::size_t examined = 0;
     for (const HostOutcome& host : hosts) examined += host.examined[i];
     checks.push_back(Covered(kGpuRules[i].kind, examined, gpus, "GPU", kGpuRules[i].needs));
+    if (const auto alone =
+            std::ranges::count_if(hosts, [i](const HostOutcome& host) { return host.only_within_node[i]; })) {
+      checks.back().detail += fmt::format(
+          " On {} they were compared only with each other: a node that is slow as a whole shows only beside another "
+          "loaded host of its model.",
+          Count(static_cast<std::size_t>(alone), "host"));
+      checks.back().collect = kCollectCommand;
+    }
     if (std::ranges::any_of(hosts, [i](const HostOutcome& host) { return host.found[i]; }))
       checks.back().status = CheckStatus::kFound;
   }

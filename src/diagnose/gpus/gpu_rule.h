@@ -22,6 +22,7 @@ struct GpuFacts {
   const ledger::GpuSurvey& survey;
   const ledger::ClockNorm& norm;
   std::vector<ledger::Slowdown> slowdowns;  // a rule takes out those that it explains
+  double without_peers_s;
 
   const telemetry::DeviceDigest& Device() const { return machine.Track().devices[device_number]; }
   const telemetry::Series& operator[](Metric metric) const { return Device()[metric]; }
@@ -30,6 +31,7 @@ struct GpuFacts {
 struct Examination {
   bool examined = false;  // whether the data could have shown the problem; a hint may come without
   std::vector<Finding> findings;
+  bool only_within_node = false;  // so a problem that its whole node shares would not show
 };
 
 Examination ExamineThermalThrottle(GpuFacts& gpu);
