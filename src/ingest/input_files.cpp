@@ -34,7 +34,7 @@ struct Probe {
   std::size_t content_hash = 0;
   bool hashed_whole = false;
   std::string problem;
-  const KnownFormat* second_format = nullptr;
+  std::vector<const KnownFormat*> further_formats;
 };
 
 std::optional<TimeZone> ZoneOf(const std::string& name, const std::vector<ZoneRule>& rules) {
@@ -129,7 +129,7 @@ void Recognise(InputFile& file, const std::vector<InputKind>& wanted, const Know
   if (stated == nullptr) {
     const auto formats = FormatsWithin(input, *file.format, wanted);
     file.format = formats.front();
-    if (formats.size() > 1) probe.second_format = formats.back();
+    probe.further_formats.assign(formats.begin() + 1, formats.end());
   }
   if (std::find(wanted.begin(), wanted.end(), file.format->kind) == wanted.end()) {
     input.Fail(0,
@@ -213,7 +213,7 @@ std::vector<InputFile> FindInputs(const std::vector<std::string>& operands, cons
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (probes[i].problem.empty()) {
       usable.push_back(files[i]);
-      if (probes[i].second_format != nullptr) usable.emplace_back(files[i]).format = probes[i].second_format;
+      for (const KnownFormat* format : probes[i].further_formats) usable.emplace_back(files[i]).format = format;
     } else if (files[i].format != nullptr || !IsDocument(files[i].name) ||
                std::ranges::count(operands, files[i].name) > 0) {
       // A README or a page that merely lies in a folder is no input.

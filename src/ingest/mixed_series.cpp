@@ -1,45 +1,67 @@
 #include "ingest/mixed_series.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.h"
 #include "sources/formats.h"
+#include "sources/inspection.h"
 #include "sources/kubernetes/state_files.h"
 
 namespace gputriage::ingest {
 namespace {
 
-bool FoundAnywhere(const io::Input& input, bool (*mentions)(std::string_view)) {
+struct Exporters {
+  bool gpus = false;
+  bool states = false;
+  bool node = false;
+};
+
+bool HasText(std::string_view text, std::string_view part) {
+  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+}
+
+void NoteExporters(std::string_view text, Exporters& found) {
+  const auto has_any = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return HasText(text, part); });
+  };
+  found.gpus = found.gpus || has_any({"DCGM_FI_", "dcgm_gpu_", "dcgm_power_"});
+  found.states = found.states || sources::kubernetes::MentionsStateMetrics(text);
+  found.node = found.node || has_any({"\nnode_edac_", "\nnode_infiniband_"});
+}
+
+Exporters ExportersWithin(const io::Input& input, Exporters found) {
   constexpr std::size_t kChunkBytes = std::size_t{256} << 10;
   constexpr std::size_t kSeamBytes = 64;  // longer than any name
   const auto source = input.OpenText();
-  std::string seam;
+  std::string seam = "\n";
   for (std::string chunk; !(chunk = io::ReadUpTo(*source, kChunkBytes)).empty();) {
-    if (mentions(chunk) || mentions(seam + chunk.substr(0, kSeamBytes))) return true;
+    NoteExporters(chunk, found);
+    NoteExporters(seam + chunk.substr(0, kSeamBytes), found);
     seam = chunk.substr(chunk.size() - std::min(chunk.size(), kSeamBytes));
   }
-  return false;
+  return found;
 }
-
-bool MentionsGpuSeries(std::string_view text) { return Contains(text, "DCGM_FI_") || Contains(text, "dcgm_"); }
 
 }  // namespace
 
 std::vector<const KnownFormat*> FormatsWithin(const io::Input& input, const KnownFormat& detected,
                                               const std::vector<InputKind>& wanted) {
-  const bool is_states = detected.name == kStateMetricsFormat;
-  const bool is_gpus =
-      detected.telemetry == &sources::kPrometheusText || detected.telemetry == &sources::kPrometheusJson;
-  if (!is_states && !is_gpus) return {&detected};
+  const Exporters first{
+      .gpus = detected.telemetry == &sources::kPrometheusText || detected.telemetry == &sources::kPrometheusJson,
+      .states = detected.name == kStateMetricsFormat,
+      .node = detected.inspection == &sources::kNodeExporter};
+  const bool wants_faults = std::ranges::count(wanted, InputKind::kFaults) > 0;
+  if (!first.states && !first.node && !(first.gpus && wants_faults)) return {&detected};
+  const Exporters all = ExportersWithin(input, first);
   std::vector<const KnownFormat*> formats;
-  if (std::ranges::count(wanted, InputKind::kTelemetry) > 0 && (is_gpus || FoundAnywhere(input, MentionsGpuSeries))) {
+  if (all.gpus && std::ranges::count(wanted, InputKind::kTelemetry) > 0) {
     const bool is_json = Contains(input.Head(), "\"metric\"");
-    formats.push_back(is_gpus ? &detected
-                              : &FormatNamed((is_json ? sources::kPrometheusJson : sources::kPrometheusText).name));
+    formats.push_back(first.gpus ? &detected
+                                 : &FormatNamed((is_json ? sources::kPrometheusJson : sources::kPrometheusText).name));
   }
-  if (std::ranges::count(wanted, InputKind::kFaults) > 0 &&
-      (is_states || FoundAnywhere(input, sources::kubernetes::MentionsStateMetrics)))
-    formats.push_back(&FormatNamed(kStateMetricsFormat));
+  if (all.states && wants_faults) formats.push_back(&FormatNamed(kStateMetricsFormat));
+  if (all.node && wants_faults) formats.push_back(&FormatNamed(sources::kNodeExporter.name));
   if (formats.empty()) formats.push_back(&detected);
   return formats;
 }

@@ -50,6 +50,18 @@ TEST(Snapshots, ShowTheirOneFaultAndNothingElse) {
   ExpectVerdicts(Seed("kubectl-node-text/1"), {"warning missing_gpu unknown"}, "7 of the 8");
 }
 
+TEST(Snapshots, NodeExporterIsReadBesideDcgmExporter) {
+  const std::string gpu = "DCGM_FI_DEV_ROW_REMAP_FAILURE{gpu=\"0\"} 1\nDCGM_FI_DEV_GPU_TEMP{gpu=\"0\"} 50\n";
+  const std::string node = "node_edac_uncorrectable_errors_total{controller=\"0\"} 3\n";
+  std::string others;
+  while (others.size() < 100'000) others += "node_cpu_seconds_total{cpu=\"0\",mode=\"idle\"} 5\n";
+  const ScratchDir dir;
+  for (const std::string& text : {Join({gpu, others, node}, ""), Join({node, others, gpu}, ""), node + gpu}) {
+    EXPECT_THAT(Verdicts(AnswerOn(dir.Write("gpu01.txt", text))),
+                testing::UnorderedElementsAre("critical gpu_fault hardware 0", "critical host_fault host"));
+  }
+}
+
 TEST(Tests, AreJudged) {
   ExpectVerdicts(Seed("dcgmi-diag/1"), {"critical diagnostic_failed hardware 1"}, "but no error was reported");
   ExpectVerdicts(Seed("dcgmi-diag/2"), {}, "Persistence");
@@ -83,6 +95,37 @@ TEST(Counters, ALinkCountsOnlyUnderLoad) {
   ExpectVerdicts(CounterLog(columns, 30, [](int minute) { return minute < 10 ? "99,5,5" : "0,1,5"; }), {});
   ExpectVerdicts(CounterLog(columns, 30, [](int) { return "99,2,5"; }), {"warning link_fault hardware 0"}, "Gen2");
   ExpectVerdicts(CounterLog(columns, 30, [](int minute) { return minute < 10 ? "99,2,5" : "99,5,5"; }), {});
+}
+
+TEST(Counters, ALinkThatIsAlwaysSlowIsFound) {
+  const auto always = [](const std::string& columns, const std::string& cells) {
+    return CounterLog(columns, 30, [&](int) { return cells; });
+  };
+  const std::vector<std::string> warning = {"warning link_fault hardware 0"};
+  const std::string generation = "pcie.link.gen.current";
+  const std::string width = "pcie.link.width.current";
+  ExpectVerdicts(always(generation, "99,1"), warning, "Gen1 under load, where it can do Gen5");
+  ExpectVerdicts(always(generation + ",pcie.link.gen.max", "45,1,5"), warning);
+  ExpectVerdicts(always(generation + ",pcie.link.gen.max,power.draw", "N/A,1,5,500"), warning);
+  ExpectVerdicts(always(width + ",pcie.link.width.max", "99,4,16"), warning, "x4");
+  ExpectVerdicts(always(width, "99,1"), warning, "x16");
+  // A board may allow no more.
+  ExpectVerdicts(always(width + ",pcie.link.width.max", "99,8,16"), {}, "Some boards");
+  ExpectVerdicts(always(generation, "99,3"), {}, "Some boards");
+  ExpectVerdicts(always(generation + ",pcie.link.gen.max", "99,1,1"), {}, "Some boards");
+
+  const ScratchDir dir;
+  const auto status = [&](const std::string& cells) {
+    const Answer answer = AnswerOn(dir.Write("gpu01.txt", always(generation + ",pcie.link.gen.max", cells)));
+    EXPECT_THAT(answer["findings"], testing::IsEmpty());
+    for (const nlohmann::json& check : answer["checks"]) {
+      if (check.at("name") == "pcie_links") return check.at("status");
+    }
+    return nlohmann::json();
+  };
+  EXPECT_EQ(status("0,1,5"), "not_checked");
+  EXPECT_EQ(status("0,5,5"), "passed");
+  EXPECT_EQ(status("99,4,4"), "passed");
 }
 
 TEST(Counters, CorrectedErrorsCountOnlyWhileTheyPourIn) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -12,6 +14,8 @@
 
 namespace gputriage::diagnose {
 namespace {
+
+constexpr std::string_view kCollectHealth = "nvidia-smi -q > \"$(hostname).txt\"";
 
 struct AilmentTraits {
   Kind kind;
@@ -153,8 +157,28 @@ Check CheckCounters(const telemetry::Fleet& fleet, std::vector<Judged>& judged) 
   }
   Check check = Covered(Kind::kGpuFault, examined, gpus, "GPU", "ECC counts, remapped rows or the state of the links");
   check.name = "health_counters";
-  if (!check.collect.empty()) check.collect = "nvidia-smi -q > \"$(hostname).txt\"";
+  if (!check.collect.empty()) check.collect = kCollectHealth;
   if (!judged.empty()) check.status = CheckStatus::kFound;
+  return check;
+}
+
+// Nothing where no GPU reports its link.
+std::optional<Check> CheckPcieLinks(const telemetry::Fleet& fleet, std::vector<Judged>& judged) {
+  std::vector<PcieVerdicts> by_host(fleet.size());
+  ParallelFor(fleet.size(), [&](std::size_t i) { by_host[i] = JudgePcieLinks(fleet[i]); });
+  PcieVerdicts all;
+  for (PcieVerdicts& host : by_host) {
+    all.reported += host.reported;
+    all.examined += host.examined;
+    std::ranges::move(host.judged, std::back_inserter(all.judged));
+  }
+  if (all.reported == 0) return std::nullopt;
+  Check check = Covered(Kind::kLinkFault, all.examined, all.reported, "GPU",
+                        "readings under load, since an idle GPU slows its link to save power");
+  check.name = "pcie_links";
+  if (!check.collect.empty()) check.collect = kCollectHealth;
+  if (!all.judged.empty()) check.status = CheckStatus::kFound;
+  std::ranges::move(all.judged, std::back_inserter(judged));
   return check;
 }
 
@@ -164,6 +188,7 @@ std::vector<Check> CheckHealth(const Evidence& evidence, const ledger::Cluster& 
                                std::vector<Finding>& findings) {
   std::vector<Judged> judged;
   std::vector<Check> checks = {CheckCounters(evidence.fleet, judged)};
+  if (auto links = CheckPcieLinks(evidence.fleet, judged)) checks.push_back(std::move(*links));
   std::map<std::string, std::pair<std::size_t, bool>> files;  // by check, with whether any shows a problem
   for (const Inspections& one : evidence.records.inspections) {
     ++files[one.check].first;

@@ -6,13 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "diagnose/health/health.h"
 #include "faults/analysis/xid_catalog.h"
 #include "model/thresholds.h"
 #include "telemetry/slowdown_point.h"
 
-// The rules for ECC counts, remapped rows, links and the like. Thresholds are DCGM's where it has one.
+// The rules for ECC counts, remapped rows, link errors and the like. Thresholds are DCGM's where it has one.
 namespace gputriage::diagnose {
 namespace {
 
@@ -56,9 +55,6 @@ struct Storm {
 // What only the order of a GPU's readings shows.
 struct CounterCourse {
   std::array<Storm, kStormRules.size()> storms;
-  // An idle GPU slows its link to save power, so only readings under load count.
-  double generation = 0;
-  double width = 0;
   std::uint64_t hot_memory_readings = 0;
   TimeNs hot_memory_until = 0;
 
@@ -80,20 +76,7 @@ struct CounterCourse {
       ++clock_readings[is_hot ? 1 : 0];
       if (is_hot) hot_memory_until = time;
     }
-    Follow(sample, Metric::kPcieGeneration, generation, low_generations_);
-    Follow(sample, Metric::kPcieWidth, width, low_widths_);
   }
-
- private:
-  // Load is a mean over the last second or so, and the link may already rest. It takes several readings to lower it.
-  static void Follow(const LoggedSample& sample, Metric metric, double& held, int& lower_readings) {
-    if (!sample.Has(metric)) return;
-    lower_readings = sample.Get(metric) < held ? lower_readings + 1 : 0;
-    if (lower_readings == 0 || lower_readings >= static_cast<int>(kLeastJudgedReadings)) held = sample.Get(metric);
-  }
-
-  int low_generations_ = 0;
-  int low_widths_ = 0;
 };
 
 double MemoryLimitOf(const DeviceDigest& gpu) { return telemetry::MemorySlowdownC(gpu).value_or(INFINITY); }
@@ -101,8 +84,6 @@ double MemoryLimitOf(const DeviceDigest& gpu) { return telemetry::MemorySlowdown
 bool NeedsItsCourse(const DeviceDigest& gpu) {
   return std::ranges::any_of(kStormRules,
                              [&](const StormRule& rule) { return gpu[rule.metric].max > gpu[rule.metric].min; }) ||
-         gpu[Metric::kPcieGeneration].min < gpu[Metric::kPcieMaxGeneration].max ||
-         gpu[Metric::kPcieWidth].min < std::max(gpu[Metric::kPcieMaxWidth].max, gpu[Metric::kPcieWidth].max) ||
          gpu[Metric::kMemTempC].max >= telemetry::HotMemoryC(gpu);
 }
 
@@ -125,7 +106,6 @@ class CounterJudge {
       gpu_ = &host_.gpus.devices[i];
       JudgeFlags();
       JudgeStorms(courses_[i]);
-      JudgeLink(courses_[i]);
       JudgeMemoryHeat(courses_[i]);
       JudgeStandingXid();
     }
@@ -178,31 +158,6 @@ class CounterJudge {
         judged.condition.ailment = Ailment::kUncorrectedErrors;
       }
     }
-  }
-
-  // Some boards give a slot fewer lanes or an older generation by design, so a small shortfall needs a second witness.
-  void JudgeLink(const CounterCourse& course) {
-    const auto peers_above = [&](Metric metric, double own) {
-      const auto count = std::ranges::count_if(host_.gpus.devices, [&](const DeviceDigest& peer) {
-        return peer.identity.model == gpu_->identity.model && peer[metric].max > own;
-      });
-      return count >= 3 && 2 * count > std::ssize(courses_);
-    };
-    const auto judge = [&](Metric metric, double own, double best, bool is_glaring, Ailment ailment) {
-      if (own == 0 || own >= best) return;
-      const bool is_sure = is_glaring || (*gpu_)[metric].max > own || peers_above(metric, own);
-      Add(is_sure ? ailment : Ailment::kLinkBelowItsBest, own, best).condition.part =
-          ailment == Ailment::kSlowLink ? "Gen" : "x";
-    };
-    // A superchip's GPU reaches its processor over another link.
-    if (std::ranges::any_of(std::array{"GH200", "GB200", "GB300", "GB10"},
-                            [&](const char* name) { return Contains(gpu_->identity.model, name); }))
-      return;
-    const double best_generation = (*gpu_)[Metric::kPcieMaxGeneration].max;
-    judge(Metric::kPcieGeneration, course.generation, best_generation, course.generation + 2 <= best_generation,
-          Ailment::kSlowLink);
-    judge(Metric::kPcieWidth, course.width,
-          std::max((*gpu_)[Metric::kPcieMaxWidth].max, (*gpu_)[Metric::kPcieWidth].max), false, Ailment::kNarrowLink);
   }
 
   void JudgeMemoryHeat(const CounterCourse& course) {

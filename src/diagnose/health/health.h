@@ -22,6 +22,13 @@ struct Judged {
 bool HasHealthCounters(const telemetry::DeviceDigest& gpu);
 std::vector<Judged> JudgeCounters(const telemetry::HostDigest& host);
 
+struct PcieVerdicts {
+  std::vector<Judged> judged;
+  std::size_t reported = 0;  // GPUs with readings of their link
+  std::size_t examined = 0;
+};
+PcieVerdicts JudgePcieLinks(const telemetry::HostDigest& host);
+
 std::vector<Condition> JudgeBandwidth(const std::vector<BandwidthRun>& runs);
 std::vector<Condition> JudgePorts(const std::vector<NetworkPort>& ports);
 std::vector<Condition> JudgeNvlinks(const std::vector<NvlinkListing>& listings);
