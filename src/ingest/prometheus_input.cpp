@@ -118,6 +118,7 @@ class ServerReader {
         },
         [&](std::size_t i, const std::vector<FetchedSeries>& fetched) {
           steps_ = block_of(i).steps;
+          for (const FetchedSeries& series : fetched) LearnUnits(*metric_of(i).field, series);
           for (const FetchedSeries& series : fetched) Keep(metric_of(i), series);
           if ((i + 1) % per_period == 0) DeliverPeriod();
           source_.on_progress(static_cast<double>(i + 1) / static_cast<double>(count));
@@ -134,6 +135,18 @@ class ServerReader {
     return origin;
   }
 
+  bool IsInShard(const sources::DcgmOrigin& origin) const {
+    return !source_.shard || source_.shard->Holds(origin.host.empty() ? kUnnamedHost : origin.host);
+  }
+
+  void LearnUnits(const DcgmField& field, const FetchedSeries& series) {
+    if (!sources::RatioUnits::LearnsFrom(field)) return;
+    const sources::DcgmOrigin origin = OriginOf(series.labels);
+    if (!origin.gpu || !IsInShard(origin)) return;
+    const DeviceId device = sink_.Gpu(origin.host, *origin.gpu);
+    for (const auto& [at, value] : series.readings) ratios_.Learn(field, device, value);
+  }
+
   void Keep(const PrometheusPlan::Metric& metric, const FetchedSeries& series) {
     const DcgmField& field = *metric.field;
     const sources::DcgmOrigin origin = OriginOf(series.labels);
@@ -141,7 +154,7 @@ class ServerReader {
       input_.Warn("Series without a gpu or UUID label were left out.");
       return;
     }
-    if (source_.shard && !source_.shard->Holds(origin.host.empty() ? kUnnamedHost : origin.host)) return;
+    if (!IsInShard(origin)) return;
     const DeviceId device = sink_.Gpu(origin.host, *origin.gpu);
     RowSeries own{&field, origin.row};
     if (metric.by_use) own.row.holder = sink_.Use(device, origin.use);
@@ -153,13 +166,18 @@ class ServerReader {
     if (is_fallback && (has_best & Bit(field.metric)) != 0) return;
     GpuPeriod& gpu = period_[device];
     gpu.samples.resize(steps_);
-    for (const auto& [at, value] : series.readings) {
+    for (const auto& [at, fetched] : series.readings) {
+      const std::optional<double> value = ratios_.Settle(field, device, fetched);
+      if (!value) {
+        input_.Warn(std::string(sources::kRatioUnitUnknown));
+        continue;
+      }
       if (is_row) {
         if (own.values.empty()) own.first_step = at;
         own.values.resize(at - own.first_step, std::numeric_limits<double>::quiet_NaN());
-        own.values.push_back(value);
+        own.values.push_back(*value);
       } else {
-        field.Store(value, gpu.samples[at]);
+        field.Store(*value, gpu.samples[at]);
       }
       if (is_fallback) fallbacks_used_.insert(&field);
       if (field.role == DcgmField::Role::kReading) has_best |= Bit(field.metric);
@@ -231,6 +249,7 @@ class ServerReader {
   std::map<DeviceId, GpuPeriod> period_;
   std::map<DeviceId, MetricSet> has_best_;  // a Bit for each metric that needs no fallback
   std::set<const DcgmField*> fallbacks_used_;
+  sources::RatioUnits ratios_{true};
 };
 
 struct Server {

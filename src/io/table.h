@@ -117,6 +117,10 @@ class TableReader {
   std::optional<double> Number(std::size_t column) const;
   std::uint64_t LineNumber() const { return lines_before_ + rows_.LineNumber(); }
   std::string_view RowText() const { return rows_.RowText(); }
+  // Whether the file ends in this cell of the present row, with no newline.
+  bool EndsFile(std::size_t column) const { return rows_.Unterminated() && column + 1 == rows_.Cells().size(); }
+  // Tells apart the exports that were joined in one file.
+  std::size_t RepeatedHeaders() const { return repeated_headers_; }
   // Counts the present row as damaged.
   void Skip(std::string_view reason) { input_.Skip(reason, LineNumber(), RowText()); }
 
@@ -132,6 +136,7 @@ class TableReader {
   TextBlock block_;
   RowScanner rows_;
   std::uint64_t lines_before_ = 0;
+  std::size_t repeated_headers_ = 0;
   std::vector<std::string> written_header_;  // before --columns renamed it
   // What the last cell of the rows so far looked like.
   RowEnding ending_;

@@ -46,7 +46,11 @@ bool TableReader::Next() {
       written_header_.assign(rows_.Cells().begin(), rows_.Cells().end());
       continue;
     }
-    if (IsCommentRow(rows_) || RepeatsHeader()) continue;
+    if (IsCommentRow(rows_)) continue;
+    if (RepeatsHeader()) {
+      ++repeated_headers_;
+      continue;
+    }
     if (!rows_.Unterminated() && !IsTornRow(rows_))
       RefuseOtherHeader(input_, LineNumber(), rows_.Cells(), written_header_);
     if (!HasRightWidth()) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,17 +58,19 @@ class RoundClock {
 };
 
 // A last line without a newline is whole if it was pasted, and torn if the logger was stopped. It is taken as torn
-// when its last value is shorter than that of the row before.
+// when its last value is shorter than in that GPU's row before, or for want of one, in any GPU's.
 class TornLineCheck {
  public:
-  bool IsTorn(const io::LineReader& lines, std::string_view last_value) {
-    const bool shorter = last_value.size() < previous_size_;
-    previous_size_ = last_value.size();
+  bool IsTorn(const io::LineReader& lines, std::string_view last_value, int gpu = 0) {
+    std::size_t& own_size = size_by_gpu_.try_emplace(gpu, previous_size_).first->second;
+    const bool shorter = last_value.size() < own_size;
+    own_size = previous_size_ = last_value.size();
     return shorter && lines.Unterminated();
   }
 
  private:
   std::size_t previous_size_ = 0;
+  std::map<int, std::size_t> size_by_gpu_;
 };
 
 }  // namespace gputriage::sources

@@ -151,6 +151,41 @@ TEST_F(Csv, DamagedRowsAreCountedOrRefused) {
   EXPECT_THAT(Refusal(text, {"--strict"}), testing::AllOf(HasSubstr("gpu07.csv:3"), HasSubstr("No devices")));
 }
 
+// GPU 0 draws 70 W throughout. GPU 1 draws 7 W at first, which makes a short number look usual, and then 650 W.
+std::string GrowingLog(int rounds) {
+  std::string text = "time,gpu,power_w\n";
+  for (int time = 0; time < rounds; ++time) text += fmt::format("{0},0,70\n{0},1,{1}\n", time, time == 0 ? 7 : 650);
+  return text;
+}
+
+TEST_F(Csv, ALastNumberThatMayBeCutIsLeftOutAndAWholeOneCounts) {
+  const test::ScratchDir dir;
+  const auto readings = [&](const std::string& text) {
+    const std::string path = dir.Write("gpu07.csv", text);
+    EXPECT_EQ(test::RunProgram({"convert", path, "--out=" + dir.Path("cut.csv")}).status, 0);
+    return test::ReadFile(dir.Path("cut.csv"));
+  };
+  for (const int rounds : {3, 20, 30'000}) {
+    const std::string log = GrowingLog(rounds);
+    for (const char* cut : {"", "6", "65"})
+      EXPECT_TRUE(readings(fmt::format("{}{},1,{}", log, rounds, cut)) == readings(log)) << rounds << " " << cut;
+    for (const char* whole : {"1,650", "1,310", "1,0", "0,70"}) {
+      const std::string text = fmt::format("{}{},{}", log, rounds, whole);
+      EXPECT_TRUE(readings(text) == readings(text + "\n")) << rounds << " " << whole;
+    }
+  }
+}
+
+TEST_F(Csv, ACutLastCellNeitherLosesAGpuNorAddsAHost) {
+  std::string snapshot = "gpu,temp_c,power_w";
+  for (int gpu = 0; gpu < 8; ++gpu) snapshot += fmt::format("\n{},60,{}", gpu, gpu < 7 ? 650 : 65);
+  const json run = Summary(snapshot);
+  EXPECT_EQ(run["gpu_count"], 8);
+  EXPECT_EQ(run["mean_gpu_power_w"], 650);
+  EXPECT_EQ(Summary("time,gpu,power_w,host\n0,0,650,gpu07\n1,0,650,gpu07\n2,0,650,gpu0")["host_count"], 1);
+  EXPECT_EQ(Skipped(), 1);
+}
+
 TEST_F(Csv, WhatCannotBeToldIsRefused) {
   EXPECT_THAT(Refusal("time,gpu,power_w\n03/04/2026 12:00,0,100\n"), HasSubstr("--date-order"));
   EXPECT_THAT(Refusal("time,power_w,temp_c\n0,100,50\ntime,temp_c,power_w\n1,50,100\n"), HasSubstr("columns change"));

@@ -132,6 +132,12 @@ TEST(NvidiaSmiDmon, ReadsRoundsPastRepeatedHeadersAndDamage) {
   EXPECT_EQ(log.Skipped(), 2);
 }
 
+TEST(NvidiaSmiDmon, ALastRowIsComparedWithItsOwnGpu) {
+  const std::string log = "# gpu pclk\n# Idx MHz\n0 345\n1 1980\n0 345";
+  EXPECT_THAT(Recording(kNvidiaSmiDmon, log).Values(kSmClockMhz), ElementsAre(345, 1980, 345));
+  EXPECT_THAT(Recording(kNvidiaSmiDmon, log + "\n1 198").Values(kSmClockMhz), ElementsAre(345, 1980, 345));
+}
+
 TEST(NvidiaSmiDmon, ReadsEachKindOfTime) {
   const Recording dated(kNvidiaSmiDmon,
                         "#Date Time gpu pwr temp\n#YYYYMMDD HH:MM:SS Idx W C\n20260301 12:00:05 0 70 30\n");
@@ -184,6 +190,41 @@ TEST(DcgmFields, AreReadUnderEarlierMeanings) {
   EXPECT_THAT(log.Values(kEnergyJ), ElementsAre(5));
   EXPECT_THAT(Recording(kPrometheusText, Scrape({{"DCGM_FI_DEV_GPU_UTIL_RATIO", "57"}})).Values(kUtilPct),
               ElementsAre(57));
+}
+
+TEST(DcgmFields, ARatiosUnitIsDecidedForItsSeries) {
+  const auto scrapes = [](const std::string& name, const std::vector<std::string>& values) {
+    std::string text;
+    for (const std::string& value : values) text += Scrape({{"DCGM_FI_DEV_" + name, value}});
+    return text;
+  };
+  const auto util = [&](const std::vector<std::string>& values, const std::string& more = "") {
+    return Recording(kPrometheusText, scrapes("GPU_UTIL_RATIO", values) + more).Values(kUtilPct);
+  };
+  EXPECT_THAT(util({"1", "0", "57", "1"}), ElementsAre(1, 0, 57, 1));
+  EXPECT_THAT(util({"1", "0", "0.75", "1"}), ElementsAre(100, 0, 75, 100));
+  EXPECT_THAT(util({"0.5", "57.5", "1"}), ElementsAre(0.5, 57.5, 1));        // means of percentages
+  EXPECT_THAT(util({"57", "1", "0.75", "1"}), ElementsAre(57, 1, 75, 100));  // an upgrade
+  EXPECT_THAT(util({"1"}, scrapes("SM_CLOCK_HERTZ", {"1980000000"})), ElementsAre(100));
+  EXPECT_THAT(util({"1"}, "DCGM_FI_DEV_GPU_UTIL_RATIO{gpu=\"1\",hostname=\"gpu07\"} 98\n"), ElementsAre(1, 98));
+  EXPECT_THAT(Recording(kPrometheusText, scrapes("MEMORY_UTIL_RATIO", {"1", "40"})).Values(kMemUtilPct),
+              ElementsAre(1, 40));
+
+  const Recording unknown(kPrometheusText, scrapes("GPU_UTIL_RATIO", {"0", "1"}));
+  EXPECT_THAT(unknown.Values(kUtilPct), ElementsAre(0));
+  EXPECT_THAT(unknown.Input().Warnings(), ElementsAre(testing::HasSubstr("1% or 100%")));
+}
+
+TEST(DcgmFields, ALastValueIsComparedWithItsOwnSeries) {
+  const std::string scrapes = Scrape({{"DCGM_FI_DEV_POWER_USAGE", "650"}, {"DCGM_FI_DEV_GPU_UTIL", "9"}}) +
+                              R"(DCGM_FI_DEV_POWER_USAGE{gpu="0",hostname="gpu07"} 65)";
+  const std::string table =
+      "timestamp,metric_name,gpu,value\n1772366400,DCGM_FI_DEV_POWER_USAGE,0,650\n1772366400,DCGM_FI_DEV_GPU_UTIL,0,9\n"
+      "1772366410,DCGM_FI_DEV_POWER_USAGE,0,65";
+  for (const auto& [format, text] : {std::pair(&kPrometheusText, scrapes), {&kSeriesCsv, table}}) {
+    EXPECT_THAT(Recording(*format, text).Values(kPowerW), ElementsAre(650));
+    EXPECT_THAT(Recording(*format, text + "5").Values(kPowerW), ElementsAre(650, 655));
+  }
 }
 
 TEST(DcgmFields, SlowdownStartsAtTheHighestOperatingTemperature) {

@@ -47,7 +47,7 @@ class TableScanner {
         continue;
       }
       const auto time = clock.TimeOf(time_column_ ? row.Cells()[*time_column_] : "", number);
-      if (torn.IsTorn(lines, row.Cells().back())) {
+      if (torn.IsTorn(lines, row.Cells().back(), GpuOf(row).value_or(0))) {
         input_.Skip("cut-off last line", number, line);
       } else if (!time && (clock.Timed() || (time_column_ && !io::IsMissingCell(row.Cells()[*time_column_])))) {
         input_.Skip("unreadable time", number, line);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "io/line_reader.h"
 #include "sources/csv/gpu_cycle.h"
+#include "sources/cut_number.h"
 
 namespace gputriage::sources {
 namespace {
@@ -64,6 +65,7 @@ class BlockCollector {
   void Collect(Slot& slot) {
     ParsedBlock& block = *slot.parsed;
     for (const DamagedRow& row : block.damaged) Report(row);
+    if (block.left_out_last_number) input_.Warn(std::string(kLastNumberLeftOut));
     AssignDevices(slot);
     if (may_join_hosts_) WatchForAnotherHost(block);
     if (cycle_) AssignTurns(slot);

@@ -8,11 +8,13 @@
 #include "io/number.h"
 #include "io/saving_mishaps.h"
 #include "sources/csv/cell_parsers.h"
+#include "sources/cut_number.h"
 
 namespace gputriage::sources {
 namespace {
 
 constexpr std::string_view kWrongWidth = "wrong number of cells";
+constexpr std::string_view kCutShort = "cut short";
 constexpr std::string_view kTotals = "a row of totals";
 constexpr double kSpreadsheetDaysAt1970 = 25569;
 
@@ -104,11 +106,18 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
   block_.damaged.clear();
   block_.missing_cells = {};
   block_.ends_after_header = false;
+  block_.left_out_last_number = false;
   io::RowScanner row(text, plan_.layout.dialect);
   while (row.Next()) {
     if (row.LineNumber() <= lines_to_pass) continue;
     const std::string_view problem = ParseRow(row);
-    if (!problem.empty()) NoteDamage(problem, row);
+    if (!row.Unterminated()) [[likely]] {
+      if (!problem.empty()) NoteDamage(problem, row);
+    } else if (!problem.empty()) {
+      NoteDamage(problem == kWrongWidth || problem == kTotals || block_.rows.empty() ? problem : kCutShort, row);
+    } else if (EndsInDigits(row.RowText())) {
+      LeaveOutDoubtfulLastNumber();
+    }
   }
   block_.samples = std::span(room_).first(sample_count_);
   block_.lines = row.LinesConsumed();
@@ -117,11 +126,11 @@ ParsedBlock& RowParser::Parse(std::string_view text, std::uint64_t lines_to_pass
 
 [[gnu::always_inline]] inline std::string_view RowParser::ParseRow(const io::RowScanner& row) {
   const Cells& cells = row.Cells();
-  if (cells.size() < plan_.width) return row.Unterminated() ? "cut short" : kWrongWidth;
+  if (cells.size() < plan_.width) return row.Unterminated() ? kCutShort : kWrongWidth;
   for (std::size_t i = plan_.width; i < cells.size(); ++i) {
     if (!cells[i].empty()) return kWrongWidth;
   }
-  if (row.Unterminated() ? LooksCutShort(row) : io::IsTornRow(row)) return "cut short";
+  if (row.Unterminated() ? LooksCutShort(row) : io::IsTornRow(row)) return kCutShort;
 
   if (plan_.time_style == TimeStyle::kNone && io::IsTotalsRow(cells, plan_.layout.header)) return kTotals;
 
@@ -253,7 +262,43 @@ bool RowParser::ParseRowTimeSlowly(const Cells& cells, Sample& sample) {
 bool RowParser::LooksCutShort(const io::RowScanner& row) const {
   // A number that still has its unit is whole, however short.
   const auto quantity = io::ParseQuantity(row.Cells().back(), plan_.layout.dialect.decimal_comma);
-  return !(quantity && !quantity->unit.empty()) && plan_.ending.LooksCutOff(row);
+  return EndsInPartOfName(row.Cells()) || (!(quantity && !quantity->unit.empty()) && plan_.ending.LooksCutOff(row));
+}
+
+// "gpu0" after rows of "gpu07" would be one more host.
+bool RowParser::EndsInPartOfName(const Cells& cells) const {
+  const auto column = std::ranges::find(plan_.roles.names, cells.size() - 1, &PlannedColumn::position);
+  if (column == plan_.roles.names.end()) return false;
+  const auto at = static_cast<std::size_t>(column - plan_.roles.names.begin());
+  const auto is_whole = [&](const KnownName& name) { return name.cells[at] == cells.back(); };
+  const auto is_part = [&](const KnownName& name) { return name.cells[at].starts_with(cells.back()); };
+  return std::ranges::none_of(names_, is_whole) && std::ranges::any_of(names_, is_part);
+}
+
+// The rest of the row is sound, and without it a GPU would be missing from a snapshot.
+void RowParser::LeaveOutDoubtfulLastNumber() {
+  constexpr int kRecentReadings = 10;
+  if (!plan_.last_metric) return;
+  const auto [group, metric] = *plan_.last_metric;
+  const auto sample_of = [&, group = group](std::size_t row) -> Sample& { return room_[row * groups_.size() + group]; };
+  const std::size_t last = block_.rows.size() - 1;
+  if (!sample_of(last).Has(metric)) return;
+  std::optional<double> own_highest;
+  std::optional<double> any_highest;
+  int own_readings = 0;
+  for (std::size_t row = last; row-- > 0 && own_readings < kRecentReadings;) {
+    if (!sample_of(row).Has(metric)) continue;
+    const std::optional<double> value = sample_of(row).Get(metric);
+    any_highest = std::max(any_highest, value);
+    if (block_.rows[row].name != block_.rows[last].name) continue;
+    own_highest = std::max(own_highest, value);
+    ++own_readings;
+  }
+  // The rows to compare with may all lie in the block before.
+  const double fallback = last == 0 && plan_.has_several_rows ? INFINITY : 0;
+  if (!MayHaveLostDigits(sample_of(last).Get(metric), own_highest.value_or(any_highest.value_or(fallback)))) return;
+  sample_of(last).present &= ~Bit(metric);
+  block_.left_out_last_number = true;
 }
 
 [[gnu::always_inline]] inline std::uint32_t RowParser::FindName(const Cells& cells) {

@@ -39,6 +39,7 @@ struct ParsedBlock {
   std::vector<DamagedRow> damaged;
   std::uint64_t lines = 0;
   bool ends_after_header = false;
+  bool left_out_last_number = false;
   std::array<std::uint64_t, kMetricCount> missing_cells{};
 };
 
@@ -88,6 +89,8 @@ class RowParser {
   bool ParseRowTime(const Cells& cells, Sample& sample);
   bool ParseRowTimeSlowly(const Cells& cells, Sample& sample);
   bool LooksCutShort(const io::RowScanner& row) const;
+  bool EndsInPartOfName(const Cells& cells) const;
+  void LeaveOutDoubtfulLastNumber();
   std::uint32_t FindName(const Cells& cells);
   std::uint32_t FindNameSlowly(const Cells& cells);
   void NoteDamage(std::string_view reason, const io::RowScanner& row);

@@ -181,6 +181,21 @@ void CheckTidyVersion(io::Input& input, const TablePlan& plan, const std::vector
   }
 }
 
+void LearnEnding(TablePlan& plan, const std::vector<Row>& rows) {
+  plan.has_several_rows = rows.size() > 1;
+  for (std::size_t group = 0; group < plan.roles.groups.size(); ++group) {
+    for (const PlannedColumn& column : plan.roles.groups[group].readings) {
+      if (column.position + 1 == plan.width && column.meaning.role == Role::kMetric)
+        plan.last_metric = {group, column.meaning.metric};
+    }
+  }
+  for (const Row& row : rows) {
+    // A reading's whole part may have any length, so only what follows it is learnt.
+    const auto suffix = std::ranges::find_if_not(row.back(), IsDigit);
+    plan.ending.Learn(plan.last_metric ? "0" + std::string(suffix, row.back().end()) : row.back());
+  }
+}
+
 }  // namespace
 
 bool TablePlan::RepeatsHeader(const std::vector<std::string_view>& cells) const {
@@ -225,7 +240,7 @@ TablePlan PlanTable(io::Input& input, std::string_view head) {
   CheckEdgeAndJunction(input, plan, rows);
   DropRowNumbers(input, plan, rows);
   PlanTime(input, plan, rows);
-  for (const Row& row : rows) plan.ending.Learn(row.back());
+  LearnEnding(plan, rows);
   NoteUnusedColumns(input, plan.roles.unknown, plan.roles.from_nvidia_smi ? "" : kRenameColumn);
   return plan;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/input.h"
@@ -26,6 +27,8 @@ struct TablePlan {
   TimeStyle time_style = TimeStyle::kNone;
   DateOrder date_order = DateOrder::kUnknown;
   io::RowEnding ending;
+  bool has_several_rows = false;
+  std::optional<std::pair<std::size_t, Metric>> last_metric;  // with its group, where the last column holds one
   std::vector<std::string> written_header;  // before --columns renamed any; empty when the file has none
 
   bool RepeatsHeader(const std::vector<std::string_view>& cells) const;

@@ -16,7 +16,6 @@ using enum Metric;
 using enum DcgmField::Role;
 
 constexpr std::string_view kPrefix = "dcgm_fi_";
-constexpr std::string_view kUtilRatio = "DEV_GPU_UTIL_RATIO";
 
 constexpr auto kJobstatsFields = std::to_array<DcgmField>({
     {"nvidia_gpu_jobId", "", kTempC, "", 1, kJobId},
@@ -34,9 +33,10 @@ const std::vector<DcgmField>& Fields() {
     for (const MetricInfo& row : kMetricInfo) {
       for (const DcgmName& known : row.dcgm) {
         if (known.name.empty()) continue;
-        const double scale = FindUnit(known.unit, row.dimension).value_or(Conversion{}).scale;
+        const bool has_two_units = known.unit == "ratio" && known.name.starts_with("DEV_");
+        const double scale = has_two_units ? 1 : FindUnit(known.unit, row.dimension).value_or(Conversion{}).scale;
         all.push_back({known.name, known.dmon, row.metric, known.unit, scale, known.is_fallback ? kFallback : kReading,
-                       known.exporter_v1});
+                       known.exporter_v1, has_two_units});
       }
     }
     for (DcgmField field : kJobstatsFields) {
@@ -80,9 +80,6 @@ void DcgmField::Store(double value, Sample& sample) const {
   if (role == kReasons) {
     sample.reasons = static_cast<std::uint16_t>(static_cast<std::uint32_t>(value) & reason::kAll);
     sample.reasons_known = reason::kAll;
-  } else if (value > 1 && name == kUtilRatio) {
-    // DCGM first gave this name to the percentage, but a pod's ratio can pass 1.
-    sample.Set(metric, sample.row.is_pod && value < 2 ? 100 : value);
   } else {
     sample.Set(metric, value * scale);
   }

@@ -23,6 +23,7 @@ struct DcgmField {
   double scale = 1;       // from that to the metric's
   Role role = Role::kReading;
   std::string_view exporter_v1;  // the name in version 1 of dcgm-exporter, which it still offers, or in jobstats
+  bool has_two_units = false;    // RatioUnits makes a percentage of its value, for Store
 
   bool DiffersBySlice() const { return role == Role::kJobId || (Bit(metric) & kSliceMetrics) != 0; }
   // False for NaN and for DCGM's blank values, which stand for "not supported" and the like.

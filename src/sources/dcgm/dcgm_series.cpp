@@ -2,7 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "model/metrics.h"
+#include "sources/cut_number.h"
 #include "sources/round_clock.h"
 
 namespace gputriage::sources {
@@ -61,6 +65,10 @@ std::string_view DcgmSeriesReader::Add(const DcgmField& field, const Source& sou
   }
   saw_unsized_load_ = saw_unsized_load_ || IsUnsizedLoad(field, source.row);
   if (field.role == DcgmField::Role::kReading && field.IsReading(value)) has_best_[*source.device] |= Bit(field.metric);
+  if (field.IsReading(value)) {
+    recent_[points_++ % recent_.size()] = {&field, *source.device, value};
+    ratios_.Learn(field, *source.device, value);
+  }
   if (looking_ahead_ || IsSuperseded(field, *source.device)) return {};
 
   if (!timed_) timed_ = time.has_value();
@@ -71,25 +79,50 @@ std::string_view DcgmSeriesReader::Add(const DcgmField& field, const Source& sou
   SetTime(sample, *timed_ ? time : std::nullopt, *timed_ ? 0 : ScrapeNumber(field, source));
   if (!field.IsReading(value)) return {};
   sample.row = field.role == DcgmField::Role::kJobId ? RowOfJob(value, sample.device, source.row, sink_) : source.row;
-  field.Store(value, sample);
+  if (ratios_.NeedsWholeSource(field, sample.device, value)) LookAhead();
+  const std::optional<double> reading = ratios_.Settle(field, sample.device, value);
+  if (!reading) {
+    input_.Warn(std::string(kRatioUnitUnknown));
+    return {};
+  }
+  field.Store(*reading, sample);
   if (field.role == DcgmField::Role::kFallback) fallbacks_used_.insert(&field);
   saw_reading_ = true;
   sink_.Add({&sample, 1});
   return {};
 }
 
-// The sink would average a fallback with the better field, which may come later in the file. So the first fallback
-// that is in doubt costs one extra pass.
+bool DcgmSeriesReader::MayBeCutShort(const DcgmField& field, const Source& source, double value) {
+  std::optional<double> own_highest;
+  double any_highest = 0;
+  for (const RecentPoint& point : recent_) {
+    if (point.field != &field) continue;
+    any_highest = std::max(any_highest, point.value);
+    if (point.device == source.device) own_highest = std::max(own_highest, std::optional(point.value));
+  }
+  const double highest = own_highest.value_or(any_highest);
+  // "0.97" is cut to a zero.
+  const bool is_in_doubt =
+      field.unit == "ratio" && highest <= 1 ? value == 0 && highest > 0 : MayHaveLostDigits(value, highest);
+  if (is_in_doubt) input_.Warn(std::string(kLastNumberLeftOut));
+  return is_in_doubt;
+}
+
+// One extra pass, for what only the rest of the file can tell.
+void DcgmSeriesReader::LookAhead() {
+  if (std::exchange(looked_ahead_, true)) return;
+  io::Input again = UncountedCopy(input_);
+  DcgmSeriesReader scout(again, sink_, scan_);
+  scout.looking_ahead_ = true;
+  scan_(again, scout);
+  has_best_ = std::move(scout.has_best_);
+  ratios_.Adopt(std::move(scout.ratios_));
+}
+
+// The sink would average a fallback with the better field, which may come later in the file.
 bool DcgmSeriesReader::IsSuperseded(const DcgmField& field, DeviceId device) {
   if (field.role != DcgmField::Role::kFallback) return false;
-  if ((has_best_[device] & Bit(field.metric)) == 0 && !looked_ahead_) {
-    looked_ahead_ = true;
-    io::Input again = UncountedCopy(input_);
-    DcgmSeriesReader scout(again, sink_, scan_);
-    scout.looking_ahead_ = true;
-    scan_(again, scout);
-    has_best_ = std::move(scout.has_best_);
-  }
+  if ((has_best_[device] & Bit(field.metric)) == 0) LookAhead();
   return (has_best_[device] & Bit(field.metric)) != 0;
 }
 

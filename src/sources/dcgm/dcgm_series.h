@@ -17,6 +17,7 @@
 #include "model/sample_sink.h"
 #include "sources/dcgm/dcgm_fields.h"
 #include "sources/dcgm/dcgm_labels.h"
+#include "sources/dcgm/ratio_units.h"
 
 namespace gputriage::sources {
 
@@ -49,7 +50,16 @@ class DcgmSeriesReader {
   // Points without a time are numbered by scrape. Returns why the point must be skipped, or nothing.
   std::string_view Add(const DcgmField& field, const Source& source, double value, std::optional<ParsedTime> time);
 
+  // For a value that ends the file with no newline. Warns if it is too doubtful to be added.
+  bool MayBeCutShort(const DcgmField& field, const Source& source, double value);
+
  private:
+  struct RecentPoint {
+    const DcgmField* field = nullptr;
+    DeviceId device = 0;
+    double value = 0;
+  };
+
   // The scrape of one host that is being read.
   struct Scrape {
     TimeNs number = 0;
@@ -60,6 +70,7 @@ class DcgmSeriesReader {
 
   DcgmSeriesReader(io::Input& input, SampleSink& sink, const Scan& scan) : input_(input), sink_(sink), scan_(scan) {}
 
+  void LookAhead();
   bool IsSuperseded(const DcgmField& field, DeviceId device);
   TimeNs ScrapeNumber(const DcgmField& field, const Source& source);
   void Finish();
@@ -73,6 +84,9 @@ class DcgmSeriesReader {
   std::vector<Scrape> scrapes_;                       // by host number
   std::unordered_map<DeviceId, MetricSet> has_best_;  // a Bit for each metric that needs no fallback
   std::unordered_set<const DcgmField*> fallbacks_used_;
+  std::vector<RecentPoint> recent_{1024};  // a ring
+  std::size_t points_ = 0;
+  RatioUnits ratios_;
   std::optional<bool> timed_;
   bool looking_ahead_ = false;
   bool looked_ahead_ = false;

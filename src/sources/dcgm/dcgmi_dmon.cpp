@@ -146,7 +146,7 @@ class DcgmiReader {
     if (!Trim(row.stamp).empty() && !clock_.Stamped()) return "text before the row";
     JoinTexts(header_, row.cells);
     if (row.cells.size() != header_.fields.size()) return "wrong number of cells";
-    if (torn_.IsTorn(lines_, row.cells.back())) return "cut short";
+    if (torn_.IsTorn(lines_, row.cells.back(), row.index)) return "cut short";
     const auto time = clock_.TimeOf(row.stamp, lines_.LineNumber());
     if (!time && clock_.Timed()) return "no time";
 

@@ -40,22 +40,23 @@ bool IsComment(std::string_view line) {
 }
 
 // Returns why the line must be skipped, or nothing.
-std::string_view AddLine(const ScrapeLine& line, std::uint64_t line_number, const RoundClock& clock,
+std::string_view AddLine(const ScrapeLine& line, const io::LineReader& lines, const RoundClock& clock,
                          DcgmSeriesReader& series) {
   const io::ExpositionSample& sample = line.sample;
   if (!line.stamp.empty() && !clock.Stamped()) return "text before the sample";
   const DcgmField* field = series.FieldOf(sample.name);
   if (field == nullptr) return {};
-  const auto time = sample.time ? ParsedTime{*sample.time} : clock.TimeOf(line.stamp, line_number);
+  const auto time = sample.time ? ParsedTime{*sample.time} : clock.TimeOf(line.stamp, lines.LineNumber());
   if (!time && clock.Timed()) return "no time";
   const auto parse = [&](io::Labels& labels) { return io::ParseLabels(sample.labels, labels); };
-  return series.Add(*field, series.SourceOf(sample.labels, parse), sample.value, time);
+  const DcgmSeriesReader::Source& source = series.SourceOf(sample.labels, parse);
+  if (lines.Unterminated() && !sample.time && series.MayBeCutShort(*field, source, sample.value)) return {};
+  return series.Add(*field, source, sample.value, time);
 }
 
 void Scan(io::Input& input, DcgmSeriesReader& series) {
   RoundClock clock(input, RowOf);
   TornLineCheck torn;
-  std::string previous_name;
   io::LineReader lines(input);
   for (std::string_view line; lines.Next(line);) {
     const auto parsed = ParseLine(line);
@@ -65,10 +66,10 @@ void Scan(io::Input& input, DcgmSeriesReader& series) {
       input.Skip("not a Prometheus sample", lines.LineNumber(), line);
       continue;
     }
-    // Only values of one metric are alike in length.
-    const bool is_torn = torn.IsTorn(lines, parsed->sample.numbers) && parsed->sample.name == previous_name;
-    previous_name = parsed->sample.name;
-    const std::string_view problem = is_torn ? "cut short" : AddLine(*parsed, lines.LineNumber(), clock, series);
+    const std::string_view numbers = parsed->sample.numbers;
+    const std::string_view own_time = parsed->sample.time ? numbers.substr(numbers.find_last_of(" \t") + 1) : "";
+    const std::string_view problem =
+        torn.IsTorn(lines, own_time) ? "cut short" : AddLine(*parsed, lines, clock, series);
     if (problem.empty()) {
       input.CountRecords();
     } else {

@@ -11,6 +11,7 @@
 #include "io/number.h"
 #include "io/table.h"
 #include "sources/csv/column_roles.h"
+#include "sources/cut_number.h"
 #include "sources/dcgm/dcgm_labels.h"
 #include "sources/dcgm/dcgm_series.h"
 #include "sources/formats.h"
@@ -158,20 +159,24 @@ class TableScanner {
     std::string_view problem;
     for (const std::size_t column : columns_.values) {
       const Selector selector = SplitSelector(columns_.name ? rows_.Cell(*columns_.name) : layout_.header[column]);
-      const std::string_view cell_problem = ReadCell(selector, rows_.Cell(column), time);
+      const std::string_view cell_problem = ReadCell(selector, column, time);
       if (problem.empty()) problem = cell_problem;
     }
     return problem;
   }
 
-  std::string_view ReadCell(const Selector& selector, std::string_view cell, std::optional<ParsedTime> time) {
+  std::string_view ReadCell(const Selector& selector, std::size_t column, std::optional<ParsedTime> time) {
+    const std::string_view cell = rows_.Cell(column);
     if (!selector.name.empty() && FindDcgmField(selector.name) == nullptr) return {};
     const DcgmSeriesReader::Source& source = SourceOf(selector.labels);
     if (source.damaged) return "damaged labels";
     const DcgmField* field = series_.FieldOf(selector.name.empty() ? source.metric_name : selector.name);
     if (field == nullptr || io::IsMissingCell(cell) || cell.ends_with("Inf")) return {};
     const auto value = ParseValue(cell, *field, layout_.dialect.decimal_comma);
-    return value ? series_.Add(*field, source, *value, time) : "unreadable value or unit";
+    if (!value) return "unreadable value or unit";
+    if (rows_.EndsFile(column) && EndsInDigits(rows_.RowText()) && series_.MayBeCutShort(*field, source, *value))
+      return {};
+    return series_.Add(*field, source, *value, time);
   }
 
   const DcgmSeriesReader::Source& SourceOf(std::string_view selector_labels) {

@@ -150,7 +150,7 @@ class DmonReader {
   std::string_view ReadRow(const GpuRow& row) {
     const auto stamped_time = clock_.TimeOf(row.stamp, lines_.LineNumber());
     if (!row.stamp.empty() && !(stamped_time && clock_.Stamped())) return "wrong number of cells";
-    if (torn_.IsTorn(lines_, row.cells.back())) return "cut short";
+    if (torn_.IsTorn(lines_, row.cells.back(), row.index)) return "cut short";
     Sample sample = rounds_.Begin(row.index);
     SetTime(sample, stamped_time, sample.time);
     const bool own_time = header_.time && (header_.date || !clock_.Timed());
