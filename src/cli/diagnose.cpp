@@ -51,7 +51,7 @@ std::optional<diagnose::Evidence> ReadEvidence(const Arguments& arguments, bool 
   evidence.wants_postings = !prices.per_gpu_hour_by_model.empty();  // they show which models there are
   if (const auto name = arguments.Text("--scheduler"))
     evidence.scheduler = *name == "slurm" ? Scheduler::kSlurm : Scheduler::kKubernetes;
-  if (evidence.Empty()) ingest::FailNoTelemetry(provenance);
+  if (evidence.Empty()) ingest::FailNoTelemetry(provenance, files);
   return evidence;
 }
 

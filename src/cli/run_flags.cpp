@@ -67,7 +67,8 @@ telemetry::RunTable LoadListed(const Arguments& arguments, Provenance& provenanc
     table.rows.push_back(std::move(listed.row));
   }
   std::move(account).WriteTo(provenance);
-  if (table.rows.empty()) ingest::FailNoTelemetry(provenance);
+  if (table.rows.empty())
+    ingest::FailNoTelemetry(provenance, runs.empty() ? std::span<const ingest::InputFile>() : runs.front().files);
   return table;
 }
 

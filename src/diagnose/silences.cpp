@@ -29,6 +29,10 @@ std::vector<SilenceRule> ReadSilences(const std::string& path) {
                                                                                                : Severity::kCritical,
                     entry.Text("reason"), entry.Time("until")});
     if (Trim(rule.reason).empty()) entry.Fail("reason", "must say why");
+    for (const char* key : {"id", "host", "owner"}) {
+      if (entry.Has(key) && Trim(entry.Text(key)).empty())
+        entry.Fail(key, "is empty. Fill it in, or remove it to match any");
+    }
     if (rule.id.empty() && rule.kind.empty() && rule.host.empty() && rule.owner.empty())
       entry.Fail("id", "is missing, and so are kind, host and owner. Such an entry would silence everything");
   }

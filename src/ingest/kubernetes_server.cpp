@@ -45,7 +45,7 @@ std::string StateQuery(const StateServer& server, const StateMetric& metric, Tim
     return fmt::format("last_over_time({}{}[{}s])", series.name, StateSelector(server.source, series.matchers),
                        step_ns / kNsPerSecond);
   };
-  if (!metric.IsOfPods() || metric.use == StateMetric::Use::kRequest) return latest(metric);
+  if (!metric.FollowsRequests()) return latest(metric);
   // Most pods have no GPU. The table lists the requests first.
   return fmt::format("({} > 0) and on (namespace, pod, exported_namespace, exported_pod) {}", latest(metric),
                      latest(*server.metrics.front()));
@@ -60,7 +60,7 @@ void FetchStates(StateServer& server, sources::kubernetes::StateSeries& series) 
   // Counted back from the end, so that the last step says what holds then.
   const TimeNs first = source.until - (source.until - source.since) / step_ns * step_ns;
   for (const StateMetric* metric : server.metrics) {
-    if (metric->IsOfPods() && server.metrics.front()->use != StateMetric::Use::kRequest) continue;
+    if (metric->FollowsRequests() && server.metrics.front()->use != StateMetric::Use::kRequest) continue;
     for (TimeNs start = first, steps = kMostStateSteps; start <= source.until;) {
       const TimeNs end = std::min(source.until, start + (steps - 1) * step_ns);
       io::JsonValue data;

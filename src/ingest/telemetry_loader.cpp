@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/fault_loader.h"
 #include "ingest/gpu_census.h"
 #include "ingest/host_names.h"
 #include "ingest/minute_watch.h"
@@ -245,7 +246,7 @@ std::vector<telemetry::Run> LoadRuns(const std::vector<std::string>& operands, c
       runs.push_back(std::move(run));
     }
   }
-  if (runs.empty()) FailNoTelemetry(provenance);
+  if (runs.empty()) FailNoTelemetry(provenance, files);
   return runs;
 }
 
@@ -260,7 +261,7 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
     throw InputError("these files hold only a run's totals, and no samples to convert.");
   if (!facts.empty())
     provenance.warnings.emplace_back("A run's totals, labels and verdicts are not samples, and are left out.");
-  if (tracks.empty()) FailNoTelemetry(provenance);
+  if (tracks.empty()) FailNoTelemetry(provenance, files);
   std::vector<TrackEntry*> all;
   for (TrackEntry& track : tracks) {
     track.second.track = {};
@@ -273,14 +274,31 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
   return writer.RowCount();
 }
 
-void FailNoTelemetry(const Provenance& provenance) {
+void FailNoTelemetry(const Provenance& provenance, std::span<const InputFile> files) {
+  const bool has_window = std::ranges::any_of(
+      files, [](const InputFile& file) { return file.options.window.since || file.options.window.until; });
   bool has_manifest = false;
+  bool has_records = false;
   for (const InputRecord& input : provenance.inputs) {
-    if (input.format == sources::bundle::kManifestFormat.name) {
-      has_manifest = true;
-    } else if (input.records > 0) {
-      throw EmptyWindowError("no sample lies between --since and --until. Widen the window.");
+    const bool is_manifest = input.format == sources::bundle::kManifestFormat.name;
+    has_manifest = has_manifest || is_manifest;
+    has_records = has_records || (!is_manifest && input.records > 0);
+  }
+  if (has_records) {
+    std::vector<std::string> lines = provenance.warnings;
+    if (!files.empty() && std::ranges::all_of(files, IsFromKubernetes)) {
+      lines.insert(
+          lines.begin(),
+          fmt::format(
+              "no running or finished pod that asks for GPUs, and no node that offers them, was found{}. Of "
+              "kube-state-metrics, export kube_pod_container_resource_requests and kube_node_status_capacity too.",
+              has_window ? " between --since and --until" : ""));
+    } else if (has_window) {
+      lines = {"no sample lies between --since and --until. Widen the window."};
+    } else {
+      lines.insert(lines.begin(), "the inputs were read, but hold no reading or record of a GPU.");
     }
+    throw EmptyWindowError(Join(lines, "\n"));
   }
   if (has_manifest) throw EmptyWindowError("the bundle holds no evidence.\n" + Join(provenance.warnings, "\n"));
   throw InputError("no file could be used.\n" + Join(provenance.warnings, "\n"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "ingest/input_files.h"
@@ -29,6 +30,6 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
                            Provenance& provenance);
 
 // Throws InputError, with the first reasons in `provenance`.
-[[noreturn]] void FailNoTelemetry(const Provenance& provenance);
+[[noreturn]] void FailNoTelemetry(const Provenance& provenance, std::span<const InputFile> files);
 
 }  // namespace gputriage::ingest

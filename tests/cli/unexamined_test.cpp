@@ -83,6 +83,24 @@ TEST_F(Unexamined, WhatHidesNoFaultPasses) {
   for (const std::string command : {"diagnose", "thermal", "faults"}) Expect(command + " logs", {});
 }
 
+TEST_F(Unexamined, PodsWithoutGpusAreNotBlamedOnAWindow) {
+  dir.Write("pods.prom",
+            "kube_pod_info{namespace=\"ml\",pod=\"a\",node=\"n1\"} 1\n"
+            "kube_pod_resourceclaim_info{namespace=\"ml\",pod=\"a\",claim_name=\"gpu\"} 1\n");
+  const test::Outcome outcome = Run("diagnose pods.prom");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, testing::AllOf(testing::HasSubstr("asks for GPUs"), testing::HasSubstr("resource claims"),
+                                          testing::Not(testing::HasSubstr("--since"))));
+  EXPECT_EQ(Run("diagnose pods.prom --fail-on critical").status, 4);
+}
+
+TEST_F(Unexamined, ASilenceWithAnEmptyHostDoesNotCoverEveryHost) {
+  dir.Write("known.toml", "[[silence]]\nhost = \"\"\nkind = \"gpu_fault\"\nreason = \"Known.\"\n");
+  const test::Outcome outcome = Run("diagnose logs --silence known.toml");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("known.toml:2: silence.host is empty"));
+}
+
 TEST_F(Unexamined, DamageCounts) {
   dir.Write("logs/n2.log", KernelLog("n2") + "2026-03-01T13:00:00+00:00 n2 kernel: NVRM: Xid (PCI:0000:3b");
   dir.Write("logs/n2.csv", Telemetry("n2") + "x,y\nx,y\nx,y\nx,y\nx,y\n");

@@ -185,6 +185,14 @@ TEST_F(Kubernetes, ThePhaseAndNotTheCompletionTimeEndsAPod) {
   EXPECT_EQ(records.inventory.at(0).gpus, 8);
 }
 
+TEST_F(Kubernetes, APodWithAResourceClaimIsNamedInSeriesToo) {
+  const std::string states = Scrape(2, "Running", 0);
+  Load({states});
+  EXPECT_THAT(provenance.warnings, testing::IsEmpty());
+  Load({states + R"(kube_pod_resourceclaim_info{namespace="ml",pod="b",uid="b1",claim_name="gpu"} 1)" + "\n"});
+  EXPECT_THAT(provenance.warnings, testing::ElementsAre(HasSubstr("resource claims")));
+}
+
 TEST_F(Kubernetes, SeriesAreFoundFarBehindThoseOfTheOtherExporter) {
   std::string gpus;
   std::string states;

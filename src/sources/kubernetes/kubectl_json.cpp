@@ -210,8 +210,7 @@ class DumpReader {
     if (phase == "Pending" || pod.node.empty()) return {};
     auto resources = GpusAskedFor(spec);
     if (!resources) return "not a number of GPUs";
-    if (resources->empty() && spec.Member("resourceClaims").Item(0).Exists())
-      input_.Warn("Pods that get their devices through resource claims are left out, as no pod says what they are.");
+    if (resources->empty() && spec.Member("resourceClaims").Item(0).Exists()) input_.Warn(std::string(kClaimsLeftOut));
     if (resources->empty()) return {};
     const Stamp start = StampAt(status, "startTime");
     if (!start && phase == "Failed" && !status.Member("startTime").String()) return {};  // it never ran

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/time.h"
@@ -51,6 +52,10 @@ struct NodeSightings {
   TimeNs last_seen = 0;
   bool has_undated_outage = false;
 };
+
+inline constexpr std::string_view kClaimsLeftOut =
+    "Pods that get their devices through resource claims are left out, as no pod says what they are. Any GPUs that "
+    "they hold look unallocated, unless the readings' labels name the pods.";
 
 struct Sightings {
   std::vector<PodSighting> pods;

@@ -89,6 +89,8 @@ StateSeries::PointSink StateSeries::OpenPod(Use use, const io::Labels& labels) {
     pod.last_seen = std::max(pod.last_seen, seen);
     if (use == Use::kRequest && IsGpuCount(value)) {
       pod.containers[container][resource] = value;
+    } else if (use == Use::kClaim) {
+      pod.has_claim = true;
     } else if (use == Use::kStart) {
       if (const PointTime start = StatedTime(value)) pod.starts[*start] = std::max(pod.starts[*start], seen);
     } else if (use == Use::kCompletion) {
@@ -163,11 +165,14 @@ void StateSeries::AddRuns(const Pod& pod, Sightings& sightings) const {
 Sightings StateSeries::Finish(const std::function<void(std::string)>& warn) && {
   Sightings sightings;
   std::size_t undated_pods = 0;
+  bool has_claimed_devices = false;
   for (const auto& [key, pod] : pods_) {
+    has_claimed_devices = has_claimed_devices || (pod.has_claim && pod.containers.empty() && pod.phase != "Pending");
     if (pod.containers.empty() || pod.identity.node.empty()) continue;
     if (pod.starts.empty() && !pod.first_running && pod.phase != "Pending") ++undated_pods;
     AddRuns(pod, sightings);
   }
+  if (has_claimed_devices) warn(std::string(kClaimsLeftOut));
   if (undated_pods > 0)
     warn("Left out " + Count(undated_pods, "pod") + " with GPUs that no kube_pod_start_time series dates.");
   for (auto& [name, node] : nodes_) {

@@ -22,6 +22,7 @@ struct StateMetric {
     kStart,
     kCompletion,
     kEndReason,
+    kClaim,
     kCapacity,
     kLabels,
     kCreation,
@@ -34,6 +35,8 @@ struct StateMetric {
   std::string_view matchers;
 
   bool IsOfPods() const { return name.starts_with("kube_pod_"); }
+  // It matters only for pods that ask for GPUs.
+  bool FollowsRequests() const { return IsOfPods() && use != Use::kRequest && use != Use::kClaim; }
 };
 
 inline constexpr std::string_view kGpuResourceMatcher = R"(resource=~"nvidia_com_.+|amd_com_gpu")";
@@ -46,6 +49,7 @@ inline constexpr auto kStateMetrics = std::to_array<StateMetric>({
     {"kube_pod_completion_time", StateMetric::Use::kCompletion, ""},
     {"kube_pod_status_reason", StateMetric::Use::kEndReason, ""},
     {"kube_pod_container_status_terminated_reason", StateMetric::Use::kEndReason, ""},
+    {"kube_pod_resourceclaim_info", StateMetric::Use::kClaim, ""},
     {"kube_node_status_capacity", StateMetric::Use::kCapacity, kGpuResourceMatcher},
     {"kube_node_status_allocatable", StateMetric::Use::kCapacity, kGpuResourceMatcher},
     {"kube_node_labels", StateMetric::Use::kLabels, ""},
@@ -83,6 +87,7 @@ class StateSeries {
     TimeNs last_seen = 0;
     bool ran_out_of_memory = false;
     bool was_stopped = false;
+    bool has_claim = false;
   };
 
   struct Node {
