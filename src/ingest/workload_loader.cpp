@@ -9,6 +9,7 @@
 #include "energy/serving/traces/synthetic_lengths.h"
 #include "energy/serving/traces/trace_files.h"
 #include "ingest/read_account.h"
+#include "ingest/trace_overlap.h"
 
 namespace gputriage::ingest {
 namespace {
@@ -23,10 +24,21 @@ TraceFile ReadOne(std::string_view format, io::Input& input) {
                    : format == kRequestLinesFormat ? serving::ReadRequestLines(input)
                                                    : serving::ReadRequestTable(input);
   RequireRecords(input);
+  // A table's repeated header shows where exports were joined, and lines of JSON have none.
+  if (const std::size_t doubled = format == kRequestLinesFormat ? CountDoubledRequests(file.requests) : 0) {
+    input.Warn(
+        fmt::format("For a stretch, every request comes twice. If the file joins exports that overlap, {} count twice: "
+                    "give the exports as separate files.",
+                    Count(doubled, "request")));
+  }
   return file;
 }
 
 serving::Workload Overlay(std::vector<TraceFile> traces, Provenance& provenance) {
+  if (const std::size_t shared = JoinOverlappingTraces(traces)) {
+    provenance.assumptions.push_back(
+        fmt::format("The traces overlap, and the {} that they share count once.", Count(shared, "request")));
+  }
   serving::Workload workload;
   if (!traces.empty()) workload.start = std::ranges::min_element(traces, {}, &TraceFile::start)->start;
   if (!workload.start && traces.size() > 1)

@@ -171,13 +171,26 @@ TEST_F(SavedFiles, JoinedTablesMustKeepTheirColumns) {
 }
 
 TEST_F(SavedFiles, OverlappingExportsCountOnceOrSaySo) {
-  for (const std::string_view name : {"nvidia-smi", "series", "sacct", "events", "dmesg"})
+  for (const std::string_view name : {"nvidia-smi", "series", "sacct", "events", "dmesg", "history"})
     Expect(Named(name), Named(name).text + Named(name).text);
-  for (const std::string_view name : {"runs", "history", "lifetimes", "requests"}) {
+  for (const std::string_view name : {"runs", "lifetimes", "requests"}) {
     const Reader& reader = Named(name);
     EXPECT_THAT(Run(reader.command, reader.text + reader.text).err,
                 HasSubstr("2 rows may count twice, first at line 5"));
   }
+}
+
+TEST_F(SavedFiles, JoinedExportsOfOutagesCountEachOnce) {
+  const auto event = [](int day, const std::string& type) {
+    return R"({"node_id": "n1", "event_time": )" + std::to_string(day) + R"(, "event_type": "fault_)" + type +
+           R"(", "fault_type": {"Level": "Hardware", "Class": "GPU"}})";
+  };
+  const std::string shared = event(3, "start");
+  Expect({"json", "", {"faults"}, "/nodes/faults", 2}, "[" + Join({event(1, "start"), event(2, "end"), shared}, ",") +
+                                                           "]\n[" + shared + "," + event(4, "end") + "]\n");
+  Expect({"csv", "", {"faults"}, "/nodes/faults", 2},
+         "node,time,event\nn1,2026-03-01,down\nn1,2026-03-02,up\nn1,2026-03-03,down\n"
+         "node,time,event\nn1,2026-03-03,down\nn1,2026-03-04,up\n");
 }
 
 TEST_F(SavedFiles, ASecondDumpOfDmesgIsNoRestart) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -23,6 +24,15 @@ std::optional<TimeNs> TimeFromStart(double count, double unit_s) {
   constexpr double kCenturyS = 36525 * kSecondsPerDay;
   const double time_s = count * unit_s;
   return time_s >= 0 && time_s < kCenturyS ? std::optional(FromSeconds(time_s)) : std::nullopt;
+}
+
+bool JoinedExports::IsNew(const FaultEvent& event, std::size_t part) {
+  const Outage& outage = event.outage;
+  Copies& copies = copies_[{outage.host, outage.start, event.is_start, outage.reason, outage.category}];
+  copies.in_part = std::exchange(copies.part, part) == part ? copies.in_part + 1 : 1;
+  if (copies.in_part <= copies.kept) return false;
+  ++copies.kept;
+  return true;
 }
 
 std::vector<Outage> PairEvents(std::vector<FaultEvent> events, io::Input& input) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "io/joined_tables.h"
 #include "io/number.h"
 #include "sources/slurm/host_list.h"
 #include "sources/tables/columns.h"
@@ -65,7 +64,6 @@ class HistoryReader {
       input.Fail(layout.header_line, "dates and times stand in separate columns", Join(header_, ","),
                  "Join each pair into one column, such as 2026-03-14 13:00.");
     }
-    io::WarnOfOverlap(input, layout);
   }
 
   OutageHistory Read() && {
@@ -73,10 +71,10 @@ class HistoryReader {
       const std::string_view problem = ReadRow();
       problem.empty() ? input_.CountRecords() : rows_.Skip(problem);
     }
-    if (columns_.event) history_.outages = PairEvents(std::move(events_), input_);
-    std::ranges::stable_sort(history_.outages, {}, &Outage::start);
-    history_.dated = dated_.value_or(true);
-    return std::move(history_);
+    if (columns_.event) parts_ = {{.outages = PairEvents(std::move(events_), input_)}};
+    OutageHistory history = MergeHistories(std::move(parts_), {});
+    history.dated = dated_.value_or(true);
+    return history;
   }
 
  private:
@@ -96,7 +94,12 @@ class HistoryReader {
     if (!is_start) return "neither a start nor an end";
     for (const std::string& host : hosts_) {
       outage.host = host;
-      columns_.event ? events_.push_back({outage, *is_start}) : history_.outages.push_back(outage);
+      if (!columns_.event) {
+        parts_.resize(rows_.RepeatedHeaders() + 1);
+        parts_.back().outages.push_back(outage);
+      } else if (exports_.IsNew({outage, *is_start}, rows_.RepeatedHeaders())) {
+        events_.push_back({outage, *is_start});
+      }
     }
     return {};
   }
@@ -127,7 +130,8 @@ class HistoryReader {
   std::vector<std::string> hosts_;
   std::vector<FaultEvent> events_;
   std::optional<bool> dated_;
-  OutageHistory history_;
+  JoinedExports exports_;
+  std::vector<OutageHistory> parts_;  // one for each export in the file
 };
 
 }  // namespace

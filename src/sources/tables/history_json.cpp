@@ -38,11 +38,12 @@ OutageHistory ReadHistoryJson(io::Input& input) {
   io::JsonBatch batch;
   io::JsonParser parser;
   std::vector<FaultEvent> events;
-  while (reader.NextDocument()) {
+  JoinedExports exports;
+  for (std::size_t part = 0; reader.NextDocument(); ++part) {
     while (reader.Next(batch)) {
       for (const std::string_view element : batch.elements) {
         if (auto event = ReadEvent(parser.Parse(element))) {
-          events.push_back(std::move(*event));
+          if (exports.IsNew(*event, part)) events.push_back(std::move(*event));
         } else {
           input.Skip("unreadable event", batch.LineOf(element), element);
         }
