@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "model/figures.h"
+#include "model/resumed_run.h"
 
 namespace gputriage {
 namespace {
@@ -60,6 +61,8 @@ std::vector<std::string> RunFacts::Merge(const RunFacts& other) {
   findings.insert(findings.end(), other.findings.begin(), other.findings.end());
   labels.insert(other.labels.begin(), other.labels.end());
   setup.insert(other.setup.begin(), other.setup.end());
+  // Only one of a trainer's files shows the resume, and the others repeat its totals.
+  if (setup.contains(kResumedKey)) flops = tokens = samples_per_s = std::nullopt;
   return disagreeing;
 }
 

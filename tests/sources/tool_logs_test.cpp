@@ -173,6 +173,25 @@ TEST_F(ToolLogs, AFolderMergesIntoOneRun) {
   EXPECT_TRUE(Read(R"({"train_runtime": 363.7, "train_samples_per_second": 1.905})")["samples_per_s"].is_null());
 }
 
+// 400 steps, whose losses were 4, 3, 2 and 1 for a hundred steps each.
+TEST_F(ToolLogs, AResumedTrainerGivesNoThroughput) {
+  const auto read = [&](const std::string& train_loss) {
+    const std::string totals = R"("train_loss": )" + train_loss + R"(, "train_runtime": 1000, "total_flos": 1e17,
+        "train_samples_per_second": 8, "train_steps_per_second": 0.4)";
+    dir.Write("run/gpu01.csv", "time,gpu,power_w\n0,0,500\n10,0,500\n");
+    dir.Write("run/all_results.json", "{" + totals + "}");
+    dir.Write("run/trainer_state.json", R"({"log_history": [{"loss": 4, "step": 100}, {"loss": 3, "step": 200},
+        {"eval_loss": 9, "step": 200}, {"loss": 2, "step": 300}, {"loss": 1, "step": 400}, {"step": 400, )" +
+                                            totals + "}]}");
+    return ReadPath(dir.Path("run"));
+  };
+  ExpectFigures(read("2.5"), {{"tflops_per_gpu", 100}, {"samples_per_s", 8}});
+  const json resumed = read("0.75");  // from step 200: (200 + 100) / 400
+  for (const char* key : {"tflops_per_gpu", "samples_per_s", "work_flops"})
+    EXPECT_TRUE(resumed.at(key).is_null()) << key;
+  EXPECT_THAT(Warnings(), HasSubstr("resumed"));
+}
+
 TEST_F(ToolLogs, NodePowerAloneSaysNothingOfGpus) {
   const json run = Read("timestamp,node_power_w\n1754585900,5000\n1754585910,5000\n");
   ExpectFigures(run, {{"mean_node_power_w", 5000}, {"duration_s", 10}});

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "io/json_array_reader.h"
 #include "io/number.h"
+#include "model/resumed_run.h"
 #include "sources/formats.h"
 
 namespace gputriage::sources {
@@ -15,14 +16,49 @@ std::string_view MemberText(std::string_view object, const std::string& key) {
   return object.substr(colon + 1, object.find_first_of(",}", colon) - colon - 1);
 }
 
+// The final train_loss is the loss summed since the last start, over all steps. So after a resume it falls short of the
+// losses in the history, which the checkpoint carried over.
+class LossHistory {
+ public:
+  void Add(std::string_view entry) {
+    const std::string_view text = MemberText(entry, "loss");
+    const auto step = io::ParseNumber(MemberText(entry, "step"));
+    if (text.empty() || !step) return;
+    const auto loss = io::ParseNumber(text);
+    is_sound_ = is_sound_ && loss && *loss >= 0 && *step >= last_step_;
+    sum_ += loss.value_or(0) * (*step - last_step_);
+    last_step_ = *step;
+  }
+
+  // Nothing where the losses cannot tell.
+  std::optional<bool> ShowsResume(std::string_view totals) const {
+    constexpr double kSameWithin = 0.02;
+    constexpr double kLeastMeanLoss = 0.005;  // they are logged to four decimals
+    const auto loss = io::ParseNumber(MemberText(totals, "train_loss"));
+    const auto steps = io::ParseNumber(MemberText(totals, "step"));
+    if (!is_sound_ || !loss || !steps || sum_ <= kLeastMeanLoss * last_step_) return std::nullopt;
+    return *loss * *steps < (1 - kSameWithin) * sum_;
+  }
+
+ private:
+  double sum_ = 0;
+  double last_step_ = 0;
+  bool is_sound_ = true;
+};
+
 void Read(io::Input& input, SampleSink& sink) {
   io::JsonArrayReader document(input, {"log_history"});
   io::JsonBatch batch;
   std::string totals;
+  LossHistory losses;
+  int endings = 0;
   if (!document.NextDocument()) return;
   while (document.Next(batch)) {
     for (const std::string_view entry : batch.elements) {
+      // Newer Trainers also put the running time beside each step's loss.
       if (Contains(entry, "\"train_runtime\"")) totals = entry;
+      if (Contains(entry, "\"train_runtime\"") && Contains(entry, "\"train_loss\"")) ++endings;
+      losses.Add(entry);
     }
   }
   // The Trainer writes 0 for what it did not count.
@@ -38,11 +74,21 @@ void Read(io::Input& input, SampleSink& sink) {
                "Use the train_results.json or trainer_state.json that is written when training ends.");
   }
   input.CountRecords();
+  const std::optional<bool> was_resumed = endings > 1 ? true : losses.ShowsResume(totals);
+  if (was_resumed == true) {
+    facts.setup[kResumedKey] = "yes";
+    input.Warn(
+        "The run was resumed from a checkpoint, so no work or throughput is given: the Trainer's totals include the "
+        "earlier steps, and its duration does not.");
+    return;
+  }
   facts.flops = figure("total_flos");
   facts.tokens = figure("num_input_tokens_seen");
-  if (facts.flops) {
+  if (facts.flops) input.Assume("The work is the Trainer's estimate.");
+  if (!was_resumed) {
     input.Assume(
-        "The work is the Trainer's estimate. After a resume it counts earlier steps too, which the duration does not.");
+        "Unless trainer_state.json shows a resume, the run is taken to have had none. One would overstate the "
+        "throughput.");
   }
   if (Contains(totals, "\"train_steps_per_second\"") || !document.Member("train_steps_per_second").empty()) {
     facts.samples_per_s = figure("train_samples_per_second");
