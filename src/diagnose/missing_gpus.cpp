@@ -67,9 +67,29 @@ Finding AbsenceFinding(const Machine& machine, std::uint32_t number, const std::
   return finding;
 }
 
-std::vector<int> SkippedIndexes(const telemetry::Track& track, std::size_t usual) {
+// Only its time inside the period has a cost.
+Finding VanishedFinding(ledger::Cluster& cluster, std::uint32_t number, const ledger::Survey& survey,
+                        const telemetry::EarlierGpu& gpu) {
+  const Machine& machine = cluster.machines[number];
+  const Interval gone{gpu.seen.until + FromSeconds(survey.pace_s), machine.Track().Whole().until};
+  Finding finding = FindingOn(*machine.digest, gpu.identity, Kind::kMissingGpu, Severity::kWarning, gone);
+  const std::uint32_t slot = cluster.AddSlot(number);
+  for (const Interval& span : survey.observed) finding.claims.push_back({LedgerLine::kDown, span, 1, number, slot});
+  finding.symptom = Absence{.duration_s = gone.DurationS(), .episodes = 1};
+  finding.remedy = Remedy::kFindGpu;
+  finding.basis = Basis::kExtrapolated;
+  finding.gpus_at_stake = 1;
+  return finding;
+}
+
+std::size_t KnownGpus(const Machine& machine) { return machine.slots.Count() + machine.digest->vanished.size(); }
+
+std::vector<int> SkippedIndexes(const telemetry::HostDigest& host, std::size_t usual) {
   std::set<int> present;
-  for (const telemetry::DeviceDigest& gpu : track.devices) {
+  for (const telemetry::DeviceDigest& gpu : host.gpus.devices) {
+    if (gpu.identity.index) present.insert(*gpu.identity.index);
+  }
+  for (const telemetry::EarlierGpu& gpu : host.vanished) {
     if (gpu.identity.index) present.insert(*gpu.identity.index);
   }
   std::vector<int> skipped;
@@ -81,13 +101,14 @@ std::vector<int> SkippedIndexes(const telemetry::Track& track, std::size_t usual
 
 using HostsByCount = std::map<std::size_t, std::size_t>;
 
-std::optional<Finding> FindShortage(Machine& machine, std::uint32_t number, const ledger::Survey& survey,
+std::optional<Finding> FindShortage(ledger::Cluster& cluster, std::uint32_t number, const ledger::Survey& survey,
                                     const HostsByCount& peers) {
   const auto [usual, usual_hosts] = *std::ranges::max_element(
       peers, std::less(), [](const auto& entry) { return std::pair(entry.second, entry.first); });
-  const std::size_t count = machine.slots.Count();
+  const Machine& machine = cluster.machines[number];
+  const std::size_t count = KnownGpus(machine);
   if (count >= usual) return std::nullopt;
-  Shortage shortage{count, usual, usual_hosts, false, SkippedIndexes(machine.Track(), usual)};
+  Shortage shortage{count, usual, usual_hosts, false, SkippedIndexes(*machine.digest, usual)};
   // Among nodes of many sizes, the commonest is no norm.
   std::size_t no_smaller = 0;
   for (auto size = peers.find(count); size != peers.end(); ++size) no_smaller += size->second;
@@ -103,9 +124,9 @@ std::optional<Finding> FindShortage(Machine& machine, std::uint32_t number, cons
   // Without a hole in the numbers there is no telling which: the driver renumbers the GPUs that it finds.
   if (shortage.skipped_indexes.size() == 1 && count + 1 == usual) finding.gpu.index = shortage.skipped_indexes.front();
   finding.remedy = Remedy::kFindGpu;
-  for (; !shortage.may_be_smaller_type && machine.slot_count < usual; ++machine.slot_count) {
-    for (const Interval& span : survey.observed)
-      finding.claims.push_back({LedgerLine::kDown, span, 1, number, machine.slot_count});
+  while (!shortage.may_be_smaller_type && machine.slot_count < usual) {
+    const std::uint32_t slot = cluster.AddSlot(number);
+    for (const Interval& span : survey.observed) finding.claims.push_back({LedgerLine::kDown, span, 1, number, slot});
     finding.basis = Basis::kExtrapolated;
     ++finding.gpus_at_stake;
   }
@@ -123,7 +144,7 @@ Check CheckMissingGpus(ledger::Cluster& cluster, std::span<const ledger::Survey>
   std::map<std::string_view, HostsByCount> by_model;
   for (std::size_t i = 0; i < surveys.size(); ++i) {
     if (!surveys[i].gpus.empty() && !cluster.machines[i].digest->is_filtered)
-      ++by_model[model_of(i)][cluster.machines[i].slots.Count()];
+      ++by_model[model_of(i)][KnownGpus(cluster.machines[i])];
   }
   const std::size_t before = findings.size();
   std::size_t with_peers = 0;
@@ -134,9 +155,11 @@ Check CheckMissingGpus(ledger::Cluster& cluster, std::span<const ledger::Survey>
       if (IsTelling(silence, surveys[i].pace_s)) by_card[silence.device].push_back(&silence);
     }
     for (const auto& [card, silences] : by_card) findings.push_back(AbsenceFinding(cluster.machines[i], i, silences));
+    for (const telemetry::EarlierGpu& gpu : cluster.machines[i].digest->vanished)
+      findings.push_back(VanishedFinding(cluster, i, surveys[i], gpu));
     const HostsByCount& peers = by_model.at(model_of(i));
     if (peers.size() > 1 || peers.begin()->second > 1) ++with_peers;
-    if (auto finding = FindShortage(cluster.machines[i], i, surveys[i], peers)) findings.push_back(std::move(*finding));
+    if (auto finding = FindShortage(cluster, i, surveys[i], peers)) findings.push_back(std::move(*finding));
   }
   const auto hosts = std::ranges::count_if(surveys, [](const ledger::Survey& survey) { return !survey.gpus.empty(); });
   Check check = Covered(

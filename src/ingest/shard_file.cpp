@@ -21,8 +21,8 @@ namespace {
 
 constexpr std::string_view kMagic = "gputriage shard of host digests\n";
 // Raise this, and keep reading the old layout, whenever Fields changes.
-// Version 2 has the header of version 1, and the samples of each digest after it.
-constexpr std::uint32_t kShardVersion = 2;
+// Version 2 has the header of version 1, and the samples of each digest after it. Version 3 has later digests.
+constexpr std::uint32_t kShardVersion = 3;
 
 struct ShardLayout {
   static constexpr std::string_view kName = "shard";

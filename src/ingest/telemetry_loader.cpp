@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "ingest/earlier_gpus.h"
 #include "ingest/fault_loader.h"
 #include "ingest/gpu_census.h"
 #include "ingest/host_names.h"
@@ -30,10 +31,16 @@ namespace {
 // Files are merged this many at a time, so that memory follows the hosts and not the files.
 constexpr std::size_t kFilesPerBatch = 64;
 
+// What a file says beside its tracks. Hosts are as its data names them.
+struct FileExtras {
+  RunFacts facts;
+  std::map<std::string, telemetry::LabelEvidence> labels;
+  std::multimap<std::string, telemetry::EarlierGpu> earlier;
+};
+
 // The tracks carry the host that the data names, which may be none.
 std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Input& input, std::size_t file_count,
-                                                 ShardId shard, RunFacts& facts,
-                                                 std::map<std::string, telemetry::LabelEvidence>& labels) {
+                                                 ShardId shard, FileExtras& extras) {
   telemetry::DeviceTable devices;
   telemetry::Digester digester(devices, file_count, file.detail);
   digester.KeepOnly([&](const std::string& host) { return shard.Holds(host.empty() ? file.host : host); });
@@ -54,8 +61,12 @@ std::vector<telemetry::DigestedTrack> DigestFile(const InputFile& file, io::Inpu
   if (IsServer(file) && input.Record().records == 0) return {};  // its hosts are all in other shards
   RequireRecords(input);
   auto tracks = std::move(digester).Finish();
-  for (const auto& track : tracks) labels[track.key.host] = router.EvidenceFor(track.key.host);
-  facts = std::move(router.Facts());
+  for (const auto& track : tracks) extras.labels[track.key.host] = router.EvidenceFor(track.key.host);
+  for (DeviceId id = 0; id < devices.Size(); ++id) {
+    if (const auto seen = router.SeenEarlier(id); seen && !devices[id].is_node)
+      extras.earlier.emplace(devices[id].host, telemetry::EarlierGpu{devices[id].identity, *seen});
+  }
+  RunFacts& facts = extras.facts = std::move(router.Facts());
   if (const auto dropped = DropUnrealFigures(facts); !dropped.empty())
     input.Warn("Figures that cannot be real count as missing: " + ListSome(dropped) + ".");
   for (Finding& finding : facts.findings) finding.host = finding.host.empty() ? file.host : finding.host;
@@ -108,7 +119,7 @@ using FactsByFile = std::map<std::uint64_t, RunFacts>;
 
 std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<InputFile>& files, ShardId shard,
                                                              FactsByFile& facts, HostRegister& hosts,
-                                                             ReadAccount& account) {
+                                                             EarlierGpus& earlier, ReadAccount& account) {
   const auto shares = shard.count > 1 ? PlanShard(files, shard) : std::vector(files.size(), FileShare::kWhole);
   TrackAssembly assembly(telemetry::MaxSpans(files.size()), account);
   for (std::size_t next = 0; next < files.size();) {
@@ -121,22 +132,27 @@ std::map<telemetry::TrackKey, AssembledTrack> AssembleTracks(const std::vector<I
     }
     const auto kept_of = [&](std::size_t i) { return shares[positions[i]] == FileShare::kWhole ? ShardId{} : shard; };
     std::vector<std::vector<telemetry::DigestedTrack>> digested(batch.size());
-    std::vector<RunFacts> stated(batch.size());
-    std::vector<std::map<std::string, telemetry::LabelEvidence>> labels(batch.size());
+    std::vector<FileExtras> extras(batch.size());
     account.ReadAll(batch, [&](std::size_t i, io::Input& input) {
-      digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), stated[i], labels[i]);
+      digested[i] = DigestFile(batch[i], input, files.size(), kept_of(i), extras[i]);
     });
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (!stated[i].Empty()) facts[positions[i]] = std::move(stated[i]);
+      if (!extras[i].facts.Empty()) facts[positions[i]] = std::move(extras[i].facts);
+      for (const auto& [named, gpu] : extras[i].earlier) {
+        hosts.Add(batch[i], named);
+        const std::string& host = named.empty() ? batch[i].host : named;
+        if (kept_of(i).Holds(host)) earlier.Add(host, gpu);
+      }
       bool named_by_path = false;
       for (auto& [key, track, out_of_order] : digested[i]) {
         hosts.Add(batch[i], key.host);
         named_by_path |= key.host.empty();
         const std::string& host = key.host.empty() ? batch[i].host : key.host;
         if (!kept_of(i).Holds(host)) continue;
-        assembly.Add(
-            {host, key.is_node, key.clock},
-            {std::move(track), {{positions[i], key.host, 0, digested[i].size(), labels[i][key.host]}}, out_of_order});
+        assembly.Add({host, key.is_node, key.clock},
+                     {std::move(track),
+                      {{positions[i], key.host, 0, digested[i].size(), extras[i].labels[key.host]}},
+                      out_of_order});
       }
       if (named_by_path)
         account.Assume("The data names no host, so it is named after the path (--host-pattern).", batch[i].name);
@@ -170,7 +186,8 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
   ReadAccount account;
   account.Append({.records = found.inputs, .file_warnings = found.warnings});
   HostRegister hosts;
-  auto tracks = AssembleTracks(files, id, shard.facts_by_file, hosts, account);
+  EarlierGpus earlier;
+  auto tracks = AssembleTracks(files, id, shard.facts_by_file, hosts, earlier, account);
   // The second reading keeps the samples, which cleansing needs.
   for (auto& [key, assembled] : tracks)
     assembled.needs_sorting |= assembled.track.log.chunks.empty() && NeedsCleansing(assembled.track);
@@ -188,6 +205,8 @@ Shard LoadShard(const std::vector<InputFile>& files, ShardId id, const Provenanc
   }
   hosts.Rename(fleet);
   CleanseHosts(fleet, account);
+  if (const std::optional<TimeNs> since = files.empty() ? std::nullopt : files.front().options.window.since)
+    earlier.FindVanished(hosts.Names(), *since, fleet, account);
   for (const InputFile& file : files) shard.file_names.push_back(file.name);
   shard.account = std::move(account).Release();
   return shard;
@@ -255,7 +274,8 @@ std::uint64_t WriteTidyCsv(const std::vector<InputFile>& files, const std::funct
   FactsByFile facts;
   ReadAccount account;
   HostRegister hosts;
-  auto tracks = AssembleTracks(files, {}, facts, hosts, account);
+  EarlierGpus earlier;
+  auto tracks = AssembleTracks(files, {}, facts, hosts, earlier, account);
   std::move(account).WriteTo(provenance);
   if (tracks.empty() && !facts.empty())
     throw InputError("these files hold only a run's totals, and no samples to convert.");

@@ -148,6 +148,12 @@ struct Track {
   Interval Whole() const { return {rounds.first_time, rounds.last_time}; }
 };
 
+// A GPU's readings before --since.
+struct EarlierGpu {
+  GpuIdentity identity;
+  Interval seen;
+};
+
 // All that the analyses know of one host's telemetry. It can be merged and stored.
 struct HostDigest {
   std::string host;
@@ -155,7 +161,8 @@ struct HostDigest {
   Track node;             // at most one device, the machine itself
   std::string full_name;  // the longest name by which the data knows the host
   bool runs_pods = false;
-  bool is_filtered = false;  // only some holders' series were asked for, so a silent GPU is not a missing one
+  bool is_filtered = false;          // only some holders' series were asked for, so a silent GPU is not a missing one
+  std::vector<EarlierGpu> vanished;  // before --since, while the others went on
 };
 
 // In natural order of host name.

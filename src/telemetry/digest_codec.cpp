@@ -77,6 +77,9 @@ struct DigestLayout {
     } else if constexpr (std::is_same_v<Type, HostDigest>) {
       codec(item.host, item.gpus, item.node);
       if (codec.layout.version > 1) codec(item.full_name, item.runs_pods, item.is_filtered);
+      if (codec.layout.version > 2) codec(item.vanished);
+    } else if constexpr (std::is_same_v<Type, EarlierGpu>) {
+      codec(item.identity, item.identity.serial, item.seen);
     } else {
       codec.List(item);
     }
@@ -202,7 +205,8 @@ HostDigest DecodeDigest(const std::function<std::string()>& read_block) {
   decoder.layout.metrics = MetricsNamed(version > 1 ? names : kMetricsOfVersion1);
   HostDigest digest;
   decoder(digest);
-  if (!decoder.AtEnd()) Decoder::FailDamaged();
+  const auto has_period = [](const EarlierGpu& gpu) { return IsPeriod(gpu.seen.from, gpu.seen.until); };
+  if (!decoder.AtEnd() || !std::ranges::all_of(digest.vanished, has_period)) Decoder::FailDamaged();
   for (Track* track : {&digest.gpus, &digest.node}) {
     for (SampleChunk& chunk : track->log.chunks) chunk.bytes = StoredBytes(read_block());
     track->log.fields = decoder.layout.metrics;

@@ -11,7 +11,7 @@ namespace gputriage::telemetry {
 
 // Raise this, and keep reading the old layout, whenever a digest's fields change. A new metric is no such change, since
 // a digest names those that it has.
-inline constexpr std::uint32_t kDigestVersion = 2;
+inline constexpr std::uint32_t kDigestVersion = 3;
 
 // Little-endian and exact: decoding gives the same digest, bit for bit. The digest is one block, and each chunk of its
 // samples another, so that no more than a chunk of them is in memory.

@@ -106,9 +106,13 @@ void SampleRouter::Add(std::span<Sample> samples) {
     sample.time += route.shift_ns;
     return true;
   }
-  const bool inside = options.window.Contains(sample.time);
-  outside_window_ += inside ? 0 : 1;
-  return inside;
+  if (options.window.Contains(sample.time)) return true;
+  ++outside_window_;
+  if (options.window.since > sample.time && sample.HasReadings()) {
+    const Interval now{sample.time, sample.time};
+    route.earlier = route.earlier.value_or(now).Spanning(now);
+  }
+  return false;
 }
 
 void SampleRouter::DropImplausible(Sample& sample, MetricSet metrics, bool is_node) {

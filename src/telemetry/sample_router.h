@@ -45,6 +45,8 @@ class SampleRouter final : public SampleSink {
   // Tells the input what was assumed and left out.
   void Finish();
   std::uint64_t SamplesOutsideWindow() const { return outside_window_; }
+  // Of a device's readings before --since.
+  std::optional<Interval> SeenEarlier(DeviceId device) const { return routes_[device].earlier; }
   LabelEvidence EvidenceFor(const std::string& host) const;
 
  private:
@@ -52,6 +54,7 @@ class SampleRouter final : public SampleSink {
     bool is_node = false;
     TimeNs shift_ns = 0;
     TimeNs rounds = 0;
+    std::optional<Interval> earlier;
   };
   struct Implausible {
     std::uint64_t count = 0;

@@ -60,6 +60,13 @@ TEST(StoredVersion2, AShardStillGivesItsLedgerAndHealth) {
   ExpectMembers(result.at("findings").at(0), {{"kind", "gpu_fault"}, {"gpu", 1}});
 }
 
+// The second hour of two GPUs, of which GPU 1 vanished in the first.
+TEST(StoredVersion3, AShardStillKnowsTheGpuThatVanishedBeforeIt) {
+  const json result = RunJson({"diagnose", SourcePath("tests/cli/data/version-3/second-hour.shard")});
+  ExpectMembers(result.at("ledger").at("gpu_hours"), {{"working", 1}, {"down", 1}});
+  ExpectMembers(result.at("findings").at(0), {{"kind", "missing_gpu"}, {"gpu", 1}});
+}
+
 TEST(StoredVersion1, AHeatModelStillOpens) {
   const thermal::SavedModel saved = thermal::LoadModelFile(Stored("heat-model.toml"));
   EXPECT_NEAR(saved.model.PowerForW(60, {25}), (60 - 28) / 0.07, 1);
@@ -87,7 +94,7 @@ TEST(ALaterVersion, IsRefusedWithARemedy) {
     std::string bytes = ReadFile(Stored(name));
     return dir.Write(name, bytes.replace(bytes.find(version), version.size(), next));
   };
-  ExpectRefused({"summary", newer("recording.shard", "digests\n\x01", "digests\n\x03")}, "Upgrade gputriage");
+  ExpectRefused({"summary", newer("recording.shard", "digests\n\x01", "digests\n\x04")}, "Upgrade gputriage");
   ExpectRefused({"summary", newer("recording/samples.csv", ",1\n", ",2\n")}, "Upgrade gputriage");
   ExpectRefused({"summary", newer("recording/run.json", "recording\": 1", "recording\": 2")}, "newer gputriage");
   const auto refused = testing::ThrowsMessage<InputError>(HasSubstr("Update gputriage"));
