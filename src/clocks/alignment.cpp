@@ -104,7 +104,7 @@ class Aligner {
       return false;
     Tally as_they_stand;
     for (const Mark& mark : pair.agreement.marks) as_they_stand.Add(mark, 0);
-    return static_cast<double>(as_they_stand.hits) <= 2 * as_they_stand.by_chance;
+    return 2 * as_they_stand.Excess() <= static_cast<double>(as_they_stand.seen) - as_they_stand.by_chance;
   }
 
  private:

@@ -56,7 +56,7 @@ struct Alignment {
   std::optional<Shift> shift;               // to make before asking again
   std::vector<Disagreement> disagreements;  // as the times stand
   bool confirmed = false;                   // each source that may move was seen to agree with another
-  bool jobs_unchecked = false;  // a zone was assumed, and the load shows nothing of the jobs' starts and ends
+  bool jobs_unchecked = false;  // a zone was assumed, and the load shows too few of the jobs' starts and ends
 };
 
 // Compares the sources' clocks. `found` is the zone that an earlier call gave to one of them.

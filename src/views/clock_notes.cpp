@@ -60,7 +60,7 @@ std::string DescribeShift(const clocks::Shift& shift, const std::vector<std::str
 
 void NoteUncheckedJobs(Provenance& provenance) {
   provenance.warnings.emplace_back(
-      "The telemetry shows nothing of the jobs' starts and ends, so their clocks could not be compared. If they are in "
+      "The telemetry shows too few of the jobs' starts and ends, so their clocks could not be compared. If they are in "
       "different time zones, each job has another's readings. Give the zones with --timezone GLOB=ZONE.");
 }
 

@@ -220,6 +220,21 @@ TEST_F(Holders, NobodyIsCalledIdleWhereTheNumbersMayBeEither) {
   EXPECT_THAT(answer["warnings"].dump(), HasSubstr("another order"));
 }
 
+TEST_F(Holders, ADeviceLabelCastsDoubtOnlyWhereItIsNotTheIndex) {
+  Sacct(1, 0, 4 * kHourS, 1);
+  Scontrol(1, 0, "gpu:1(IDX:0)");
+  for (const bool is_swapped : {false, true}) {
+    Exporter([&](int gpu) { return fmt::format(R"(device="nvidia{}")", is_swapped ? 1 - gpu : gpu); });
+    EXPECT_EQ(Answer(dir)["warnings"].dump().find("another order") != std::string::npos, is_swapped);
+  }
+}
+
+TEST_F(Holders, LabelsThatNameOnlySlurmsPodLeaveTheHoursToTheJob) {
+  Sacct(1, kHourS, 3 * kHourS, 2);
+  Exporter([](int) { return R"(namespace="hpc",pod="worker-0")"; });
+  EXPECT_EQ(HoursBy("job"), (std::map<std::string, double>{{"1", 4}}));
+}
+
 TEST_F(Holders, ASliceWithoutATypeGetsNoHours) {
   Sacct(1, 0, kHourS, 1);
   Sacct(2, 0, kHourS, 2, "COMPLETED", "gpu02");

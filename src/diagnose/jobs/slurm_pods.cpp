@@ -20,7 +20,10 @@ bool IsGpuPod(const Allocation& job) {
 }
 
 // The pods of one set differ only in their last word.
-std::string_view SetOfPod(const Allocation& pod) { return std::string_view(pod.id).substr(0, pod.id.rfind('-')); }
+std::string_view SetOfPod(const Allocation& pod) {
+  const std::size_t last_word = pod.id.rfind('-');
+  return std::string_view(pod.id).substr(0, last_word > pod.id.find('/') ? last_word : pod.id.size());
+}
 
 // Slurm calls the pod slurm-worker-gpu-0 by that name, or by an end of it such as gpu-0.
 std::optional<std::uint32_t> NodeNamedAfter(const Allocation& pod, const SlurmNodes& nodes) {

@@ -210,6 +210,8 @@ std::string AdviceToOwner(const Finding& finding, const Waste& waste) {
                        waste.held_gpus - waste.wasted_gpus, waste.held_gpus);
   if (finding.kind == Kind::kUnusedGpus)
     return fmt::format("Ask {} to request only the GPUs that the program uses.", owner);
+  if (finding.kind == Kind::kHungJob && waste.wasted_gpus == 0)
+    return fmt::format("Ask {} whether the program's output shows progress.", owner);
   if (finding.kind == Kind::kHungJob)
     return fmt::format("Ask {} to set a timeout on collectives, so that a hang ends the job.", owner);
   return fmt::format(
