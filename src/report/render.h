@@ -11,6 +11,9 @@ struct TerminalStyle {
   std::size_t width = 100;
 };
 
+// The check of job output, where no other could run. Otherwise null.
+const Check* OutputCheckIfAlone(const std::vector<Check>& checks);
+
 // The answer, findings, sections, what was not checked and what was assumed. Warnings are not part of it: they go to
 // standard error.
 std::string RenderText(const View& view, const TerminalStyle& style);

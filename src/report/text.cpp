@@ -84,18 +84,14 @@ void PrintGaps(std::string_view heading, const std::vector<const Check*>& checks
 }
 
 // Whoever brings only a job's output asks about that job, and needs no list of what a fleet's logs would show.
-bool PrintChecksOfOutputAlone(const std::vector<Check>& checks, Terminal& terminal) {
-  const auto own = std::ranges::find(checks, "job_output", &Check::name);
-  const auto ran_too = [&](const Check& check) { return &check != &*own && check.status != CheckStatus::kNotChecked; };
-  if (own == checks.end() || std::ranges::any_of(checks, ran_too)) return false;
+void PrintOutputCheck(const Check& check, Terminal& terminal) {
   terminal.Gap();
-  if (!own->collect.empty() || own->status == CheckStatus::kPassed) terminal.Wrap("", own->detail);
+  if (!check.collect.empty() || check.status == CheckStatus::kPassed) terminal.Wrap("", check.detail);
   terminal.Wrap("", "No node was checked. To learn more, add the logs and records that gputriage collect gathers.");
-  return true;
 }
 
 void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
-  if (PrintChecksOfOutputAlone(checks, terminal)) return;
+  if (const Check* alone = OutputCheckIfAlone(checks)) return PrintOutputCheck(*alone, terminal);
   std::vector<std::string> passed;
   std::vector<const Check*> partial;
   std::vector<const Check*> unchecked;
@@ -115,6 +111,12 @@ void PrintChecks(const std::vector<Check>& checks, Terminal& terminal) {
 }
 
 }  // namespace
+
+const Check* OutputCheckIfAlone(const std::vector<Check>& checks) {
+  const auto own = std::ranges::find(checks, "job_output", &Check::name);
+  const auto ran_too = [&](const Check& check) { return &check != &*own && check.status != CheckStatus::kNotChecked; };
+  return own == checks.end() || std::ranges::any_of(checks, ran_too) ? nullptr : &*own;
+}
 
 std::string RenderText(const View& view, const TerminalStyle& style) {
   Terminal terminal(style);

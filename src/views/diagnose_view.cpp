@@ -67,7 +67,9 @@ std::string Headline(const Diagnosis& diagnosis, const std::string& scope, const
                        Count(failed, "job"), scope);
   if (std::ranges::all_of(diagnosis.checks,
                           [](const Check& check) { return check.status == CheckStatus::kNotChecked; }))
-    return fmt::format("Cannot tell: there is too little in {} for any check.", scope);
+    return evidence.records.outputs.empty()
+               ? fmt::format("Cannot tell: there is too little in {} for any check.", scope)
+               : fmt::format("Cannot tell whether there is a failure in {}.", scope);
   const std::string_view verdict = !evidence.is_complete ? "Cannot tell whether all is well. No active problem shows in"
                                    : silenced > 0        ? "No other problem in"
                                    : over > 0            ? "No active problem in"
@@ -85,7 +87,9 @@ std::string WholeScope(const diagnose::Evidence& evidence, const telemetry::RunS
     parts.push_back("the kernel logs of " + Count(evidence.records.log.hosts.size(), "host"));
   if (!evidence.records.outputs.empty())
     parts.push_back("the output of " + Count(evidence.records.outputs.size(), "job"));
-  if (evidence.faults.jobs.count > 0) parts.push_back(Count(evidence.faults.jobs.count, "job"));
+  if (evidence.faults.jobs.count > 0)
+    parts.push_back((evidence.records.outputs.empty() ? "" : "the records of ") +
+                    Count(evidence.faults.jobs.count, "job"));
   return parts.empty() ? "these files" : ListSome(parts);
 }
 
@@ -98,6 +102,7 @@ std::string JobsByState(const faults::JobStatistics& jobs) {
 
 // "Nothing wrong" is worth only as much as the checks that ran.
 std::string Limits(const Diagnosis& diagnosis) {
+  if (report::OutputCheckIfAlone(diagnosis.checks) != nullptr) return "";
   std::size_t not_run = 0;
   std::size_t in_part = 0;
   for (const Check& check : diagnosis.checks) {

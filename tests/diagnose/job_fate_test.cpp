@@ -188,7 +188,8 @@ TEST(JobFate, ReadsABarThatNeverEndsItsLine) {
 TEST(JobFate, AnOutputAloneGetsItsAnswerAndNoListOfChecks) {
   const ScratchDir dir;
   EXPECT_THAT(RunProgram({"diagnose", dir.Write("slurm-7.out", "KeyError: 'label'\n")}).out,
-              AllOf(HasSubstr("label"), HasSubstr("gputriage collect"), Not(HasSubstr("Not checked"))));
+              AllOf(HasSubstr("label"), HasSubstr("gputriage collect"), Not(HasSubstr("Not checked")),
+                    Not(HasSubstr("could not run"))));
 }
 
 }  // namespace
