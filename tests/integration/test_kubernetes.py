@@ -171,14 +171,15 @@ def state_points():
         phase = "Running" if minute < 90 else "Succeeded"
         lines = [f'kube_pod_container_resource_requests{{{ours},node="g1",resource="nvidia_com_gpu"}} 4',
                  f'kube_pod_container_resource_requests{{{other},node="g1",resource="cpu"}} 4',
+                 f'kube_pod_resourceclaim_info{{{other},claim_name="gpu"}} 1',
                  *(f"kube_pod_start_time{{{labels}}} {START_S}" for labels in (ours, other)),
                  *(f'kube_pod_status_phase{{{ours},phase="{p}"}} {int(p == phase)}' for p in ("Running", "Succeeded")),
                  *([f"kube_pod_completion_time{{{ours}}} {START_S + 5400}"] if minute >= 90 else []),
                  f'kube_node_spec_unschedulable{{node="g2"}} {int(30 <= minute < 60)}']
         for host in ("g1", "g2"):
-            load = 95 if host == "g1" and minute < 90 else 0
+            load = 95 if host == "g1" and minute < 90 else 1  # percentages, under the name of a ratio
             lines.append(f'kube_node_status_capacity{{node="{host}",resource="nvidia_com_gpu"}} 4')
-            lines += [f'DCGM_FI_DEV_GPU_UTIL{{Hostname="{host}",gpu="{gpu}"}} {load}' for gpu in range(4)]
+            lines += [f'DCGM_FI_DEV_GPU_UTIL_RATIO{{Hostname="{host}",gpu="{gpu}"}} {load}' for gpu in range(4)]
         yield from (f"{line} {START_S + minute * 60}\n" for line in lines)
 
 
@@ -198,6 +199,8 @@ class StateMetricsTest(unittest.TestCase):
                 self.assertEqual([(job["id"], job["state"], job["gpu_count"], job["end"]) for job in result["jobs"]],
                                  [("ml/train", "COMPLETED", 4, at(1.5))])
                 self.assertAlmostEqual(result["job_totals"]["gpu_hours"], 6, delta=0.1)
+                self.assertAlmostEqual(result["ledger"]["gpu_hours"]["working"], 6, delta=0.1)
+                self.assertIn("resource claims", " ".join(result["warnings"]))
         self.assertAlmostEqual(result_of("faults", folder / "both.json")["nodes"]["down_node_hours"], 0.5)
 
 
