@@ -1,7 +1,7 @@
 """Runs `simulate` over public traces, days, scales, seeds, sites and targets, and prints the manual's tables.
 
 Usage: controller_matrix.py DATA [PART...], where DATA holds the public files that docs/controller.md lists, and PART is
-`hours`, `days` or `limits`. Each load's own line goes to standard error.
+`hours`, `edges`, `days`, `limits` or `grids`. Each load's own line goes to standard error.
 """
 
 import csv
@@ -22,6 +22,7 @@ CODE = "traces/AzureLLMInferenceTrace_code.csv"
 SERVEGEN_MORNING = "traces/servegen_msmall_08h.csv"
 SERVEGEN_EVENING = "more/traces/servegen_msmall_19h.csv"
 DALLAS = "weather/USA_TX_Dallas-Fort.Worth.epw"
+SAN_JOSE = "weather/USA_CA_San.Jose-Mineta.epw"
 TIGHT = ("--ttft-p99", "1s", "--tpot-p99", "50ms")
 LIQUID = ("--cooling", "liquid")
 # Each series with a scale at which its peaks need a few instances, and the days that were seen while tuning.
@@ -30,7 +31,7 @@ SERIES = {
     "demand/servegen_m-mid_rate.csv": (0.005, {0, 3, 13}),
     "more/demand/servegen_m-small_rate.csv": (0.005, {1, 2, 13}),
 }
-SCALES_SEEN = {CONVERSATION: {1, 4}, CODE: {1, 2, 3, 4, 6}, SERVEGEN_MORNING: {4, 7, 9, 14, 20}}
+SCALES_SEEN = {CONVERSATION: {1, 4}, CODE: {1, 2, 3, 4, 6, 8}, SERVEGEN_MORNING: {1, 2, 4, 6, 8}}
 
 Policies = dict[str, dict[str, Any]]
 
@@ -54,6 +55,17 @@ def hours(data: Path) -> Iterator[Load]:
             for flags in ((), TIGHT):
                 site = LIQUID if seed % 3 == 0 else ()
                 yield Load(f"Traces, {use}", (data / trace, "--scale", str(scale), "--seed", str(seed), *flags, *site))
+
+
+def edges(data: Path) -> Iterator[Load]:
+    """Loads on which static has under a tenth of a target to spare, which are the hardest to control."""
+    for trace in (CONVERSATION, SERVEGEN_MORNING, SERVEGEN_EVENING):
+        for seed in range(1, 31):
+            for flags, ttft_s, tpot_s in (((), 2, 0.1), (TIGHT, 1, 0.05)):
+                arguments = (data / trace, "--scale", f"{0.35 + 0.2 * seed:.2f}", "--seed", str(seed), *flags)
+                static = simulate("static", *arguments)["static"]
+                if max(static["ttft_p99_s"] / ttft_s, static["tpot_p99_s"] / tpot_s) > 0.9:
+                    yield Load("Traces at the edge, held out", arguments)
 
 
 def write_day(series: Path, day: int, folder: Path) -> Path:
@@ -88,7 +100,7 @@ def print_savings(loads: Iterator[Load], policies: tuple[str, ...]) -> None:
     groups: dict[str, list[Policies]] = {}
     for load in loads:
         result = simulate(",".join(("static", *policies)), *load.arguments)
-        figures = [f"{name} {row['saving_pct']:.1f}{'' if row['slo_met'] else ' MISSED'}" for name, row in result.items()]
+        figures = [f"{name} {r['saving_pct']:.1f}{'' if r['slo_met'] else ' MISSED'}" for name, r in result.items()]
         words = [word.name if isinstance(word, Path) else word for word in load.arguments]
         print(*words, "|", result["static"]["setting"], "|", ", ".join(figures), file=sys.stderr, flush=True)
         # Where no fleet meets the targets, there is no saving at equal service.
@@ -102,9 +114,9 @@ def print_savings(loads: Iterator[Load], policies: tuple[str, ...]) -> None:
 
 
 def print_limits(data: Path, folder: Path) -> None:
-    """Two hours of an afternoon in Dallas. A limit is 80% of what static draws without one."""
+    """Two hours of an afternoon in Dallas. A limit is 70% of what static draws without one."""
     traffic = folder / "steady.csv"
-    traffic.write_text("t_s,rps\n0,24\n7200,24\n")
+    traffic.write_text("t_s,rps\n0,24\n3600,24\n")  # the last row lasts as long as the one before
     site = folder / "site.toml"
 
     def run(policies: str, date: str, plant: str) -> Policies:
@@ -114,33 +126,57 @@ def print_limits(data: Path, folder: Path) -> None:
 
     july, march = "2022-07-20", "2022-03-20"
     free_kw = run("static", july, "")["static"]["facility_kwh"] / 2
-    limit_kw = 0.8 * free_kw
+    limit_kw = 0.7 * free_kw
     falling_kw = [limit_kw if 15 <= hour < 19 else 2 * free_kw for hour in range(24)]
-    names = ("static", "best_fixed", "uncoordinated", "joint")
-    print("| Site | " + " | ".join(f"`{name}`" for name in names) + " |\n|---|---|---|---|---|")
+    names = ("static", "uncoordinated", "joint")
+    print("| Site | " + " | ".join(f"`{name}`" for name in names) + " |\n|---|---|---|---|")
     for title, date, plant in (
         ("A power limit in July", july, f"power_limit_kw = {limit_kw}"),
         ("The same limit in March", march, f"power_limit_kw = {limit_kw}"),
         ("The limit from 15:00 only, in July", july, f"power_limit_kw = {falling_kw}"),
         ("One of two chillers out, in July", july, "chiller_capacity = 0.575"),
+        ("Chillers for half the design load, in July", july, "chiller_capacity = 0.5"),
     ):
         result = run(",".join(names), date, plant)
         shares = (f"{100 * result[name]['traffic_served_ratio']:.0f}%" for name in names)
         print(f"| {title} | {' | '.join(shares)} |", flush=True)
 
 
+def print_grids(data: Path, folder: Path) -> None:
+    """A July day. The tariff is synthetic: three times as dear from 16:00 to 21:00."""
+    prices = folder / "prices.csv"
+    tariff = [0.24 if 16 <= hour < 21 else 0.08 for hour in range(24)]
+    rows = (f"2022-07-{day}T{hour:02}:00:00-06:00,{tariff[hour]}\n" for day in (20, 21) for hour in range(24))
+    prices.write_text("timestamp,price_per_kwh\n" + "".join(rows))
+    traffic = write_day(data / "demand/servegen_m-large_rate.csv", 4, folder)
+    site = folder / "site.toml"
+    print("| Site | Energy | Carbon | Cost |\n|---|---|---|---|")
+    for title, weather, grid in (("Dallas, ERCOT", DALLAS, "ERCO"), ("San Jose, CAISO", SAN_JOSE, "CISO")):
+        site.write_text(
+            f'start = "2022-07-20T00:00:00-06:00"\n[weather]\nfile = {json.dumps(str(data / weather))}\n[grid]\n'
+            f'co2_file = {json.dumps(str(data / f"carbon/{grid}_2022.csv"))}\nprice_file = "prices.csv"\n'
+        )
+        result = simulate("static,joint", traffic, data / CONVERSATION, "--scale", "0.04", "--config", site)
+        savings = (1 - result["joint"][key] / result["static"][key] for key in ("facility_kwh", "co2_kg", "cost"))
+        print(f"| {title} | {' | '.join(f'{100 * saving:.1f}%' for saving in savings)} |", flush=True)
+
+
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     data = Path(sys.argv[1]).resolve()
-    parts = sys.argv[2:] or ["hours", "days", "limits"]
+    parts = sys.argv[2:] or ["hours", "edges", "days", "limits", "grids"]
     with tempfile.TemporaryDirectory() as folder:
         if "hours" in parts:
             print_savings(hours(data), ("best_fixed", "joint"))
+        if "edges" in parts:
+            print_savings(edges(data), ("best_fixed", "joint"))
         if "days" in parts:
             print_savings(days(data, Path(folder)), ("best_fixed", "joint", "joint_power_off"))
         if "limits" in parts:
             print_limits(data, Path(folder))
+        if "grids" in parts:
+            print_grids(data, Path(folder))
 
 
 if __name__ == "__main__":

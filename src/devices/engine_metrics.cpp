@@ -58,7 +58,7 @@ class Scrape {
       Family& family = families_[EngineName(sample->name)];
       family.sum += sample->value >= 0 ? NewPart(*sample, family) : NAN;
       family.highest = std::max(family.highest, sample->value);
-      if (!sample->name.ends_with("_seconds_bucket")) continue;
+      if (!sample->name.ends_with("_bucket")) continue;
       if (const auto edge = io::ParseSampleValue(LabelOf(sample->labels, "le")); edge >= 0)
         family.buckets[edge.value_or(0)] += sample->value >= 0 ? sample->value : NAN;
     }
@@ -94,6 +94,14 @@ serving::MissCount Misses(const Family* histogram, double target_s) {
   return {all, all - perhaps_within + bucket.missed_share * (perhaps_within - within)};
 }
 
+// vLLM books a request of one token as one with a gap of zero, which would dilute the share of slow requests.
+serving::MissCount RequestMisses(const Family* histogram, const Family* lengths, double target_s) {
+  serving::MissCount misses = Misses(histogram, target_s);
+  if (lengths != nullptr && lengths->buckets.contains(1))
+    misses.all = std::max(misses.all - lengths->buckets.at(1), misses.missed);
+  return misses;
+}
+
 bool Plausible(const EngineMetrics& metrics) {
   const double counters =
       metrics.prompt_tokens + metrics.output_tokens + metrics.finished + metrics.gaps.all + metrics.first_tokens.all;
@@ -112,6 +120,7 @@ std::optional<EngineMetrics> ParseEngineMetrics(std::string_view text, double tt
       request_gaps != nullptr
           ? request_gaps
           : scrape.First({"inter_token_latency_seconds_bucket", "time_per_output_token_seconds_bucket"});
+  const Family* lengths = request_gaps != nullptr ? scrape.First({"request_generation_tokens_bucket"}) : nullptr;
   const double finished = scrape.Sum({"request_success_total", "num_requests_total"}, 0);
   if (finished > 0 && (first_tokens == nullptr || gaps == nullptr)) return std::nullopt;
   const double unreported = finished > 0 ? NAN : 0;
@@ -122,7 +131,7 @@ std::optional<EngineMetrics> ParseEngineMetrics(std::string_view text, double tt
                               .output_tokens = scrape.Sum({"generation_tokens_total"}, unreported),
                               .finished = finished,
                               .first_tokens = Misses(first_tokens, ttft_target_s),
-                              .gaps = Misses(gaps, tpot_target_s),
+                              .gaps = RequestMisses(gaps, lengths, tpot_target_s),
                               .gaps_are_per_request = request_gaps != nullptr,
                               .counts_tokens_at_end = scrape.First({"num_running_reqs"}) != nullptr};
   return Plausible(metrics) ? std::optional(metrics) : std::nullopt;

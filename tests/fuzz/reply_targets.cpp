@@ -15,10 +15,10 @@
 #include "devices/engine_metrics.h"
 #include "devices/haproxy.h"
 #include "devices/http_server.h"
+#include "energy/control/engine_tracker.h"
 #include "fuzz/targets.h"
 #include "io/descriptor.h"
 #include "io/json.h"
-#include "live/control/engine_tracker.h"
 #include "sources/bmc/ipmi_text.h"
 #include "sources/bmc/sensor_names.h"
 
@@ -111,7 +111,7 @@ void Haproxy(std::string_view reply) {
 }
 
 void Engine(std::string_view bytes) {
-  live::EngineTracker tracker;
+  control::EngineTracker tracker;
   double time_s = 0;
   for (const std::string_view scrape : SplitParts(bytes)) {
     const auto metrics = devices::ParseEngineMetrics(scrape, 2, 0.1);
@@ -119,7 +119,7 @@ void Engine(std::string_view bytes) {
     tracker.Add(*metrics, ++time_s);
     const auto& load = tracker.Load();
     for (const double figure :
-         {load.waiting, load.running, load.kv_share, load.total.requests, load.total.slow_requests,
+         {load.waiting, load.running, load.kv_share, load.total.requests_with_gaps, load.total.slow_requests,
           load.total.late_first_tokens, load.backlog_tokens, load.context_tokens})
       Require(std::isfinite(figure) && figure >= 0, "the controller is given no impossible load");
   }

@@ -164,6 +164,22 @@ class ControlOnKubernetes(unittest.TestCase):
         self.assertRegex(self.log.read_text(), r"(?s)300 W a GPU.*400 W a GPU.*The canary saved 2\d")
         self.assertNotRegex(self.gpus.read_text(), r"[4-7]\.locked")
 
+    def test_a_missed_target_unlocks_the_clocks_and_a_restart_resumes(self):
+        self.give(FIRST, "a")
+        self.start_prometheus()
+        control = self.start("control", "--apply")
+        self.wait_for("ml/a", FIRST)
+        self.engines[0].first_token_s = 5
+        self.engines[0].start_s = time.monotonic()
+        self.wait_for("too many late requests", set())
+        self.wait_until(lambda: self.metrics()['fallen_back{pool="llama"}'] == 1)
+        self.assertEqual(self.metrics()['stale{layer="local",name="ml/a"}'], 0)
+        control.terminate()
+        self.assertEqual(control.wait(30), 0)
+        self.assertIn("\nlocal\t", (self.folder / "gputriage/control/learnt").read_text())
+        self.start("control", "--apply")
+        self.wait_until(lambda: "resumes from what was learnt" in self.log.read_text())
+
     def test_the_replicas_of_the_whole_pool_are_exported(self):
         self.start_prometheus()
         self.start("control", "--apply", manifest="control-replicas.yaml")

@@ -235,11 +235,13 @@ class ClosedLoopTests:
         self.assertEqual(self.course[-1].maxconns, (0, 0))
 
     def test_a_warm_instance_loses_weight_in_haproxy(self):
-        self.assertTrue(any(moment.weights[0] < moment.weights[1] for moment in self.moments(*WARM_S)))
-        self.assertEqual(*self.course[-1].weights)
+        own_weight = self.before.weights[0]
+        self.assertLessEqual(min(moment.weights[0] for moment in self.moments(*WARM_S)), own_weight / 2)
+        self.assertIn(own_weight, {moment.weights[0] for moment in self.moments(WARM_S[1] + 1, DURATION_S)})
 
-    def test_the_supply_is_set(self):
-        self.assertGreater(len({moment.cooling[0] for moment in self.course}), 1)
+    def test_the_spare_is_parked_once_the_traffic_ends_and_not_in_the_burst(self):
+        self.assertEqual(self.course[-1].weights, (self.before.weights[0], 1))
+        self.assertNotIn(1, {moment.weights[1] for moment in self.moments(BURST_S[0] + 10, BURST_S[1])})
 
     def test_a_restarting_engine_is_handed_back_and_taken_up_again(self):
         self.assertTrue(any(moment.clocks_mhz[1] == 0 < moment.clocks_mhz[0] for moment in self.moments(*RESTART_S)))
@@ -253,7 +255,8 @@ class ClosedLoopTests:
 class LiquidSiteTest(ClosedLoopTests, unittest.TestCase):
     cooling = "liquid"
 
-    def test_the_flow_is_set(self):
+    def test_the_supply_and_the_flow_are_set(self):
+        self.assertGreater(len({moment.cooling[0] for moment in self.course}), 1)
         self.assertGreater(len({moment.cooling[1] for moment in self.course}), 1)
 
 

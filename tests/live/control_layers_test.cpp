@@ -43,6 +43,26 @@ vllm:time_per_output_token_seconds_bucket{le="+Inf"} 1000
   EXPECT_EQ(metrics.gaps.missed, 20);
 }
 
+TEST(EngineMetrics, RequestsOfOneTokenDoNotDiluteTheSlowOnes) {
+  control::EngineTracker tracker;
+  tracker.Add({}, 0);
+  tracker.Add(Parse(R"(vllm:num_requests_waiting 0
+vllm:num_requests_running 0
+vllm:prompt_tokens_total 90000
+vllm:generation_tokens_total 9000
+vllm:request_success_total 1000
+vllm:time_to_first_token_seconds_bucket{le="+Inf"} 1000
+vllm:request_time_per_output_token_seconds_bucket{le="0.1"} 992
+vllm:request_time_per_output_token_seconds_bucket{le="+Inf"} 1000
+vllm:request_generation_tokens_bucket{le="1.0"} 600
+vllm:request_generation_tokens_bucket{le="+Inf"} 1000
+)"),
+              1);
+  EXPECT_EQ(tracker.Load().total.finished, 1000);
+  EXPECT_EQ(tracker.Load().total.requests_with_gaps, 400);
+  EXPECT_EQ(tracker.Load().total.slow_requests, 8);
+}
+
 TEST(EngineMetrics, ReadsSglangAndRefusesTheImpossible) {
   EXPECT_EQ(Parse("sglang_num_queue_reqs 4\nsglang:num_running_reqs 1\n").waiting, 4);
   const std::string running = "vllm:num_requests_running 1\n";

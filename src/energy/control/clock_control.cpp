@@ -22,6 +22,10 @@ constexpr double kGapShareInBurst = 0.65;
 constexpr std::pair kBacklogShares = {0.3, 0.45};
 constexpr std::pair kGapShares = {0.9, 2.0};
 constexpr double kShareWhenMostCautious = 0.15;
+// As this much of the token target's allowance is used, the least clock rises to the knee.
+constexpr std::pair kFloorRises = {0.1, 0.3};
+// Pacing trades first tokens for gaps, so it stops where the former have used this much more of their allowance.
+constexpr double kMostLeadToPace = 0.1;
 
 double Allowed(const LateBudget& budget, std::pair<double, double> shares, double target_s) {
   return std::lerp(shares.first, shares.second, budget.Boldness()) *
@@ -79,7 +83,7 @@ void ClockControl::Remember(const Work& work, double step_s) {
     modelled_busy_s_ = kept * modelled_busy_s_ + work.modelled_busy_s;
   }
   first_tokens_.Add(activity.first_tokens, activity.late_first_tokens, step_s);
-  gaps_.Add(activity.finished, activity.slow_requests, step_s);
+  gaps_.Add(activity.requests_with_gaps, activity.slow_requests, step_s);
 }
 
 void ClockControl::UpdateMood() {
@@ -92,7 +96,9 @@ void ClockControl::UpdateMood() {
   mood_.most_backlog_s = Allowed(first_tokens_, kBacklogShares, targets.ttft_p99_s);
   mood_.most_gap_s = Allowed(gaps_, kGapShares, targets.tpot_p99_s) * (in_burst ? kGapShareInBurst : 1);
   // A long prompt that finds a low clock has stalled its neighbours before the clock can rise.
-  mood_.least_share_of_knee = 1 - gaps_.Boldness() + 2 * gaps_.Caution();
+  const double lateness =
+      std::clamp((gaps_.Used() - kFloorRises.first) / (kFloorRises.second - kFloorRises.first), 0.0, 1.0);
+  mood_.least_share_of_knee = (1 - gaps_.Boldness()) * lateness + 2 * gaps_.Caution();
   if (usual_tokens_per_s_ < 1) {
     // Nobody is using the fleet, and the first request will be a surge.
     mood_.most_gap_s = targets.tpot_p99_s;
@@ -100,7 +106,7 @@ void ClockControl::UpdateMood() {
   }
   mood_.caution = std::max(first_tokens_.Caution(), gaps_.Caution());
   mood_.at_full_speed = surges || HasFallenBack();
-  mood_.may_pace = first_tokens_.Caution() == 0 && !surges && !in_burst;
+  mood_.may_pace = first_tokens_.Used() <= gaps_.Used() + kMostLeadToPace;
 }
 
 std::vector<double> ClockControl::Learnt() const {

@@ -24,13 +24,11 @@ void Controller::Govern(double step_s, std::span<const InstanceObservation> inst
 
 std::optional<plant::CoolingSetting> Controller::Cool(CoolingObservation observation) {
   if (!cooling_) return std::nullopt;
-  // The water loops hold some minutes of heat, which the chiller can take out while there is power and capacity to
-  // spare.
+  // The water loops hold some minutes of heat, which the chiller can take out while there is power to spare.
   constexpr double kCoolAheadS = 1800;
   const double time_s = observation.time_s;
   observation.stores_cold =
-      settings_.coordinated &&
-      (site_.IsShortOfCooling() || site_.PowerLimitWAt(time_s + kCoolAheadS) < site_.PowerLimitWAt(time_s));
+      settings_.coordinated && site_.PowerLimitWAt(time_s + kCoolAheadS) < site_.PowerLimitWAt(time_s);
   const CoolingDecision decision = cooling_->Decide(observation);
   clocks_.SetCoolingShort(settings_.coordinated && !decision.feasible);
   return decision.setting;

@@ -29,8 +29,9 @@ void EngineTracker::Count(const EngineMetrics& now, const EngineMetrics& before,
   total.output_tokens += grow(recent_.output_tokens, now.output_tokens, before.output_tokens);
   const double finished = grow(recent_.finished, now.finished, before.finished);
   const double slow_gaps = grow(recent_.gaps.missed, now.gaps.missed, before.gaps.missed);
-  grow(recent_.gaps.all, now.gaps.all, before.gaps.all);
+  const double gaps = grow(recent_.gaps.all, now.gaps.all, before.gaps.all);
   total.finished += finished;
+  total.requests_with_gaps += now.gaps_are_per_request ? gaps : finished;
   total.slow_requests +=
       now.gaps_are_per_request ? slow_gaps : finished * recent_.gaps.missed / std::max(1.0, recent_.gaps.all);
   load_.busy_s += elapsed_s * ((before.running > 0 ? 0.5 : 0) + (now.running > 0 ? 0.5 : 0));

@@ -15,6 +15,7 @@ constexpr double kStallShareOfTpot = 0.9;
 constexpr double kLongestStallS = 2;
 constexpr double kStallRepaidPerS = 0.3;
 constexpr double kStallToHoldS = 0.15;
+constexpr double kStallToHoldWhenCautiousS = 0.05;
 constexpr double kHoldingShareOfTtft = 0.45;
 // Degrees below slowdown. The cooling has had its turn at 5; then come the clocks, and last the load.
 constexpr double kHoldClockC = 4;
@@ -95,7 +96,8 @@ std::uint32_t InstanceGovernor::Concurrency() const {
 // and while first tokens have slack, the next prompt waits for them to catch up.
 bool InstanceGovernor::HoldsPrompts(const FleetMood& mood, double step_s) const {
   const double slack_s = kHoldingShareOfTtft * settings_.targets.ttft_p99_s;
-  return settings_.paces_prompts && mood.may_pace && stall_s_ >= kStallToHoldS && 2 * step_s <= slack_s &&
+  return settings_.paces_prompts && mood.may_pace &&
+         stall_s_ >= std::lerp(kStallToHoldS, kStallToHoldWhenCautiousS, mood.caution) && 2 * step_s <= slack_s &&
          mood.pace * last_.backlog_tokens * ladder_->rungs[rung_].prefill_s_per_token < slack_s;
 }
 

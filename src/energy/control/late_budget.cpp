@@ -39,8 +39,10 @@ double LateBudget::Full() const { return std::max(kLeastFull, kSpentShare * savi
 
 double LateBudget::Boldness() const { return std::max(0.0, balance_ / Full()); }
 
+double LateBudget::Used() const { return day_.late / kAllowedShare / (day_.requests + kPresumedRequests); }
+
 double LateBudget::Caution() const {
-  const double used = (day_.late / kAllowedShare + kPresumedRequests) / (day_.requests + kPresumedRequests);
+  const double used = Used() + kPresumedRequests / (day_.requests + kPresumedRequests);
   return std::clamp((used - kCautiousFrom) / (kMostCautiousAt - kCautiousFrom), 0.0, 1.0);
 }
 

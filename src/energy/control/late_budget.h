@@ -11,6 +11,8 @@ class LateBudget {
 
   // From 0 when the account is empty, to 1 when it is full.
   double Boldness() const;
+  // The share of what the target allows that the last day has used.
+  double Used() const;
   // From 0 to 1 as the late requests of the last day near all that the target allows.
   double Caution() const;
   // The target is being missed now, and the account cannot pay for it.

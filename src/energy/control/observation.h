@@ -16,6 +16,7 @@ struct Activity {
   double output_tokens = 0;
   double finished = 0;
   double late_first_tokens = 0;
+  double requests_with_gaps = 0;  // a request of one token has none, so it cannot be slow
   double slow_requests = 0;
 
   void Add(const Activity& other, double factor = 1) {
@@ -26,6 +27,7 @@ struct Activity {
     output_tokens += factor * other.output_tokens;
     finished += factor * other.finished;
     late_first_tokens += factor * other.late_first_tokens;
+    requests_with_gaps += factor * other.requests_with_gaps;
     slow_requests += factor * other.slow_requests;
   }
   Activity Since(const Activity& before) const {

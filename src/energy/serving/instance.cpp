@@ -158,12 +158,14 @@ void Instance::Finish(const Sequence& sequence) {
   const double tpot_s =
       sequence.output_tokens > 1 ? (now_s_ - sequence.first_token_s) / (sequence.output_tokens - 1) : 0;
   const bool fast_enough = tpot_s <= log_->targets.tpot_p99_s;
-  if (sequence.output_tokens > 1) log_->tpot.Add(tpot_s);
+  if (sequence.output_tokens > 1) {
+    log_->tpot.Add(tpot_s);
+    ++served_.gaps.all;
+    served_.gaps.missed += gap_bucket_.MissOf(tpot_s);
+  }
   ++log_->completed;
   log_->inside_targets += fast_enough && sequence.first_token_in_time ? 1 : 0;
   ++served_.finished;
-  ++served_.gaps.all;
-  served_.gaps.missed += gap_bucket_.MissOf(tpot_s);
   context_tokens_ -= sequence.total_tokens;
   reserved_tokens_ -= sequence.total_tokens;
 }
