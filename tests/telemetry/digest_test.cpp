@@ -102,7 +102,7 @@ TEST(DigestCodec, RoundTripsAndRefusesDamage) {
   };
   for (std::size_t size = 0; size < blocks[0].size(); size += 97)
     EXPECT_THROW(Decode(with(0, blocks[0].substr(0, size))), InputError);
-  EXPECT_THROW(Decode(with(0, "\x03" + blocks[0].substr(1))), InputError);
+  EXPECT_THROW(Decode(with(0, "\x04" + blocks[0].substr(1))), InputError);
   EXPECT_THROW(Decode(with(1, blocks[1].substr(0, blocks[1].size() - 1))), InputError);
 }
 
