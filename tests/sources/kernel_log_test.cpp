@@ -147,6 +147,15 @@ TEST_F(KernelLogTest, DecodesBodies) {
   EXPECT_EQ(record.records, 8);
 }
 
+TEST_F(KernelLogTest, ALineAfterAPauseKeepsItsOwnText) {
+  std::string text;
+  for (int minute = 0; minute < 9; ++minute)
+    text += Xid(fmt::format("2025-03-01T08:0{}:00+0000 gpu01 kernel: ", minute), 119, fmt::format("pid={}", minute));
+  const KernelLog log = Read({text});
+  ASSERT_EQ(log.messages.size(), 9);
+  for (std::size_t i = 0; i < 9; ++i) EXPECT_EQ(log.texts.at(log.messages[i].text), fmt::format("pid={}", i));
+}
+
 TEST_F(KernelLogTest, CountsOffTheBusOnce) {
   const std::string alone = "[ 9.1] NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.\n";
   EXPECT_EQ(Total(Read({Xid("[ 9.0] ", 79) + alone})), 1);

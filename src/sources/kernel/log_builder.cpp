@@ -249,7 +249,7 @@ void LogBuilder::AddError(Host& host, Address& address, const Entry& entry, Mome
   message.clock = moment.clock;
   message.time = moment.time;
   message.device = *address.device;
-  message.text = TextNumber(history, entry.text);
+  message.text = TextNumber(history, entry.text, moment.time);
   if (entry.quoted) message.count = 1;
   const Fingerprint fingerprint{
       .uptime = entry.sums_repeats && !entry.quoted ? Fingerprint::kNoUptime : entry.prefix.uptime,
@@ -322,11 +322,16 @@ void LogBuilder::Keep(const Event& message, const Fingerprint& fingerprint) {
   log_.fingerprints.push_back(fingerprint);
 }
 
-std::uint32_t LogBuilder::TextNumber(CodeHistory& history, std::string_view text) {
+// A storm keeps only a few texts. The line after a pause may begin an incident and be quoted, so it keeps its own.
+std::uint32_t LogBuilder::TextNumber(CodeHistory& history, std::string_view text, TimeNs time) {
+  constexpr TimeNs kPause = 30 * kNsPerSecond;
+  const bool follows_pause = std::abs(time - history.last_time.value_or(time)) > kPause;
+  history.last_time = time;
   text = text.substr(0, kMostTextBytes);
   for (const std::uint32_t number : history.texts) {
     if (log_.texts[number] == text) return number;
   }
+  if (follows_pause) history.texts.clear();
   if (history.texts.size() == kTextsPerCode) return history.texts.front();
   history.texts.push_back(static_cast<std::uint32_t>(log_.texts.size()));
   log_.texts.emplace_back(text);

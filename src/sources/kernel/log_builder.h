@@ -44,6 +44,7 @@ class LogBuilder {
   struct CodeHistory {
     std::vector<Repeats> repeats;
     std::vector<std::uint32_t> texts;
+    std::optional<TimeNs> last_time;
     bool before_window = false;
   };
   struct Address {
@@ -103,7 +104,7 @@ class LogBuilder {
   void AddRepeat(Host& host, const Entry& entry, Moment moment, const ScannedBlock& block);
   void Keep(const Event& message, const Fingerprint& fingerprint);
   void KeepOrFold(CodeHistory& history, const Event& message, const Fingerprint& fingerprint);
-  std::uint32_t TextNumber(CodeHistory& history, std::string_view text);
+  std::uint32_t TextNumber(CodeHistory& history, std::string_view text, TimeNs time);
   void NoteDamage(std::string_view reason, const Entry& entry, const ScannedBlock& block);
   void FinishHost(Host& host);
   void Report();
