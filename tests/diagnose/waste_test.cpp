@@ -27,7 +27,8 @@ double Wasted(const nlohmann::json& finding) { return finding.at("gpu_hours_lost
 std::vector<std::string> WasteKinds(const Answer& answer) {
   std::vector<std::string> kinds;
   for (const nlohmann::json& finding : answer.Alarms()) {
-    if (finding.at("cause") == "workload") kinds.push_back(finding.at("kind"));
+    if (finding.at("cause") == "workload" || finding.at("kind") == "forgotten_drain")
+      kinds.push_back(finding.at("kind"));
   }
   return kinds;
 }

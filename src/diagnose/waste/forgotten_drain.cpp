@@ -58,7 +58,7 @@ void CheckDrains(const Evidence& evidence, const ledger::Cluster& cluster, std::
     if (when.DurationS() < kSecondsPerDay || faulty.contains(&machine) || ShowsRepair(machine, *now)) continue;
     Finding finding{.kind = Kind::kForgottenDrain,
                     .severity = Severity::kWarning,
-                    .cause = Cause::kWorkload,
+                    .cause = Cause::kScheduler,
                     .host = machine.name,
                     .symptom = ForgottenDrain{(*open)->reason, when.DurationS()},
                     .remedy = Remedy::kResumeNode,
