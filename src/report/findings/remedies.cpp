@@ -242,9 +242,19 @@ std::string StatedAdvice(const Finding& finding) {
              : slow->fix;
 }
 
+// The node restarted, but a GPU that stays away logs nothing, just like one that is well.
+bool MayStillBeLost(const Finding& finding) {
+  const auto* fault = std::get_if<DeviceFault>(&finding.symptom);
+  return fault != nullptr && finding.resolution == Resolution::kRestarted &&
+         (fault->code == "Xid 79" || fault->code == "off the bus");
+}
+
 }  // namespace
 
 std::vector<Step> ActionOf(const Finding& finding) {
+  if (MayStillBeLost(finding))
+    return {{"Nothing that was read shows that the GPU came back. See on the node whether the driver lists it."},
+            {"nvidia-smi -L", true}};
   const auto* words = std::ranges::find(kRemedies, finding.remedy, &RemedyWords::remedy);
   std::vector<Step> steps = {{words == kRemedies.end() ? StatedAdvice(finding) : std::string(words->advice)}};
   if (words != kRemedies.end() && words->command != nullptr)

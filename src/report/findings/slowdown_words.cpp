@@ -167,9 +167,10 @@ FindingWords Tell(const Finding& finding, const HotNode& hot) {
 }
 
 FindingWords Tell(const Finding& /*finding*/, const HotRack& rack) {
-  const std::string nodes =
-      rack.rack.empty() ? Count(rack.hosts.size(), "node")
-                        : fmt::format("{} of {} nodes of rack {}", rack.hosts.size(), rack.rack_nodes, rack.rack);
+  const std::string name = ToLower(rack.rack).starts_with("rack") ? rack.rack : "rack " + rack.rack;
+  const std::string nodes = rack.rack.empty()
+                                ? Count(rack.hosts.size(), "node")
+                                : fmt::format("{} of {} nodes of {}", rack.hosts.size(), rack.rack_nodes, name);
   return {fmt::format("{} heated up together: {}.", nodes, ListSome(rack.hosts, 6))};
 }
 
