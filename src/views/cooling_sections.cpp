@@ -88,8 +88,8 @@ report::Section CoolingMaps(const std::vector<NodeAssessment>& nodes) {
   std::erase_if(scatter.series, [](const report::Points& points) { return points.x.empty(); });
   report::Section section{.id = "cooling", .title = "Cooling", .page_only = true};
   if (!scatter.series.empty())
-    section.blocks = {SlotMap(nodes, "Temperature under load", &GpuAssessment::temp_c), std::move(corrected),
-                      std::move(scatter)};
+    section.blocks = {SlotMap(nodes, "Temperature, under steady load where there was any", &GpuAssessment::temp_c),
+                      std::move(corrected), std::move(scatter)};
   return section;
 }
 

@@ -51,6 +51,7 @@ void TellLatestChanges(const std::vector<Finding>& findings, report::Overview& o
   std::ranges::stable_sort(moments, std::greater(), [&](const auto& moment) {
     return std::pair(findings[moment.second].NeedsAction(), moment.first);
   });
+  const bool has_more = moments.size() > kChangesShown;
   moments.resize(std::min(moments.size(), kChangesShown));
   for (const auto& [time, i] : moments) {
     overview.changes.push_back({i, Caption(findings[i]),
@@ -61,7 +62,8 @@ void TellLatestChanges(const std::vector<Finding>& findings, report::Overview& o
       fmt::format("{}Give --history to compare each run with the last.",
                   !overview.period  ? ""
                   : moments.empty() ? "None of the main findings began or ended in this period. "
-                                    : "These lie in this period. ");
+                  : has_more        ? "These are only the latest. "
+                                    : "");
 }
 
 // The ledger's period, with the records and the faults around it.

@@ -19,6 +19,8 @@ using report::Value;
 constexpr std::size_t kJobsInJson = 1000;
 constexpr std::size_t kJobsInTable = 50;
 constexpr std::size_t kJobsOnTerminal = 5;
+constexpr double kLeastLossS = 0.05 * kSecondsPerHour;  // less is printed as 0.0 hours
+constexpr double kLeastLossShare = 0.01;
 // In the order of Holding.
 constexpr std::array kHoldings = {"whole_node", "label", "record", "inference"};
 
@@ -176,6 +178,12 @@ void AddJobs(const diagnose::Evidence& evidence, const ledger::Books& books, rep
 
   std::vector<std::uint32_t> worst = WorstJobs(books);
   if (worst.empty()) return;
+  const auto lost_next_to_nothing = [&](std::uint32_t run) {
+    const ledger::Tally& tally = books.runs[run].tally;
+    return SumOfLosses(tally.seconds) <= std::min(kLeastLossS, kLeastLossShare * tally.TotalS());
+  };
+  const bool has_losses = !std::ranges::all_of(worst, lost_next_to_nothing);
+  if (has_losses) std::erase_if(worst, lost_next_to_nothing);
   worst.resize(std::min(worst.size(), kJobsInTable));
   report::Section section{.id = "jobs", .title = "Worst jobs"};
   if (seen > 0)
@@ -185,7 +193,10 @@ void AddJobs(const diagnose::Evidence& evidence, const ledger::Books& books, rep
         total.holding == ledger::Holding::kInferred
             ? " On a shared node, each job's GPUs are inferred from when their load and memory changed."
             : "")});
-  section.blocks.emplace_back(report::Paragraph{"These jobs lost the most. All hours are GPU-hours."});
+  section.blocks.emplace_back(report::Paragraph{fmt::format(
+      "{} All hours are GPU-hours.{}", has_losses ? "These jobs lost the most." : "No job was seen to lose much time.",
+      seen > 0 ? " Covered is the share of a job that the telemetry saw, and Basis says how its GPUs are known."
+               : "")});
   section.blocks.emplace_back(UsageTable(evidence, books, worst));
   view.sections.push_back(std::move(section));
 }

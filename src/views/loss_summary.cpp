@@ -164,10 +164,12 @@ std::string CostSentence(const diagnose::Diagnosis& diagnosis) {
   const Loss total = Losses(diagnosis.findings).total;
   if (total.gpu_hours.value_or(0) < kLeastToldH) return "";
   const bool has_outside = total.outside_h >= kLeastToldH && !diagnosis.books.Empty();
-  return fmt::format(
-      "The findings cost {}{} GPU-hours{}.{}", total.at_most_h >= kLeastToldH ? "up to " : "",
-      Amount(total.gpu_hours.value_or(0)), total.cost ? ", worth " + WithThousands(*total.cost, 2) : "",
-      has_outside ? fmt::format(" Of those hours, {} lie outside this period.", Amount(total.outside_h)) : "");
+  return fmt::format("The findings cost {}{} GPU-hours{}.{}", total.at_most_h >= kLeastToldH ? "up to " : "",
+                     Amount(total.gpu_hours.value_or(0)), total.cost ? ", worth " + WithThousands(*total.cost, 2) : "",
+                     !has_outside ? ""
+                     : total.InsideH() < kLeastToldH
+                         ? " Those hours lie outside this period."
+                         : fmt::format(" Of those hours, {} lie outside this period.", Amount(total.outside_h)));
 }
 
 std::string Caption(const Finding& finding) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -139,7 +138,8 @@ report::View UsageView(const UsageGroups& sums, const ledger::Books& books, cons
   if (groups.empty()) return view;
 
   report::Section whole{.id = "ledger", .title = "The ledger", .leads = true};
-  layout.AddBars("Where the hours went", std::array{UsageGroup{"all GPUs", books.total}}, Grouping::kNode, whole);
+  if (report::LedgerChart picture = LedgerPicture(books.total, books, prices); !picture.rows.empty())
+    whole.blocks.emplace_back(std::move(picture));
   if (const auto days = sums.By(Grouping::kDay); by != Grouping::kDay && days.size() > 1)
     layout.AddBars("Each day, in UTC", days, Grouping::kDay, whole);
   whole.blocks.emplace_back(layout.LinesTable());

@@ -71,9 +71,12 @@ class UsagePageTest(DemoPageTest):
         return self.browser.execute_script(script, selector + " .part")
 
     def test_each_line_has_one_colour_of_its_own_in_every_chart(self):
-        self.assertEqual(len(self.find_all(".bars")), 3)
+        self.assertEqual(len(self.find_all(".bars")), 2)
         pairs = {(readout.split(" · ")[1].split(":")[0], fill) for readout, fill in self.parts()}
         self.assertEqual([len(pairs), len(dict(pairs)), len({fill for _, fill in pairs})], [8, 8, 8])
+
+    def test_the_ledger_is_the_picture_that_diagnose_draws(self):
+        self.assertEqual(len(self.find_all(".ledger-line")), 8)
 
     def test_the_days_are_columns_in_order(self):
         days = dict.fromkeys(readout[:10] for readout, _ in self.parts(".bars .points"))
@@ -139,6 +142,9 @@ class StragglersPageTest(DemoPageTest):
 
     def test_a_job_is_not_called_job_twice(self):
         self.assertNotIn("Job job", self.find("main").text)
+
+    def test_steps_are_whole_numbers(self):
+        self.assertEqual(list(filter(None, self.texts(".dygraph-axis-label-x"))), ["100", "101", "102", "103"])
 
     def test_the_step_times_are_drawn(self):
         self.assertGreater(self.coloured_pixels(self.find(".plot canvas:first-of-type")), 500)

@@ -143,6 +143,42 @@ class ChromiumTest(DemoDiagnosis):
         self.assertEqual(self.texts(f"{SHOWN} .findings .message"), shown)
         self.assertAlmostEqual(self.box_of(self.browser.switch_to.active_element)["top"], top, delta=2)
 
+    def test_back_and_reload_keep_a_tables_order_and_filter_and_a_timelines_range(self):
+        def state():
+            return self.texts(f"{SHOWN} :is(.table tbody tr, [aria-sort], .states-timeline h4, .node-name)")
+
+        def leave_and_return():
+            chosen = state()
+            self.assertNotEqual(chosen, drawn)
+            self.search("node02")
+            self.browser.back()
+            eventually(lambda: state() == chosen)
+            self.browser.refresh()
+            self.assertEqual(state(), chosen)
+
+        drawn = state()
+        incidents = self.section("Incidents")
+        self.find(f"{incidents} .table th:nth-child(2) button").click()
+        self.find(f"{incidents} .table input").send_keys("Xid")
+        self.find(f"{incidents} .table .pager button").click()
+        self.find(".states-timeline .choices button:last-child").click()
+        self.find(".states-timeline .pager button").click()
+        leave_and_return()
+        self.search("node11")
+        drawn = state()
+        self.find(f"{SHOWN} .table th button").click()
+        self.find(f"{SHOWN} .choices button:last-child").click()
+        leave_and_return()
+
+    def test_the_worst_jobs_all_lost_something(self):
+        jobs = self.section("Worst jobs")
+        costs = self.texts(f"{jobs} td:nth-child({self.texts(f'{jobs} th').index('Cost') + 1})")
+        self.assertGreater(min(map(number_in, costs)), 0)
+
+    def test_a_forgotten_drain_is_not_charged_to_the_workload(self):
+        rows = self.texts(f"{self.section('What the findings cost')} .blocks > :nth-child(2) tbody td")
+        self.assertEqual(rows[:3:2], ["scheduler", "608.0"])  # 8 GPUs for 76 hours
+
     def test_the_search_finds_that_one_or_says_why_not(self):
         for words, title in (("node03 GPU 3", "node03 GPU 3"), ("job 2500", "Job 2500"), ("node03", "node03")):
             self.search(words)
@@ -158,7 +194,7 @@ class ChromiumTest(DemoDiagnosis):
         self.open(self.page, "job:3075")
         self.assertEqual(len(self.find_all(f"{SHOWN} .mark.critical[data-readout*='Xid 79']")), 1)
         self.open(self.page, "host:node09")
-        self.assertIn("rack3", self.texts(f"{SHOWN} .message")[0])
+        self.assertIn("nodes of rack3", self.texts(f"{SHOWN} .message")[0])
         self.assertEqual(self.texts(f"{SHOWN} .finding .meta a")[:2], ["node09", "node11"])
 
     def test_the_page_of_one_job_has_its_story_first_and_nothing_of_the_fleet(self):
@@ -216,7 +252,9 @@ class ChromiumTest(DemoDiagnosis):
         incident_count = json.loads(run_gputriage("faults", self.cluster, "--json"))["incident_count"]
         self.assertGreater(incident_count, 16)
         self.assertEqual(len(re.findall(r"^ *2026-\d\d-\d\dT\d.* node\d\d +0000:", text, re.M)), incident_count)
-        self.assertIn("NVIDIA's action", text)
+        for sheet in text.split("\f"):
+            if re.search(r"^ *2026-\d\d-\d\dT\d.* node\d\d +0000:", sheet, re.M):
+                self.assertIn("NVIDIA's action", sheet)
         self.assertIn("scancel 4110", text.split("Timeline")[1])
         self.assertEqual(len(self.find_all(".finding")), 1)
 
@@ -241,6 +279,28 @@ class ChromiumTest(DemoDiagnosis):
 
 class FirefoxTest(ChromiumTest):
     start_browser = staticmethod(start_firefox)
+
+
+class RecordsTest(DemoDiagnosis):
+    def test_a_cards_page_quotes_each_incidents_own_line(self):
+        logs = "".join(path.read_text() for path in (self.cluster / "kernel").glob("node11*"))
+        logged = set(re.findall(r"\): 119, (pid=\d+)", logs))
+        self.assertEqual(len(logged), 7)
+        run_gputriage("diagnose", self.cluster, "--gpu", "node11:3", "--html", self.folder / "card.html")
+        self.open(self.folder / "card.html")
+        self.assertEqual(set(re.findall(r"pid=\d+", self.story())), logged)
+
+    def test_a_restart_alone_does_not_show_that_a_lost_gpu_is_back(self):
+        run_gputriage("faults", self.cluster, "--html", self.folder / "faults.html")
+        self.open(self.folder / "faults.html")
+        [lost] = [text for text in self.texts(".finding") if "Xid 79" in text]
+        self.assertIn("Nothing that was read shows that the GPU came back", lost)
+
+    def test_a_long_timeline_is_marked_in_months(self):
+        run_gputriage("diagnose", self.cluster, "--since", "2025-09-15", "--html", self.folder / "long.html")
+        self.open(self.folder / "long.html")
+        self.assertEqual(self.texts(".states-timeline .ticks text"),
+                         ["2025-10", "2025-11", "2025-12", "2026-01", "2026-02", "2026-03"])
 
 
 class TouchTest(DemoDiagnosis):

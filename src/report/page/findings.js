@@ -1,6 +1,6 @@
 // The ranked findings, and what was and was not checked.
 import {bulletList, drawSteps, el, matcher, searchBox} from './dom.js';
-import {addTarget, keepChoice, linkTo, linkToNamed} from './links.js';
+import {addTarget, keepState, linkTo, linkToNamed} from './links.js';
 import {pagedList} from './lists.js';
 import {formatCount} from './numbers.js';
 
@@ -58,7 +58,12 @@ function findingList(findings, openCount) {
   const cards = el('div', 'findings');
   const list = pagedList(cards, (/** @type {number} */ index, place) =>
     findingCard(findings, index, place < openCount));
-  return {cards, list};
+  const drawnCards = () => [...cards.querySelectorAll('details')];
+  // After the list, whose own state says which cards there are.
+  const end = el('div');
+  keepState(end, () => drawnCards().map(({open}) => open),
+      (open) => drawnCards().forEach((card, i) => card.open = !!open[i]));
+  return {cards, list, element: el('div', '', cards, list.footer, end)};
 }
 
 /**
@@ -66,11 +71,12 @@ function findingList(findings, openCount) {
  * @param {number[]} own
  */
 export function drawOwnFindings(findings, own) {
-  const {cards, list} = findingList(findings, 1);
+  const {list, element} = findingList(findings, 1);
   const present = own.filter((index) => index < findings.length);
   list.show(present);
+  list.keep(() => null, () => {});
   const missing = own.length - present.length;
-  return el('div', '', cards, list.footer,
+  return el('div', '', element,
       missing > 0 && el('p', 'note', `${formatCount(missing, 'finding')} did not fit on this page; --json has all.`));
 }
 
@@ -93,7 +99,7 @@ function choiceOf(label, values, onChange) {
  * @returns {import('./sections.js').Part}
  */
 export function findingsPart(findings) {
-  const {cards, list} = findingList(findings, OPEN_FINDINGS);
+  const {cards, list, element: listed} = findingList(findings, OPEN_FINDINGS);
   const refresh = () => {
     const matches = matcher(search.value);
     list.show([...findings.keys()], (index) => {
@@ -110,7 +116,7 @@ export function findingsPart(findings) {
   line.hidden = line.length < 2;
   const filters = [search, severity, kind, line];
   const tools = el('div', 'tools', ...filters);
-  const element = el('section', '', el('h2', '', 'Findings'), tools, cards, list.footer);
+  const element = el('section', '', el('h2', '', 'Findings'), tools, listed);
   /** @param {string[]} values */
   function filterBy(values) {
     if (filters.some((filter, i) => filter.value !== (values[i] || '')) || !cards.childElementCount) {
@@ -120,14 +126,7 @@ export function findingsPart(findings) {
     tools.hidden = findings.length <= FINDINGS_WITHOUT_FILTER && !values.some(Boolean);
     return element;
   }
-  const drawnCards = () => [...cards.querySelectorAll('details')];
-  keepChoice('findings',
-      () => ({values: filters.map(({value}) => value), open: drawnCards().map(({open}) => open)}),
-      ({values, open}) => {
-        filterBy(values);
-        list.extendTo(open.length);
-        drawnCards().forEach((card, i) => card.open = !!open[i]);
-      });
+  list.keep(() => filters.map(({value}) => value), filterBy);
 
   addTarget('page:findings', () => filterBy([]));
   findings.forEach((finding, index) => {

@@ -3,11 +3,15 @@ import {el} from './dom.js';
 
 export const HOME = 'page:top';
 const SAVE_AFTER_MS = 150;
+// A reload may bring a newer report, whose tables are not those that the saved states describe.
+const WRITTEN_AT = document.lastModified;
 
 /** @type {Map<string, () => HTMLElement>} */
 const linkTargets = new Map();
 /** @type {Map<string, {read: () => any, restore: (value: any) => void}>} */
 const keptChoices = new Map();
+/** @type {WeakMap<Element, {read: () => any, restore: (value: any) => void}>} */
+const keptStates = new WeakMap();
 
 /**
  * @param {string} id
@@ -32,7 +36,7 @@ function idInAddress() {
 }
 
 /**
- * A choice that the address does not hold, such as a filter, comes back with the place.
+ * A choice of what the page shows, which the address does not hold, comes back with the place.
  * @template Value
  * @param {string} name
  * @param {() => Value} read
@@ -42,12 +46,27 @@ export function keepChoice(name, read, restore) {
   keptChoices.set(name, {read, restore});
 }
 
+/**
+ * So does the state of an element on the screen, such as a table's order, even if the element has been drawn anew.
+ * @template Value
+ * @param {HTMLElement} element
+ * @param {() => Value} read
+ * @param {(value: Value) => void} restore
+ */
+export function keepState(element, read, restore) {
+  element.classList.add('kept');
+  keptStates.set(element, {read, restore});
+}
+
+const visibleStates = () =>
+  [...document.querySelectorAll('.view:not([hidden]) .kept')].flatMap((element) => keptStates.get(element) || []);
 const visibleLinks = () => [...document.querySelectorAll('.view:not([hidden]) a')];
 
 function savePlace() {
   const choices = Object.fromEntries([...keptChoices].map(([name, {read}]) => [name, read()]));
   const link = visibleLinks().findIndex((other) => other === document.activeElement);
-  history.replaceState({top: scrollY, choices, link}, '');
+  const states = visibleStates().map(({read}) => read());
+  history.replaceState({top: scrollY, choices, states, writtenAt: WRITTEN_AT, link}, '');
 }
 
 /** @param {HTMLElement} element */
@@ -58,7 +77,10 @@ function showViewOf(element) {
   dispatchEvent(new Event('restyle'));
 }
 
-/** @param {{top: number, choices: Record<string, unknown>, link: number} | null} saved */
+/**
+ * @typedef {{top: number, choices: Record<string, unknown>, states: unknown[], writtenAt: string, link: number}} Place
+ * @param {Place | null} saved
+ */
 function arrive(saved) {
   const id = idInAddress();
   const stays = !saved && document.activeElement && document.activeElement.closest('.picker');
@@ -67,6 +89,7 @@ function arrive(saved) {
     if (saved && name in saved.choices) restore(saved.choices[name]);
   }
   showViewOf(element);
+  if (saved && saved.writtenAt === WRITTEN_AT) visibleStates().forEach(({restore}, i) => restore(saved.states[i]));
   dispatchEvent(new CustomEvent('arrive', {detail: {id, element}}));
   if (stays && element.contains(stays)) return;  // stepping through a picker
   const followed = saved && visibleLinks()[saved.link];
@@ -94,7 +117,7 @@ export function startNavigation() {
     clearTimeout(saving);
     arrive(history.state);
   });
-  for (const type of ['scroll', 'input']) {
+  for (const type of ['scroll', 'input', 'click']) {
     addEventListener(type, () => {
       clearTimeout(saving);
       saving = setTimeout(savePlace, SAVE_AFTER_MS);

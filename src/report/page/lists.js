@@ -1,5 +1,6 @@
 // Long lists and tables, drawn a page at a time. Paper gets more rows, and no filter.
 import {button, el, matcher, searchBox} from './dom.js';
+import {keepState} from './links.js';
 import {formatNumber} from './numbers.js';
 
 export const PAGE_ROWS = 16;
@@ -58,7 +59,18 @@ export function pagedList(container, draw, firstRows = PAGE_ROWS) {
   return {
     footer,
     show,
-    extendTo,
+    /**
+     * Back and reload bring back the rows that were shown, and the choices that ordered and filtered them.
+     * @template Choices
+     * @param {() => Choices} read
+     * @param {(choices: Choices) => void} restore
+     */
+    keep(read, restore) {
+      keepState(footer, () => ({choices: read(), rows: container.childElementCount}), ({choices, rows}) => {
+        if (JSON.stringify(choices) !== JSON.stringify(read())) restore(choices);
+        extendTo(rows);
+      });
+    },
     /** @param {Item} item Its row, or nothing where it is filtered out. */
     rowOf(item) {
       extendTo(items.indexOf(item) + 1);
@@ -104,7 +116,8 @@ function compareCells(a, b, direction) {
  * @param {(row: Row) => HTMLElement[]} of.cells
  */
 export function sortableTable(columns, rows, of) {
-  const sorted = [...rows];
+  let sorted = rows;
+  let order = {column: -1, descending: false};
   const body = el('tbody');
   const list = pagedList(body, (/** @type {Row} */ row) => el('tr', '', ...of.cells(row)));
   const refresh = () => {
@@ -113,18 +126,26 @@ export function sortableTable(columns, rows, of) {
   };
   const filter = searchBox('Filter rows', refresh);
   const headers = columns.map(({title, numeric}, column) => {
-    const header = el('th', numeric ? 'number' : '', button('', title, () => {
-      const order = header.getAttribute('aria-sort');
-      const descending = order ? order === 'ascending' : numeric;
-      for (const other of headers) other.removeAttribute('aria-sort');
-      header.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
-      const keys = new Map(rows.map((row) => [row, of.values(row)[column]]));
-      const keyOf = (/** @type {Row} */ row) => /** @type {string | number} */ (keys.get(row));
-      sorted.sort((a, b) => compareCells(keyOf(a), keyOf(b), descending ? -1 : 1));
-      refresh();
-    }));
+    const header = el('th', numeric ? 'number' : '', button('', title, () =>
+      sortBy({column, descending: order.column === column ? !order.descending : numeric})));
     header.scope = 'col';
     return header;
+  });
+  /** @param {typeof order} chosen */
+  function sortBy(chosen) {
+    const {column, descending} = order = chosen;
+    for (const header of headers) header.removeAttribute('aria-sort');
+    sorted = rows;
+    if (headers[column]) {
+      headers[column].setAttribute('aria-sort', descending ? 'descending' : 'ascending');
+      sorted = rows.map((row) => ({row, key: of.values(row)[column]}))
+          .sort((a, b) => compareCells(a.key, b.key, descending ? -1 : 1)).map(({row}) => row);
+    }
+    refresh();
+  }
+  list.keep(() => ({...order, query: filter.value}), ({column, descending, query}) => {
+    filter.value = query;
+    sortBy({column, descending});
   });
   refresh();
   const table = el('table', '', el('thead', '', el('tr', '', ...headers)), body);

@@ -4,7 +4,7 @@ import {formatNumber, formatTime} from '../numbers.js';
 /** @typedef {{at: (value: number) => number, ticks: {at: number, label: string}[]}} Axis */
 
 const AXIS_TICKS = 6;
-const TIME_STEPS_S = [1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 43200, ...[1, 2, 7, 14, 28].map((d) => d * 86400)];
+const TIME_STEPS_S = [1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 43200, ...[1, 2, 7, 14].map((d) => d * 86400)];
 
 /** @param {number[]} values The ends of the finite ones, with a little room around them. */
 function paddedRange(values) {
@@ -62,15 +62,31 @@ export function timeAxis(seconds) {
   return timeAxisOver(paddedRange(seconds));
 }
 
+/**
+ * Its ticks are the beginnings of months or years.
+ * @param {number[]} range In seconds since 1970.
+ * @returns {Axis}
+ */
+function calendarAxis([from, until]) {
+  const at = (/** @type {number} */ seconds) => 100 * (seconds - from) / (until - from);
+  const [first, last] = [from, until].map((seconds) => new Date(seconds * 1000))
+      .map((date) => 12 * date.getUTCFullYear() + date.getUTCMonth());
+  const least = (last - first) / (AXIS_TICKS + 2);
+  const step = [1, 2, 3, 6].find((months) => months >= least) || 12 * roundStep(Math.max(1, least / 12));
+  const ticks = Array.from({length: AXIS_TICKS + 3}, (_, i) => {
+    const month = (Math.ceil(first / step) + i) * step;
+    const timeMs = Date.UTC(Math.floor(month / 12), month % 12);
+    return {at: at(timeMs / 1000), label: formatTime(timeMs).slice(0, step < 12 ? 7 : 4)};
+  });
+  return {at, ticks: ticks.filter((tick) => tick.at >= 0 && tick.at <= 100)};
+}
+
 /** @param {number[]} range In seconds since 1970. */
 export function timeAxisOver(range) {
-  const stepFor = (/** @type {number} */ least) =>
-    TIME_STEPS_S.find((step) => step >= least) || 86400 * roundStep(least / 86400);
-  return steppedAxis(range, stepFor, (value, step) => {
-    const text = formatTime(value * 1000);
-    if (value % 86400) return text.slice(11, step < 60 ? 19 : 16);
-    return step >= 28 * 86400 ? text.slice(0, 10) : new Date(value * 1000).toUTCString().slice(5, 11);
-  });
+  const step = TIME_STEPS_S.find((seconds) => seconds >= (range[1] - range[0]) / (AXIS_TICKS + 2));
+  if (!step) return calendarAxis(range);
+  return steppedAxis(range, () => step, (value) => value % 86400 ?
+    formatTime(value * 1000).slice(11, step < 60 ? 19 : 16) : new Date(value * 1000).toUTCString().slice(5, 11));
 }
 
 /**

@@ -53,8 +53,12 @@ export function upright(x, className) {
 /** @param {Axis} axis */
 export function tickLabels(axis) {
   const className = axis.ticks.length > 6 ? 'ticks many' : axis.ticks.length > 3 ? 'ticks several' : 'ticks';
-  return svg('svg', {class: className}, ...axis.ticks.map(({at, label}) =>
-    svg('text', {'x': `${at}%`, 'y': 14, 'data-readout': label.length > 11 ? label : ''}, shortened(label, 11))));
+  return svg('svg', {class: className}, ...axis.ticks.map(({at, label}) => svg('text', {
+    'x': `${at}%`,
+    'y': 14,
+    'text-anchor': at > 96 && label.length > 4 ? 'end' : 'middle',  // or it would leave the card
+    'data-readout': label.length > 11 ? label : '',
+  }, shortened(label, 11))));
 }
 
 /**
@@ -116,11 +120,16 @@ export function rowChart(rows, axis, draw) {
     for (const mark of marks) track.append(mark);
     return el('div', 'lane', el('span', '', name || row.name), track, el('span', 'reading', text));
   });
-  const filter = searchBox('Filter rows', () => {
+  const refresh = () => {
     const matches = matcher(filter.value);
     list.show(rows, (row) => matches(row.name));
+  };
+  const filter = searchBox('Filter rows', refresh);
+  list.keep(() => ({query: filter.value}), ({query}) => {
+    filter.value = query;
+    refresh();
   });
-  list.show(rows);
+  refresh();
   const chart = el('div', 'row-chart', body, el('span'), tickLabels(axis));
   const tools = rows.length > PAGE_ROWS && el('div', 'tools', filter);
   return el('div', '', tools, chart, list.footer);

@@ -18,8 +18,12 @@ export const LINE_MEANINGS = {
 /** @param {string} line */
 export const lineSwatch = (line) => el('i', `swatch fill-${line}`);
 
-/** @param {number} share */
-const formatShare = (share) => share < 0.0005 ? 'under 0.1%' : `${formatNumber(100 * share, share < 0.1 ? 1 : 0)}%`;
+/** @param {number} share A part is never rounded to nothing, or to the whole. */
+function formatShare(share) {
+  if (share < 0.0005) return 'under 0.1%';
+  if (share >= 0.9995) return share < 1 ? 'over 99.9%' : '100%';
+  return `${formatNumber(100 * share, share < 0.1 || share > 0.99 ? 1 : 0)}%`;
+}
 
 /**
  * @param {LedgerBlock} block
@@ -28,8 +32,10 @@ const formatShare = (share) => share < 0.0005 ? 'under 0.1%' : `${formatNumber(1
 export function ledgerPicture(block, targetOf = () => '') {
   const totalHours = block.rows.reduce((sum, [, hours]) => sum + hours, 0);
   const totalCost = block.rows.reduce((sum, [, , cost]) => sum + (cost || 0), 0);
+  const decimals = totalHours >= 1e4 ? 0 : totalHours >= 10 ? 1 : totalHours >= 0.1 ? 2 : 4;
+  const least = 10 ** -decimals;
   const formatHours = (/** @type {number} */ hours) =>
-    formatNumber(hours, totalHours >= 1e4 ? 0 : totalHours >= 10 ? 1 : totalHours >= 0.1 ? 2 : 4);
+    hours < least / 2 ? `under ${formatNumber(least, decimals)}` : formatNumber(hours, decimals);
   const formatMoney = (/** @type {number} */ cost) => formatNumber(cost, totalCost >= 1e4 ? 0 : 2);
   const bar = el('div', 'ledger-bar', ...block.rows.map(([line, hours]) => {
     const share = el('span', `fill-${line}`);

@@ -24,12 +24,17 @@ function themedOptions(block) {
   };
 }
 
-/** @param {LinesBlock} block */
-function fixedOptions(block) {
+/**
+ * @param {LinesBlock} block
+ * @param {boolean} isCounted Its x counts something, such as steps, so a fraction has no label.
+ */
+function fixedOptions(block, isCounted) {
   const labels = block.lines.map((_, line) => `line${line}`);
   const dashes = labels.map((label, line) => [label, {strokePattern: LINE_DASHES[Math.floor(line / LINE_COLOURS)]}]);
   /** @param {number} value */
   const axisLabelFormatter = (value) => formatNumber(value);
+  /** @param {number} x */
+  const labelOfX = (x) => isCounted && !Number.isInteger(x) ? '' : formatNumber(x);
   // Without its handlers for touch, a swipe over the chart moves the page.
   const {mousedown, dblclick, willDestroyContextMyself} = Dygraph.defaultInteractionModel;
   return {
@@ -47,7 +52,7 @@ function fixedOptions(block) {
     xRangePad: 4,
     yRangePad: 16,
     axes: {
-      x: {drawGrid: false, pixelsPerLabel: 90, axisLabelWidth: 80, ...(block.time ? {} : {axisLabelFormatter})},
+      x: {drawGrid: false, pixelsPerLabel: 90, axisLabelWidth: 80, ...!block.time && {axisLabelFormatter: labelOfX}},
       y: {axisLabelWidth: 48, pixelsPerLabel: 36, axisLabelFormatter},
     },
   };
@@ -203,7 +208,7 @@ export function drawLines(block, scope) {
 
   const data = rows.map(({x, points}) => [block.time ? new Date(x) : x, ...points]);
   mountGraph(block, scope, plot, () => graph = new Dygraph(plot, data, {
-    ...fixedOptions(block),
+    ...fixedOptions(block, rows.every(({x}) => Number.isInteger(x))),
     ...themedOptions(block),
     /** @type {(context: CanvasRenderingContext2D, area: Parameters<paintMarks>[2], drawn: Dygraph) => void} */
     underlayCallback(context, area, drawn) {

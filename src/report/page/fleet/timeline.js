@@ -58,6 +58,12 @@ function timelineCard(fleet, rows, choices) {
     range = chosen;
     refresh();
   }));
+  list.keep(() => ({choice: choices.findIndex(([, other]) => other === range), query: filter.value}),
+      ({choice, query}) => {
+        range = choices[choice][1];
+        filter.value = query;
+        refresh();
+      });
   refresh();
   const lines = fleet.linesOf(rows.flatMap(({node, slots}) => slots.map((slot) => node.gpus[slot])));
   const tools = el('div', 'tools', rows.length > FIRST_TIMELINE_ROWS && filter,
