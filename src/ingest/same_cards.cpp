@@ -13,6 +13,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "ingest/file_head.h"
+#include "ingest/host_lives.h"
 #include "ingest/host_names.h"
 #include "ingest/shard_file.h"
 #include "sources/dcgm/dcgm_labels.h"
@@ -124,7 +125,7 @@ std::vector<Machine> GroupByCards(const std::vector<Sighting>& sightings) {
 class MachineNamer {
  public:
   MachineNamer(std::span<InputFile> files, const std::vector<Machine>& machines, bool paths_are_stated)
-      : files_(files), paths_are_stated_(paths_are_stated) {
+      : files_(files), lives_(files), paths_are_stated_(paths_are_stated) {
     for (const Machine& machine : machines) {
       for (const Sighting* seen : machine) {
         by_name_[seen->name].insert(&machine);
@@ -193,7 +194,12 @@ class MachineNamer {
     const auto is_shared = [&](const Sighting* seen) { return by_name_.at(seen->name).size() > 1; };
     // A machine that is also seen with other cards had its board changed, perhaps for another machine's.
     const bool board_moved =
-        std::ranges::any_of(machine, [&](const Sighting* seen) { return seen->NamesMachine() && is_shared(seen); });
+        std::ranges::any_of(machine, [&](const Sighting* seen) { return seen->NamesMachine() && is_shared(seen); }) ||
+        // A new name takes over from the old one, so two names that were in use together are two machines.
+        std::ranges::any_of(machine, [&](const Sighting* seen) {
+          return seen->NamesMachine() && !seen->Resembles(best) && seen->head.first_time != best.head.first_time &&
+                 lives_.Overlap(seen->stem, best.stem);
+        });
     for (const Sighting* seen : machine) {
       if (seen->name == name || (seen->FromPath() && paths_are_stated_)) continue;
       if (folder.empty() && board_moved && seen->NamesMachine() && !seen->Resembles(best)) continue;
@@ -211,6 +217,7 @@ class MachineNamer {
   }
 
   std::span<InputFile> files_;
+  HostLives lives_;
   bool paths_are_stated_;
   Machines by_name_, by_path_name_, by_folder_, by_short_name_;
   std::map<std::string, std::string> other_names_;

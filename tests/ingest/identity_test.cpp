@@ -98,6 +98,28 @@ TEST_F(Identity, SwappedBoardsUniteNothing) {
   EXPECT_THAT(Hosts(), ElementsAre("gpu01:4", "gpu02:4"));
 }
 
+TEST_F(Identity, ABoardMovedWhereBothNamesWereInUseTogether) {
+  Put("a.csv", 0, {1, 2}, "gpu01");
+  Put("b.csv", 6, {1, 2}, "gpu09");
+  const auto log = [&](int new_name_from_hour) {
+    std::string text;
+    for (int hour = 12; hour < 20; ++hour) {
+      if (hour < 17) text += fmt::format("2026-03-01T{}:00:00+00:00 gpu01 kernel: eth0: up\n", hour);
+      if (hour >= new_name_from_hour) text += fmt::format("2026-03-01T{}:00:00+00:00 gpu09 kernel: eth0: up\n", hour);
+    }
+    dir.Write("site/syslog", text);
+  };
+  log(12);
+  EXPECT_THAT(Hosts(), ElementsAre("gpu01:2", "gpu09:2"));
+  log(17);
+  EXPECT_THAT(Hosts(), ElementsAre("gpu09:2"));
+  dir.Write("site/sacct.txt",
+            "JobID|State|Start|End|NodeList\n"
+            "1|COMPLETED|2026-03-01T12:00:00|2026-03-01T15:00:00|gpu01\n"
+            "2|COMPLETED|2026-03-01T13:00:00|2026-03-01T14:00:00|gpu09\n");
+  EXPECT_THAT(Hosts(), ElementsAre("gpu01:2", "gpu09:2"));
+}
+
 TEST_F(Identity, AStatedPatternStands) {
   Put("gpu01.csv", 0, {1, 2});
   Put("gpu02.csv", 1, {1, 2});
