@@ -105,9 +105,8 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   view.answer.insert(view.answer.begin() + 1, preface.begin(), preface.end());
   memory.TellChanges(view);
   view.provenance.Prepend(provenance);
-  const int status = output.Present(view, diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
-  memory.Commit();
-  return status;
+  return memory.PresentAndCommit(output, view,
+                                 diagnosis.conclusive && !IsStale(arguments, evidence.fleet, view.provenance));
 }
 
 std::vector<FlagGroup> WithEvidenceFlags(std::vector<FlagGroup> own) {

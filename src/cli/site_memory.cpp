@@ -3,13 +3,41 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "history/changes.h"
 #include "io/environment.h"
 #include "views/changes_view.h"
 
 namespace gputriage::cli {
+namespace {
+
+// SIGPIPE ends the program only when this is destroyed.
+class PostponedBrokenPipe {
+ public:
+  PostponedBrokenPipe() {
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, &before_);
+  }
+  ~PostponedBrokenPipe() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  PostponedBrokenPipe(const PostponedBrokenPipe&) = delete;
+  PostponedBrokenPipe& operator=(const PostponedBrokenPipe&) = delete;
+
+  static bool HasCome() {
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGPIPE) == 1;
+  }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
 
 FlagGroup SiteMemoryFlags() {
   return {"From run to run",
@@ -71,8 +99,19 @@ void SiteMemory::TellChanges(report::View& view) const {
   if (path_) views::TellChanges(report_, view);
 }
 
-void SiteMemory::Commit() {
-  if (history_) history::Commit(*history_);
+int SiteMemory::PresentAndCommit(const Output& output, report::View& view, bool conclusive) {
+  if (!history_) return output.Present(view, conclusive);
+  // A reader such as `head` has had all that it wanted, so the run counts.
+  const PostponedBrokenPipe broken_pipe;
+  int status = 0;
+  try {
+    status = output.Present(view, conclusive);
+  } catch (const SystemError&) {
+    if (PostponedBrokenPipe::HasCome()) history::Commit(*history_);
+    throw;
+  }
+  history::Commit(*history_);
+  return status;
 }
 
 }  // namespace gputriage::cli

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "history/history.h"
 #include "report/view.h"
 
@@ -29,8 +30,9 @@ class SiteMemory {
 
   void NoteSilences(const std::vector<Finding>& findings, Provenance& provenance) const;
   void TellChanges(report::View& view) const;
-  // Call it once the answer has been shown, so that a run that dies before has kept nothing from being new.
-  void Commit();
+  // Keeps the run once the answer has been shown, so that a run that dies before has kept nothing from being new.
+  // Returns the exit status.
+  int PresentAndCommit(const Output& output, report::View& view, bool conclusive);
 
  private:
   void Silence(std::vector<Finding>& findings) const;

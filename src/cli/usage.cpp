@@ -41,9 +41,7 @@ int RunUsageCommand(const Arguments& arguments) {
   view.provenance.Prepend(provenance);
   const auto ran = [](const Check& check) { return check.status != CheckStatus::kNotChecked; };
   const bool conclusive = diagnosis.conclusive && diagnosis.books.is_exact && std::ranges::any_of(view.checks, ran);
-  const int status = output.Present(view, !IsStale(arguments, evidence->fleet, view.provenance) && conclusive);
-  memory.Commit();
-  return status;
+  return memory.PresentAndCommit(output, view, !IsStale(arguments, evidence->fleet, view.provenance) && conclusive);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The history under kill -9, a full disk and rival runs. The logs are synthetic."""
 
 import json
+import os
 import random
 import resource
 import signal
@@ -82,6 +83,16 @@ class HistoryTest(unittest.TestCase):
         subprocess.run(self.command(1), stdout=subprocess.DEVNULL, check=True)
         self.assertEqual(self.stored_days(), 2)
         self.assert_sound()
+
+    def test_a_reader_that_stops_early_loses_no_run_but_an_answer_that_is_lost_does(self):
+        reading, writing = os.pipe()
+        os.close(reading)
+        with open(writing, "wb") as closed_pipe:
+            self.assertEqual(subprocess.run(self.command(0), stdout=closed_pipe).returncode, -signal.SIGPIPE)
+        self.assertEqual(self.stored_days(), 1)
+        with open("/dev/full", "wb") as full:
+            self.assertEqual(subprocess.run(self.command(1), stdout=full, stderr=subprocess.DEVNULL).returncode, 3)
+        self.assertEqual(self.stored_days(), 1)
 
     def test_runs_at_once_are_all_kept_and_count_once(self):
         commands = [self.command(day) for day in range(4)]
