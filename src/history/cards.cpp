@@ -13,6 +13,8 @@
 
 #include "base/text.h"
 #include "faults/analysis/offenders.h"
+#include "history/daily_ledger.h"
+#include "history/kept_hosts.h"
 #include "model/metrics.h"
 
 namespace gputriage::history {
@@ -30,20 +32,25 @@ std::string StoreSeat(Database& history, const std::string& host, const GpuIdent
       "INSERT INTO cards VALUES (?1, ?2, ?3, ?4) ON CONFLICT (card) DO UPDATE SET uuid = coalesce(?2, uuid), "
       "serial = coalesce(?3, serial), model = coalesce(?4, model)",
       {card, gpu.uuid, gpu.serial, gpu.model});
+  // A card that comes back to a slot begins another stay, if in between it sat elsewhere or another card sat there.
   history.Run(
       "UPDATE seats SET gpu = coalesce(?3, gpu), pci = coalesce(?4, pci), since = coalesce(min(since, ?5), since, ?5), "
-      "until = coalesce(max(until, ?6), until, ?6) WHERE card = ?1 AND host = ?2 AND coalesce(pci = ?4, gpu = ?3, 1)",
+      "until = coalesce(max(until, ?6), until, ?6) WHERE rowid = ("
+      "SELECT rowid FROM seats AS own WHERE card = ?1 AND host = ?2 AND coalesce(pci = ?4, gpu = ?3, 1) AND NOT EXISTS "
+      "("
+      "SELECT 1 FROM seats WHERE (card = ?1 OR (host = ?2 AND pci = own.pci)) AND rowid != own.rowid AND "
+      "since >= min(own.until, ?6) AND until <= max(own.since, ?5)) ORDER BY since LIMIT 1)",
       {card, host, gpu.index, gpu.pci, since, until});
   if (history.NumberOf("SELECT changes()") == 0)
     history.Run("INSERT INTO seats VALUES (?, ?, ?, ?, ?, ?)", {card, host, gpu.index, gpu.pci, since, until});
   return card;
 }
 
-void StoreTelemetryCards(Database& history, const ledger::Machine& machine) {
+void StoreTelemetryCards(Database& history, const std::string& host, const ledger::Machine& machine) {
   for (const telemetry::DeviceDigest& gpu : machine.Track().devices) {
     const bool is_dated = machine.HasDatedTelemetry() && gpu.samples > 0;
-    const std::string card = StoreSeat(history, machine.name, gpu.identity,
-                                       is_dated ? std::optional(telemetry::SeenDuring(gpu)) : std::nullopt);
+    const std::string card =
+        StoreSeat(history, host, gpu.identity, is_dated ? std::optional(telemetry::SeenDuring(gpu)) : std::nullopt);
     for (const Metric metric : {Metric::kEccCorrected, Metric::kEccUncorrected, Metric::kUncorrectedRemaps,
                                 Metric::kRetiredPages, Metric::kRemapFailed, Metric::kBeyondRepair}) {
       if (gpu[metric].Empty()) continue;
@@ -90,7 +97,7 @@ std::string StoreIncident(Database& history, const KernelLog& log, const ledger:
                           const faults::Incident& incident, int run) {
   const LoggedDevice& device = log.devices[incident.cause.device];
   const ledger::Machine* machine = cluster.Named(device.host);
-  const std::string& host = machine != nullptr ? machine->name : device.host;
+  const std::string host = KeptHostName(history, cluster, machine != nullptr ? machine->name : device.host);
   const bool is_dated = incident.cause.clock == LogClock::kUtc;
   Interval when{ToStoredPrecision(incident.first), ToStoredPrecision(incident.last)};
   std::string card = StoreSeat(history, host, device.identity, is_dated ? std::optional(when) : std::nullopt);
@@ -117,12 +124,12 @@ std::string StoreIncident(Database& history, const KernelLog& log, const ledger:
   return card;
 }
 
-void StoreOutages(Database& history, const Finding& finding) {
+void StoreOutages(Database& history, const ledger::Cluster& cluster, const Finding& finding) {
   for (const Claim& claim : finding.claims) {
     if (claim.line != LedgerLine::kDown || !claim.slot || !finding.first_seen) continue;
     history.Run("INSERT INTO outages VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET until = max(until, ?3)",
-                {CardName(history, finding.host, finding.gpu, claim.when.from), Moment{claim.when.from},
-                 Moment{claim.when.until}});
+                {CardName(history, KeptHostName(history, cluster, finding.host), finding.gpu, claim.when.from),
+                 Moment{claim.when.from}, Moment{claim.when.until}});
   }
 }
 
@@ -147,10 +154,11 @@ std::string CardName(Database& history, const std::string& host, const GpuIdenti
 
 void StoreCards(Database& history, const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis, int run) {
   for (const ledger::Machine& machine : diagnosis.cluster.machines) {
-    if (machine.digest != nullptr) StoreTelemetryCards(history, machine);
+    const std::string host = KeptHostName(history, diagnosis.cluster, machine.name);
+    if (machine.digest != nullptr) StoreTelemetryCards(history, host, machine);
     for (std::size_t i = 0; machine.log != nullptr && i < machine.log->cards.size(); ++i) {
       const auto& [clock, time] = machine.log->cards[i].from;
-      StoreSeat(history, machine.name, machine.log->cards[i].card,
+      StoreSeat(history, host, machine.log->cards[i].card,
                 clock == LogClock::kUtc ? std::optional(Interval{time, time}) : std::nullopt);
     }
   }
@@ -164,7 +172,9 @@ void StoreCards(Database& history, const diagnose::Evidence& evidence, const dia
     for (auto [entry, end] = killed.equal_range(i); entry != end; ++entry) {
       const Allocation& job = evidence.records.jobs.jobs[entry->second->job];
       const ledger::Tally& tally = diagnosis.books.runs[entry->second->job].tally;
-      const double lost_s = tally.Seconds(LedgerLine::kLost) + tally.Seconds(LedgerLine::kHung);
+      double lost_s = tally.Seconds(LedgerLine::kLost) + tally.Seconds(LedgerLine::kHung);
+      if (diagnosis.books.period && job.start < diagnosis.books.period->from && lost_s > 0)
+        lost_s = std::max(lost_s, StoredLossS(history, diagnosis.cluster, job));
       history.Run(
           "INSERT INTO killed_jobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET gpu_hours_lost = "
           "coalesce(max(gpu_hours_lost, ?4), gpu_hours_lost, ?4)",
@@ -173,7 +183,7 @@ void StoreCards(Database& history, const diagnose::Evidence& evidence, const dia
     }
   }
   for (const Finding& finding : diagnosis.findings) {
-    if (!std::holds_alternative<NodeWide>(finding.symptom)) StoreOutages(history, finding);
+    if (!std::holds_alternative<NodeWide>(finding.symptom)) StoreOutages(history, diagnosis.cluster, finding);
   }
 }
 

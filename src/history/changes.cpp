@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,13 +15,16 @@
 namespace gputriage::history {
 namespace {
 
+constexpr const char* kStillOpen = "This is from the history. Nothing in this run's evidence shows that it has ended.";
+
 struct Remembered {
   Finding finding;
   std::optional<TimeNs> as_of;
   std::vector<std::string> hosts;
   std::vector<std::string> needs;
   std::vector<std::string> merged_ids;
-  bool is_met = false;  // by a finding of this run
+  bool is_met = false;   // by a finding of this run
+  bool is_kept = false;  // in that finding's place
 };
 
 std::vector<std::string> LinesIn(const std::string& text) {
@@ -50,6 +54,22 @@ void AddMergedIds(const Finding& finding, std::set<std::string>& ids) {
     ids.insert(part.Id());
     AddMergedIds(part, ids);
   }
+}
+
+// The finding keeps its cost, and takes the name, the gravity and the advice of the fault.
+void PutUnder(const Finding& fault, Finding& finding) {
+  StoredWords words = std::get<StoredWords>(fault.symptom);
+  words.evidence = {kStillOpen, "This run adds: " + report::WordsOf(finding).message};
+  finding.symptom = std::move(words);
+  if (finding.kind != Kind::kRepeatOffender) finding.kind = fault.kind;
+  finding.severity = fault.severity;
+  finding.cause = fault.cause;
+  finding.stated_cause = fault.stated_cause;
+  if (finding.gpu.uuid.empty()) finding.gpu = fault.gpu;
+  finding.first_seen = fault.first_seen;
+  finding.resolution.reset();
+  finding.remedy = Remedy::kStated;
+  finding.gpus_at_stake = std::max(finding.gpus_at_stake, fault.gpus_at_stake);
 }
 
 class FindingTracker {
@@ -87,12 +107,14 @@ class FindingTracker {
       if (!finding.resolution) finding.Resolve(Resolution::kWentQuiet);
       return;
     }
-    if (is_old_news) return;
-    if (last == nullptr || (last->finding.severity == Severity::kInfo && finding.severity != Severity::kInfo)) {
+    if (is_old_news || KeepGraverFault(earlier, as_of, finding)) return;
+    const bool is_graver = last != nullptr && finding.severity > last->finding.severity &&
+                           (!earlier.empty() || last->finding.severity == Severity::kInfo);
+    if (last == nullptr || is_graver) {
       finding.change = Change::kNew;
     } else if (!earlier.empty() && finding.resolution) {
       finding.change = Change::kEnded;
-    } else if (earlier.empty() && (!finding.resolution || finding.first_seen > last->finding.last_seen)) {
+    } else if (earlier.empty() && (!finding.resolution || HappenedAgain(finding, *last))) {
       finding.change = Change::kReturned;
     }
     Store(finding, hosts, as_of, {merged_ids.begin(), merged_ids.end()});
@@ -118,8 +140,7 @@ class FindingTracker {
         history_.Run("UPDATE findings SET state = 'resolved', as_of = coalesce(?, as_of), last_run = ? WHERE id = ?",
                      {MomentOf(as_of), run_, id});
       } else {
-        std::get<StoredWords>(finding.symptom).evidence = {
-            "This is from the history. Nothing in this run's evidence shows that it has ended."};
+        std::get<StoredWords>(finding.symptom).evidence = {kStillOpen};
       }
       if (finding.severity == Severity::kInfo) continue;
       if (!resolution) unheard.insert(remembered.hosts.begin(), remembered.hosts.end());
@@ -129,6 +150,28 @@ class FindingTracker {
   }
 
  private:
+  // A card's fault reaches back to its first incident, so it is the last one that tells.
+  static bool HappenedAgain(const Finding& finding, const Remembered& ended) {
+    const bool is_of_incidents = std::holds_alternative<DeviceFault>(finding.symptom);
+    return finding.first_seen > ended.finding.last_seen ||
+           (is_of_incidents && ended.as_of && finding.last_seen > ended.as_of);
+  }
+
+  // A fault's line leaves the window long before its card is mended. What is left of it, such as a GPU that is missing,
+  // and any milder error of that card come under the same id, and must not replace it.
+  bool KeepGraverFault(const std::vector<Remembered*>& earlier, std::optional<TimeNs> as_of, Finding& finding) {
+    const auto graver = std::ranges::find_if(earlier, [&](const Remembered* open) {
+      return !open->is_kept && witness_.Outlasts(open->finding, open->hosts, open->needs, finding);
+    });
+    if (graver == earlier.end()) return false;
+    (*graver)->is_kept = true;
+    PutUnder((*graver)->finding, finding);
+    history_.Run(
+        "UPDATE findings SET kind = ?, gpu_hours_lost = ?, as_of = coalesce(?, as_of), last_run = ? WHERE id = ?",
+        {Name(finding.kind), finding.gpu_hours_lost, MomentOf(as_of), run_, finding.Id()});
+    return true;
+  }
+
   // The ids that it would have if its card were known only by its slot.
   static std::vector<std::string> SlotIds(const Finding& finding, const std::string& id) {
     std::vector<std::string> ids;

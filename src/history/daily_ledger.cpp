@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <set>
 #include <utility>
 
+#include "history/kept_hosts.h"
 #include "history/ledger_parts.h"
 
 namespace gputriage::history {
@@ -83,8 +85,8 @@ void AddAllocations(const ledger::Machine& machine, const JobTable& jobs, PartsB
 
 class HostLedger {
  public:
-  HostLedger(Database& history, const ledger::Machine& machine, const Interval& span)
-      : history_(history), host_(machine.name) {
+  HostLedger(Database& history, const ledger::Cluster& cluster, const ledger::Machine& machine, const Interval& span)
+      : history_(history), host_(KeptHostName(history, cluster, machine.name)) {
     history.Run("SELECT * FROM ledger WHERE host = ? AND since >= ? AND since < ? ORDER BY rowid",
                 {host_, Moment{span.from - kNsPerDay}, Moment{span.until}}, [&](const Row& row) {
                   LedgerRow read = LedgerRowOf(row);
@@ -93,7 +95,7 @@ class HostLedger {
   }
 
   // The run was cut at the ends of the stored parts, so each of its own lies in one of those or in none.
-  void Add(const PartsByTime& parts) {
+  void Add(const PartsByTime& parts, const std::set<std::string>& killed_jobs) {
     for (auto part = parts.begin(); part != parts.end();) {
       auto stored = stored_.upper_bound({part->first.from, std::numeric_limits<TimeNs>::max()});
       const bool is_known = stored != stored_.begin() && (--stored)->first.Contains(part->first.from);
@@ -113,7 +115,12 @@ class HostLedger {
         if (std::ranges::any_of(joined.rows, says_something) || joined.Sum(&LedgerRow::seen_s) > 0)
           WritePart(history_, host_, when, joined);
       } else if (when == stored->first) {
+        const auto lost_shares = stored->second.LostShares();
         stored->second.Merge(std::move(joined));
+        // This run may lack the log that showed the fault.
+        for (const auto& [job_id, share] : lost_shares) {
+          if (!killed_jobs.contains(job_id)) stored->second.LoseWork(job_id, share);
+        }
         WritePart(history_, host_, when, stored->second);
       } else if (stored->second.Sum(&LedgerRow::seen_s) == 0 && joined.Sum(&LedgerRow::seen_s) > 0) {
         Carve(stored_.extract(stored), when, std::move(joined));
@@ -127,6 +134,17 @@ class HostLedger {
     AddAllocations(machine, jobs, records);
     for (auto& [when, part] : stored_) {
       if (part.AddLateJobs(records[when].rows)) WritePart(history_, host_, when, part);
+    }
+  }
+
+  // For the parts that begin before `booked_from`, which this run could not book itself.
+  void LoseWork(const Allocation& job, const Interval& lost, TimeNs booked_from) {
+    const Interval ran = ledger::RunOf(job).value_or(lost);
+    for (auto& [when, part] : stored_) {
+      const Interval held = ran.Within(when);
+      if (when.from >= booked_from || held.Empty()) continue;
+      if (part.LoseWork(job.id, lost.Within(held).DurationS() / held.DurationS()))
+        WritePart(history_, host_, when, part);
     }
   }
 
@@ -144,24 +162,45 @@ class HostLedger {
   }
 
   Database& history_;
-  const std::string& host_;
+  std::string host_;
   PartsByTime stored_;
 };
+
+std::vector<Claim> LostWork(const std::vector<Finding>& findings) {
+  std::vector<Claim> claims;
+  for (const Finding& finding : findings) {
+    std::ranges::copy_if(finding.claims, std::back_inserter(claims),
+                         [](const Claim& claim) { return claim.line == LedgerLine::kLost && claim.run; });
+  }
+  return claims;
+}
+
+// A job's work was stored as such until the day on which a fault threw it away.
+void LoseEarlierWork(Database& history, const ledger::Cluster& cluster, const Allocation& job, const Interval& lost,
+                     TimeNs booked_from) {
+  for (const std::uint32_t node : job.nodes)
+    HostLedger(history, cluster, cluster.machines[cluster.MachineOfNode(node)], lost).LoseWork(job, lost, booked_from);
+}
 
 }  // namespace
 
 std::vector<TimeNs> StoredCuts(Database& history, const std::string& host, const Interval& period) {
   std::vector<TimeNs> cuts;
-  history.Run("SELECT DISTINCT since, until FROM ledger WHERE host = ? AND since >= ? AND since < ?",
-              {host, Moment{period.from - kNsPerDay}, Moment{period.until}}, [&](const Row& row) {
-                cuts.insert(cuts.end(), {row.Time(0), row.Time(1)});
-              });
+  for (const std::string& spelling : KeptSpellings(history, host)) {
+    history.Run("SELECT DISTINCT since, until FROM ledger WHERE host = ? AND since >= ? AND since < ?",
+                {spelling, Moment{period.from - kNsPerDay}, Moment{period.until}}, [&](const Row& row) {
+                  cuts.insert(cuts.end(), {row.Time(0), row.Time(1)});
+                });
+  }
   return cuts;
 }
 
 void StoreLedger(Database& history, const JobTable& jobs, const diagnose::Diagnosis& diagnosis) {
   const ledger::Books& books = diagnosis.books;
   if (!books.period || !books.is_exact) return;
+  const std::vector<Claim> lost_work = LostWork(diagnosis.findings);
+  std::set<std::string> killed_jobs;
+  for (const Claim& claim : lost_work) killed_jobs.insert(jobs.jobs[claim.run.value()].id);
   auto posting = books.postings.begin();
   for (std::uint32_t number = 0; number < diagnosis.cluster.machines.size(); ++number) {
     const ledger::Machine& machine = diagnosis.cluster.machines[number];
@@ -177,10 +216,28 @@ void StoreLedger(Database& history, const JobTable& jobs, const diagnose::Diagno
     AddAllocations(machine, jobs, parts);
     Interval span = *books.period;
     for (const ledger::Stay& stay : machine.stays) span = span.Spanning(stay.when);
-    HostLedger stored(history, machine, span);
-    stored.Add(parts);
+    HostLedger stored(history, diagnosis.cluster, machine, span);
+    stored.Add(parts, killed_jobs);
     stored.AddLateJobs(machine, jobs);
   }
+  for (const Claim& claim : lost_work)
+    LoseEarlierWork(history, diagnosis.cluster, jobs.jobs[claim.run.value()], claim.when,
+                    ToStoredPrecision(books.period->from));
+}
+
+double StoredLossS(Database& history, const ledger::Cluster& cluster, const Allocation& job) {
+  const std::optional<Interval> ran = ledger::RunOf(job);
+  if (!ran) return 0;
+  double lost_h = 0;
+  for (const std::uint32_t node : job.nodes) {
+    lost_h += history.NumberOf(
+        "SELECT total(lost_h + hung_h) FROM ledger WHERE host = ?1 AND job = ?2 AND since >= ?3 - 86400 AND until > ?3 "
+        "AND since < ?4",
+        {KeptHostName(history, cluster, cluster.machines[cluster.MachineOfNode(node)].name), job.id, Moment{ran->from},
+         Moment{ran->until}});
+  }
+  // A requeued job's other runs share its rows.
+  return std::min(lost_h * kSecondsPerHour, ran->DurationS() * job.gpus.value_or(0) * job.card_share);
 }
 
 void ReadLedger(Database& history, const TimeWindow& window, const std::function<void(LedgerRow)>& visit) {

@@ -28,6 +28,9 @@ std::vector<TimeNs> StoredCuts(Database& history, const std::string& host, const
 
 void StoreLedger(Database& history, const JobTable& jobs, const diagnose::Diagnosis& diagnosis);
 
+// The GPU-seconds that one run of a job has lost or hung for, over all the stored days.
+double StoredLossS(Database& history, const ledger::Cluster& cluster, const Allocation& job);
+
 // The rows that lie mostly inside the window, in time order.
 void ReadLedger(Database& history, const TimeWindow& window, const std::function<void(LedgerRow)>& visit);
 

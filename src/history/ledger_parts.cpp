@@ -1,6 +1,7 @@
 #include "history/ledger_parts.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -13,6 +14,14 @@ namespace {
 using enum LedgerLine;
 
 constexpr std::size_t At(LedgerLine line) { return static_cast<std::size_t>(line); }
+
+constexpr std::array kKeptWork = {kSlowed, kWorking, kUnobserved};
+
+double KeptWorkS(const LedgerRow& row) {
+  double kept_s = 0;
+  for (const LedgerLine line : kKeptWork) kept_s += row.tally.Seconds(line);
+  return kept_s;
+}
 
 void Scale(LedgerRow& row, double share) {
   for (double& seconds : row.tally.seconds) seconds *= share;
@@ -99,6 +108,34 @@ bool LedgerPart::AddLateJobs(const std::vector<LedgerRow>& records) {
     row.is_apportioned = row.seen_s > 0;
   }
   return true;
+}
+
+bool LedgerPart::LoseWork(const std::string& job_id, double share) {
+  bool has_changed = false;
+  for (LedgerRow& row : rows) {
+    if (row.job.id != job_id) continue;
+    const double kept_s = KeptWorkS(row);
+    const double moved_s = share * (kept_s + row.tally.Seconds(kLost)) - row.tally.Seconds(kLost);
+    if (moved_s < 1) continue;
+    for (const auto amounts : {&ledger::Tally::seconds, &ledger::Tally::joules}) {
+      for (const LedgerLine line : kKeptWork) {
+        const double part = (row.tally.*amounts)[At(line)] * moved_s / kept_s;
+        (row.tally.*amounts)[At(line)] -= part;
+        (row.tally.*amounts)[At(kLost)] += part;
+      }
+    }
+    has_changed = true;
+  }
+  return has_changed;
+}
+
+std::map<std::string, double> LedgerPart::LostShares() const {
+  std::map<std::string, double> shares;
+  for (const LedgerRow& row : rows) {
+    const double lost_s = row.tally.Seconds(kLost);
+    if (lost_s > 0 && !row.job.id.empty()) shares[row.job.id] = lost_s / (lost_s + KeptWorkS(row));
+  }
+  return shares;
 }
 
 LedgerPart LedgerPart::Remainder(const Interval& whole, const LedgerPart& taken, double taken_s,

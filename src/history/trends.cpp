@@ -14,6 +14,7 @@
 #include "diagnose/cooling_findings.h"
 #include "faults/analysis/offenders.h"
 #include "history/cards.h"
+#include "history/kept_hosts.h"
 #include "stats/descriptive.h"
 #include "thermal/creep.h"
 
@@ -32,7 +33,7 @@ void TellEarlierIncidents(Database& history, const std::string& card, const Inte
       {card, Moment{within.from}, Moment{within.until}}, [&](const Row& row) {
         const Seat seat{row.Text(0), {.pci = row.Text(1)}};
         const auto is_seat = [&](const Seat& other) {
-          return other.host == seat.host && (other.gpu.pci == seat.gpu.pci || other.gpu.pci.empty());
+          return SameHost(other.host, seat.host) && (other.gpu.pci == seat.gpu.pci || other.gpu.pci.empty());
         };
         const bool has_moved = !is_seat({finding.host, finding.gpu});
         if (has_moved && std::ranges::none_of(fault.earlier_seats, is_seat)) fault.earlier_seats.push_back(seat);
@@ -72,7 +73,8 @@ void AddUpIncidents(Database& history, diagnose::Diagnosis& diagnosis) {
   for (Finding& finding : diagnosis.findings) {
     auto* fault = std::get_if<DeviceFault>(&finding.symptom);
     if (fault == nullptr || fault->part != Part::kGpu || !finding.Seen()) continue;
-    const std::string card = CardName(history, finding.host, finding.gpu, finding.last_seen);
+    const std::string card =
+        CardName(history, KeptHostName(history, diagnosis.cluster, finding.host), finding.gpu, finding.last_seen);
     const Interval within{*finding.first_seen - kRememberedNs, *finding.last_seen + kNsPerHour};
     std::size_t count = 0;
     std::uint64_t against_it = 0;
@@ -112,16 +114,16 @@ void FollowHeat(Database& history, diagnose::Diagnosis& diagnosis) {
     const auto is_measured = [](const thermal::GpuAssessment& gpu) { return gpu.loaded && gpu.resistance_c_per_w > 0; };
     // Against other neighbours the ratio would jump, so only days on which all were loaded count.
     if (node.gpus.size() < 2 || !std::ranges::all_of(node.gpus, is_measured)) continue;
+    const std::string host = KeptHostName(history, diagnosis.cluster, node.host->host);
     for (const thermal::GpuAssessment& gpu : node.gpus) {
       std::vector<double> others;
       for (const thermal::GpuAssessment& other : node.gpus) {
         if (&other != &gpu) others.push_back(*other.resistance_c_per_w);
       }
-      const std::string card = CardName(history, node.host->host, gpu.device->identity, whole.until);
+      const std::string card = CardName(history, host, gpu.device->identity, whole.until);
       history.Run("REPLACE INTO heat VALUES (?, ?, ?, ?)",
-                  {card, Moment{day}, node.host->host, *gpu.resistance_c_per_w / stats::Median(others)});
-      const auto creep =
-          StoredCreep(history, card, node.host->host, day, stats::Median(others) * gpu.power_w.value_or(0));
+                  {card, Moment{day}, host, *gpu.resistance_c_per_w / stats::Median(others)});
+      const auto creep = StoredCreep(history, card, host, day, stats::Median(others) * gpu.power_w.value_or(0));
       if (!creep) continue;
       Finding finding = diagnose::CreepFinding(node, gpu.device->identity, *creep);
       finding.first_seen = day - FromSeconds(creep->days * kSecondsPerDay);

@@ -46,11 +46,13 @@ bool AllItsGpus(const ledger::Machine& machine, const Finding& finding, Test tes
   return device && test(machine.Track().devices[*device]);
 }
 
-bool HasWorked(const telemetry::DeviceDigest& gpu) {
+// Whatever time lies before `after` is taken to have been work, as the totals do not say when the work was.
+bool HasWorked(const telemetry::DeviceDigest& gpu, std::optional<TimeNs> after) {
   constexpr double kLeastWorkS = 1800;
   const telemetry::IntervalTotals util = gpu[Metric::kUtilPct].Covered();
+  const double before_s = after ? Interval{telemetry::SeenDuring(gpu).from, *after}.DurationS() : 0;
   return gpu.stale.empty() &&
-         util.integral / 100 >= std::min(kSecondsPerHour, std::max(kLeastWorkS, util.duration_s / 10));
+         util.integral / 100 - before_s >= std::min(kSecondsPerHour, std::max(kLeastWorkS, util.duration_s / 10));
 }
 
 bool IsReplaced(const ledger::Cluster& cluster, const Finding& stored) {
@@ -74,10 +76,16 @@ bool IsReplaced(const ledger::Cluster& cluster, const Finding& stored) {
 Witness::Witness(const diagnose::Evidence& evidence, const ledger::Cluster& cluster)
     : evidence_(evidence), cluster_(cluster) {
   for (Inspections inspection : evidence.records.inspections) {
-    inspections_.insert(inspection.check);
-    inspection.ForEachHost([&](const std::string& host) { inspected_hosts_.insert(ShortHostName(host)); });
+    Inspected& inspected = inspections_[inspection.check];
+    inspected.names_healthy_hosts |=
+        !inspection.ports.empty() || !inspection.nvlinks.empty() || !inspection.bandwidth_runs.empty();
+    inspection.ForEachHost([&](const std::string& host) { inspected.hosts.insert(ShortHostName(host)); });
   }
   for (const ledger::Machine& machine : cluster.machines) as_of_ = std::max(as_of_, EndOfEvidence(cluster, machine));
+  for (const Allocation& job : evidence.records.jobs.jobs) {
+    // Labels also stop when their host falls silent.
+    if (!ledger::IsFromLabels(job)) has_ended_.try_emplace(job.id, true).first->second &= job.end.has_value();
+  }
 }
 
 std::vector<std::string> Witness::HostsOf(const Finding& finding) const {
@@ -102,6 +110,9 @@ std::vector<std::string> Witness::NeedsOf(const Finding& finding) const {
     return {fault->part != Part::kGpu && finding.severity != Severity::kCritical ? kNeedsLog : kNeedsRecovery};
   if (const auto* condition = std::get_if<Condition>(&finding.symptom)) {
     if (condition->ailment >= Ailment::kProgramErrors) return {kNeedsLog};
+    if (condition->ailment == Ailment::kErrorState ||
+        (condition->ailment >= Ailment::kNoDevices && condition->ailment <= Ailment::kDriverNotLoaded))
+      return {kNeedsReadings};
     if (machine != nullptr && IsAboutGpu(finding) && finding.kind != Kind::kDiagnosticFailed &&
         AllItsGpus(*machine, finding, diagnose::HasHealthCounters))
       return {kNeedsCounters};
@@ -132,9 +143,15 @@ std::optional<TimeNs> Witness::AsOf(const std::vector<std::string>& hosts) const
 }
 
 bool Witness::Has(std::string_view need, const ledger::Machine* machine, const Finding& stored) const {
-  // A listing of the whole cluster names only the nodes that are out, and a test that passed names none.
-  if (inspections_.contains(need))
-    return machine != nullptr || need == "nodes_in_service" || inspected_hosts_.contains(ShortHostName(stored.host));
+  // A driver that works gives readings in place of a complaint.
+  if (need == "driver_fault") need = kNeedsReadings;
+  if (const auto inspection = inspections_.find(need); inspection != inspections_.end()) {
+    const Inspected& inspected = inspection->second;
+    // A listing of the whole cluster names only the nodes that are out, and a test that passed names none.
+    const bool has_spoken = machine != nullptr && (machine->digest != nullptr || machine->log != nullptr);
+    return need == "nodes_in_service" || inspected.hosts.contains(ShortHostName(stored.host)) ||
+           (has_spoken && !inspected.names_healthy_hosts);
+  }
   if (machine == nullptr) return false;
   const auto is_later = [&](TimeNs time) { return !stored.last_seen || time > *stored.last_seen; };
   const auto reports = [&](const telemetry::DeviceDigest& gpu) {
@@ -142,7 +159,10 @@ bool Witness::Has(std::string_view need, const ledger::Machine* machine, const F
            (!machine->HasDatedTelemetry() || is_later(telemetry::SeenDuring(gpu).until));
   };
   const bool has_log = machine->log != nullptr && !machine->log->lacks_kernel_lines;
-  const bool has_worked = AllItsGpus(*machine, stored, [&](const auto& gpu) { return reports(gpu) && HasWorked(gpu); });
+  const bool has_worked = AllItsGpus(*machine, stored, [&](const auto& gpu) {
+    return reports(gpu) &&
+           HasWorked(gpu, need == kNeedsRecovery && machine->HasDatedTelemetry() ? stored.last_seen : std::nullopt);
+  });
   if (need == kNeedsLog) return has_log;
   if (need == kNeedsRecords) return machine->has_records;
   if (need == kNeedsReadings) return AllItsGpus(*machine, stored, reports);
@@ -164,9 +184,32 @@ bool Witness::Has(std::string_view need, const ledger::Machine* machine, const F
   return has_worked || (!lacks_it && (has_restarted || has_run_job));
 }
 
+bool Witness::HaveJobsEnded(const Finding& stored) const {
+  return !stored.job_ids.empty() && std::ranges::all_of(stored.job_ids, [&](const std::string& id) {
+    const auto job = has_ended_.find(id);
+    return job != has_ended_.end() && job->second;
+  });
+}
+
+bool Witness::Outlasts(const Finding& stored, const std::vector<std::string>& hosts,
+                       const std::vector<std::string>& needs, const Finding& latest) const {
+  if (needs.size() != 1 || latest.severity > stored.severity || latest.resolution == Resolution::kCardReplaced)
+    return false;
+  const bool says_less = latest.resolution || latest.severity < stored.severity;
+  const bool has_recovered = latest.resolution && latest.resolution != Resolution::kWentQuiet;
+  const bool is_more = needs[0] == kNeedsNewCard     ? latest.remedy != Remedy::kReplaceGpu
+                       : needs[0] == kNeedsLongQuiet ? says_less && latest.kind != Kind::kRepeatOffender
+                       : needs[0] == kNeedsRecovery
+                           ? says_less && !has_recovered && stored.severity == Severity::kCritical
+                           : false;
+  return is_more && !Clears(stored, hosts, needs);
+}
+
 std::optional<Resolution> Witness::Clears(const Finding& stored, const std::vector<std::string>& hosts,
                                           const std::vector<std::string>& needs) const {
   if (IsReplaced(cluster_, stored)) return Resolution::kCardReplaced;
+  if (stored.kind >= Kind::kHungJob && stored.kind != Kind::kForgottenDrain && HaveJobsEnded(stored))
+    return Resolution::kJobEnded;
   std::vector<const ledger::Machine*> machines;
   machines.reserve(hosts.size());
   for (const std::string& host : hosts) machines.push_back(cluster_.Named(host));

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "diagnose/diagnose.h"
@@ -25,14 +27,23 @@ class Witness {
   // Why a finding that this run did not make again is over. Nothing where the evidence cannot tell.
   std::optional<Resolution> Clears(const Finding& stored, const std::vector<std::string>& hosts,
                                    const std::vector<std::string>& needs) const;
+  // Whether a stored fault is still there, and is more than this run's finding about the same GPU says.
+  bool Outlasts(const Finding& stored, const std::vector<std::string>& hosts, const std::vector<std::string>& needs,
+                const Finding& latest) const;
 
  private:
+  struct Inspected {
+    std::set<std::string> hosts;  // by short name
+    bool names_healthy_hosts = false;
+  };
+
+  bool HaveJobsEnded(const Finding& stored) const;
   bool Has(std::string_view need, const ledger::Machine* machine, const Finding& stored) const;
 
   const diagnose::Evidence& evidence_;
   const ledger::Cluster& cluster_;
-  std::set<std::string, std::less<>> inspections_;
-  std::set<std::string> inspected_hosts_;
+  std::map<std::string, Inspected, std::less<>> inspections_;  // by check
+  std::unordered_map<std::string_view, bool> has_ended_;       // by job, in all of its runs
   std::optional<TimeNs> as_of_;
 };
 

@@ -215,6 +215,8 @@ report::View CardView(const CardRecord& card, std::vector<Finding> findings, std
   view.sections = CardSections(card);
   view.data.push_back({"gpu", CardFigures(card)});
   std::erase_if(view.findings, [&](const Finding& finding) { return !IsOfCard(finding, card); });
+  // The record is for someone who saw no earlier run.
+  for (Finding& finding : view.findings) finding.change.reset();
   // The others would be listed as lacking, or as found in some other card.
   std::erase_if(view.checks, [](const Check& check) {
     return check.status != CheckStatus::kNotChecked || check.name != "gpu_fault";

@@ -82,7 +82,8 @@ report::View StoredUsageView(history::Database& history, const TimeWindow& windo
     sums.Add(row.host, row.model, row.job.id.empty() ? nullptr : &row.job, row.when, row.tally);
   });
   if (!stored.books.period)
-    throw EmptyWindowError(Printable(history.Path()) + ": the history has no GPU-hours in that period.");
+    throw EmptyWindowError(Printable(history.Path()) +
+                           ": the history has no GPU-hours in that period. It keeps days, so ask for a day or more.");
   for (const auto& [host, sizes] : stored.gpus)
     stored.books.slots += static_cast<std::size_t>(std::llround(sizes.begin()->second));
 

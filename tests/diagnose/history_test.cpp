@@ -145,6 +145,112 @@ TEST_F(History, IncidentsAddUpAcrossRunsAndFollowTheCard) {
   EXPECT_EQ(RunJson({"diagnose", "--history", File(), "--gpu", "gpu02:1"}).at("gpu"), card);
 }
 
+TEST_F(History, ADeadGpuStaysCriticalAfterItsXidHasLeftTheWindow) {
+  Site site{.nodes = {Node{1}, Node{2}}, .plant = [](Slot& slot) {
+              if (slot.Is(1, 1) && slot.During(12 * kHourS, 3 * kDayS + kHourS)) slot.Vanish();
+            }};
+  site.LogXid(12 * kHourS, Node{}, 1, 101, 79);
+  const json first = Day(site, 0).Only("gpu_fault");
+  for (const int day : {1, 2}) {
+    const Answer answer = Day(site, day);
+    ASSERT_EQ(answer.Alarms().size(), 1) << answer.Listing();
+    const json later = answer.Only("gpu_fault");
+    for (const char* key : {"id", "severity", "state", "message"}) EXPECT_EQ(later.at(key), first.at(key));
+    EXPECT_EQ(later.at("change"), "continuing");
+    EXPECT_NEAR(later.at("gpu_hours_lost").get<double>(), 24, 0.2);
+  }
+  EXPECT_EQ(Day(site, 3).Alarms().at(0).at("change"), "ended");
+}
+
+TEST_F(History, WorkBeforeAFaultDoesNotShowARecovery) {
+  Site site{.plant = [](Slot& slot) {
+    if (slot.During(20 * kHourS, 2 * kDayS)) slot.Free();
+  }};
+  site.LogXid(20 * kHourS, Node{}, 1, 101, 119);
+  EXPECT_EQ(Day(site, 0).Only("gpu_fault").at("state"), "active");
+  site.kernel_lines.clear();
+  EXPECT_EQ(Run(site, 0, 2 * kDayS).Only("gpu_fault").at("state"), "active");
+  EXPECT_EQ(Run(site, kDayS, 3 * kDayS).Only("gpu_fault").at("change"), "ended");
+}
+
+TEST_F(History, AMildErrorDoesNotEndTheNeedForANewCard) {
+  Site site;
+  site.LogXid(kHourS, Node{}, 1, 101, 64);
+  site.LogXid(kDayS + kHourS, Node{}, 1, 101, 94);
+  Day(site, 0);
+  for (const int day : {1, 2}) {
+    const json fault = Day(site, day).Alarms().at(0);
+    EXPECT_EQ(fault.at("severity"), "critical");
+    EXPECT_EQ(fault.at("state"), "active");
+  }
+}
+
+TEST_F(History, AFaultThatCameAndWentAgainIsTold) {
+  Site site;
+  for (const int day : {0, 2}) {
+    site.LogXid(day * kDayS + kHourS, Node{}, 1, 101, 79);
+    site.LogBoot(day * kDayS + 2 * kHourS, Node{});
+  }
+  Day(site, 0);
+  EXPECT_EQ(Day(site, 2).Alarms().at(0).at("change"), "returned");
+  EXPECT_EQ(Day(site, 2).Alarms().at(0).at("change"), "continuing");
+}
+
+TEST_F(History, AWarningThatTurnsCriticalIsNew) {
+  Site site{.nodes = {Node{1}, Node{2}}, .plant = [](Slot& slot) {
+              if (slot.Is(1, 1)) slot.Vanish();
+            }};
+  site.LogXid(kDayS + kHourS, Node{}, 1, 101, 79);
+  EXPECT_EQ(Day(site, 0).Alarms().at(0).at("severity"), "warning");
+  EXPECT_EQ(Day(site, 1).Only("gpu_fault").at("change"), "new");
+}
+
+TEST_F(History, AJobsEndEndsItsWasteThoughItsHostIsSilent) {
+  const ScratchDir first;
+  WriteSite({.plant = [](Slot& slot) { slot.Idle(); }}, first);
+  first.Write("sacct.txt",
+              "JobID|User|State|Start|End|ElapsedRaw|NodeList|AllocTRES\n"
+              "7|ann|RUNNING|2026-03-02T00:00:00|Unknown|86400|gpu01|gres/gpu=4\n");
+  EXPECT_EQ(Answer(first, {"--history", File()}).Only("idle_job").at("state"), "active");
+  EXPECT_EQ(Day({.nodes = {Node{2}}, .jobs = {{7, Node{}, 0, 30 * kHourS}}}, 1).Only("idle_job").at("change"), "ended");
+}
+
+TEST_F(History, AKilledJobLosesTheWorkOfItsEarlierDays) {
+  const int killed_s = 2 * kDayS + 12 * kHourS;
+  Site site{.jobs = {{7, Node{}, 6 * kHourS, killed_s, "FAILED"}}};
+  site.LogXid(killed_s, Node{}, 1, 101, 48);
+  for (const int day : {0, 1, 2, 2})
+    Day(site, day, {"--since", IsoTime(day * kDayS), "--until", IsoTime((day + 1) * kDayS)});
+  EXPECT_NEAR(StoredHours("lost"), 4 * 54, 0.01);
+  EXPECT_NEAR(StoredHours("total"), 4 * 72, 1e-6);
+  const json card = RunJson({"diagnose", "--history", File(), "--gpu", "gpu01:1"}).at("gpu");
+  EXPECT_NEAR(card["killed_jobs"].at(0).at("gpu_hours_lost").get<double>(), 4 * 54, 0.01);
+
+  site.kernel_lines.clear();
+  Day(site, 2);
+  EXPECT_NEAR(StoredHours("lost"), 4 * 54, 0.01);
+}
+
+TEST_F(History, AHostsFullAndShortNamesCountOnce) {
+  Day({.nodes = {Node{.name = "gpu01.example.org"}}}, 0);
+  const ScratchDir records;
+  WriteRecords({.jobs = {{7, Node{}, 0, kDayS}}}, records);
+  RunJson({"usage", records.Path(), "--history", File()});
+  EXPECT_NEAR(StoredHours("total"), 4 * 24, 1e-6);
+  EXPECT_NEAR(HoursOfJob("7"), 4 * 24, 0.01);
+}
+
+TEST_F(History, ACardThatGoesBackToItsSlotHasThreeStays) {
+  const Site site{.nodes = {Node{1}, Node{2}}, .plant = [](Slot& slot) {
+                    if (slot.index == 1 && slot.During(kDayS, 2 * kDayS)) slot.card = slot.node == 1 ? 201 : 101;
+                  }};
+  for (int day = 0; day < 4; ++day) Run(site, day * kDayS, (day + 1) * kDayS - kHourS);
+  const json card = RunJson({"diagnose", "--history", File(), "--gpu", CardUuid(101)}).at("gpu");
+  std::vector<std::string> hosts;
+  for (const json& slot : card.at("slots")) hosts.push_back(slot.at("host"));
+  EXPECT_THAT(hosts, testing::ElementsAre("gpu01", "gpu02", "gpu01"));
+}
+
 TEST_F(History, FindsACreepThatNoSingleDayShows) {
   const Site site{.step_s = 5 * kMinuteS, .plant = [](Slot& slot) {
                     if (slot.index == 3) slot.extra_heat_c = 0.3 * slot.time_s / kDayS - 3;
@@ -187,6 +293,7 @@ TEST(CardRecord, GivesTheHoursDownAndTheJobsKilledWithoutAHistory) {
   EXPECT_NEAR(answer["gpu"].at("unusable_hours").get<double>(), 6, 0.2);
   EXPECT_EQ(answer["gpu"].at("killed_jobs").at(0).at("id"), "7");
   EXPECT_EQ(answer["gpu"].at("followed_the_card"), false);
+  EXPECT_TRUE(answer["findings"].at(0).value("change", json()).is_null());
   EXPECT_TRUE(Answer(site, {"--gpu", "gpu01:2"})["findings"].empty());
 }
 

@@ -218,6 +218,21 @@ class LocalTest(unittest.TestCase):
             os.kill(int(eventually((self.tools / "survivor").read_text)), signal.SIGKILL)
         self.assertEqual((self.folder / "b.tar.zst").read_bytes(), earlier)
 
+    def test_a_daily_run_ends_a_finding_only_on_that_nodes_own_evidence(self):
+        def changes(day, nodes, *more):
+            self.collect(day, "--nodes", nodes, node="gpu03")
+            findings = diagnose(self.folder / day, *more, "--history", self.folder / "history.db")[1]["findings"]
+            return {found["host"]: found["change"] for found in findings if found["severity"] != "info"}
+
+        self.assertEqual(changes("first", "gpu01,bare,lost,flaky"), dict.fromkeys(["bare", "lost", "flaky"], "new"))
+        jobs = self.folder / "sacct.txt"
+        jobs.write_text("JobID|State|Start|End|NodeList\n" + "1|COMPLETED|{}|{}|flaky\n".format(
+            *(time.strftime("%FT%T", time.gmtime(time.time() + offset_s)) for offset_s in (-600, 60))))
+        driver = self.tools / "nvidia-smi"
+        driver.write_text(driver.read_text().replace("case $NODE in\n", "case mended in\n", 1))
+        self.assertEqual(changes("second", "gpu01,bare,lost", jobs),
+                         {"bare": "ended", "lost": "ended", "flaky": "continuing"})
+
     def test_a_stored_manifest_opens_and_later_readings_resolve_its_hang(self):
         stored = (ROOT / "tests/fuzz/seeds/bundle-manifest/1").read_text()
         (self.folder / "old").mkdir()
