@@ -23,6 +23,7 @@ struct Moment {
   TimeNs ns = 0;
 };
 TimeNs ToStoredPrecision(TimeNs time);
+inline std::int64_t WholeMs(TimeNs time) { return time / 1'000'000; }
 
 // One value for a statement. Empty text is null.
 class Cell {
@@ -33,9 +34,7 @@ class Cell {
   Cell(const std::string& text) : Cell(std::string_view(text)) {}
   Cell(const char* text) : Cell(std::string_view(text)) {}
   Cell(double number) : content_(number) {}
-  Cell(Moment time)
-      : content_(static_cast<double>(ToStoredPrecision(time.ns) / 1'000'000) / 1000) {
-  }  // NOLINT(bugprone-integer-division): exact
+  Cell(Moment time) : content_(static_cast<double>(WholeMs(time.ns)) / 1000) {}
   template <std::integral T>
   Cell(T number) : content_(static_cast<std::int64_t>(number)) {}
   template <typename T>
