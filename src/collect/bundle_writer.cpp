@@ -169,7 +169,7 @@ class FolderBundle final : public BundleWriter {
       fs::remove(folder_ / name);
       if (Contains(name, "/")) fs::remove((folder_ / name).parent_path(), not_empty);
     }
-    std::ranges::stable_partition(names_, [](const std::string& name) { return name == kManifestName; });
+    std::stable_partition(names_.begin(), names_.end(), [](const std::string& name) { return name == kManifestName; });
     for (const std::string& name : names_) {
       fs::create_directories((folder_ / name).parent_path());
       fs::rename(staging_ / name, folder_ / name);

@@ -79,7 +79,7 @@ RICH = [
 ]
 SPARSE = [
     "diagnose power.csv",
-    "diagnose dmesg.txt --gpu dmesg:0000:18:00",
+    "diagnose dmesg.txt --host-pattern (dmesg) --gpu dmesg:0000:18:00",
     "diagnose timeless.txt jobs.txt --job 7",
     "usage power.csv",
     "usage cluster/slurm --by day",

@@ -88,6 +88,7 @@ void EngineDiscovery::AskForEngines(std::size_t pool, std::vector<Pod>& pods) {
   names.reserve(pods.size());
   for (const Pod& pod : pods) names.push_back(pod.name);
   std::vector<std::string> parts;
+  parts.reserve(devices::kEnginePrefixes.size());
   for (const std::string_view prefix : devices::kEnginePrefixes) {
     parts.push_back(Current(fmt::format("{}{}{{{},pod=~{}}}", prefix,
                                         prefix.starts_with("vllm") ? "num_requests_running" : "num_running_reqs",

@@ -19,7 +19,8 @@ class FourInstances {
                           .prompt_tokens = 100,
                           .output_tokens = 20,
                           .finished = 1,
-                          .late_first_tokens = late_share},
+                          .late_first_tokens = late_share,
+                          .requests_with_gaps = 1},
                          per_step);
       clocks.Step(0.2, seen_, commands);
     }
