@@ -26,6 +26,7 @@ constexpr double kShareWhenMostCautious = 0.15;
 constexpr std::pair kFloorRises = {0.1, 0.3};
 // Pacing trades first tokens for gaps, so it stops where the former have used this much more of their allowance.
 constexpr double kMostLeadToPace = 0.1;
+constexpr double kRequestsToRuleOutGaps = 250;
 
 double Allowed(const LateBudget& budget, std::pair<double, double> shares, double target_s) {
   return std::lerp(shares.first, shares.second, budget.Boldness()) *
@@ -84,7 +85,12 @@ void ClockControl::Remember(const Work& work, double step_s) {
   }
   first_tokens_.Add(activity.first_tokens, activity.late_first_tokens, step_s);
   gaps_.Add(activity.requests_with_gaps, activity.slow_requests, step_s);
+  finished_ += activity.finished;
+  has_seen_a_gap_ |= activity.requests_with_gaps > 0 || activity.output_tokens > activity.first_tokens;
 }
+
+// Scoring and classifying have no gaps between tokens, so the budget for those would never earn any trust.
+bool ClockControl::ServesOnlySingleTokens() const { return !has_seen_a_gap_ && finished_ >= kRequestsToRuleOutGaps; }
 
 void ClockControl::UpdateMood() {
   const serving::LatencyTargets& targets = settings_.targets;
@@ -99,14 +105,15 @@ void ClockControl::UpdateMood() {
   const double lateness =
       std::clamp((gaps_.Used() - kFloorRises.first) / (kFloorRises.second - kFloorRises.first), 0.0, 1.0);
   mood_.least_share_of_knee = (1 - gaps_.Boldness()) * lateness + 2 * gaps_.Caution();
-  if (usual_tokens_per_s_ < 1) {
-    // Nobody is using the fleet, and the first request will be a surge.
+  const bool has_gaps = !ServesOnlySingleTokens();
+  // Where nobody is using the fleet, the first request will be a surge.
+  if (usual_tokens_per_s_ < 1 || !has_gaps) {
     mood_.most_gap_s = targets.tpot_p99_s;
     mood_.least_share_of_knee = 0;
   }
-  mood_.caution = std::max(first_tokens_.Caution(), gaps_.Caution());
+  mood_.caution = std::max(first_tokens_.Caution(), has_gaps ? gaps_.Caution() : 0);
   mood_.at_full_speed = surges || HasFallenBack();
-  mood_.may_pace = first_tokens_.Used() <= gaps_.Used() + kMostLeadToPace;
+  mood_.may_pace = has_gaps && first_tokens_.Used() <= gaps_.Used() + kMostLeadToPace;
 }
 
 std::vector<double> ClockControl::Learnt() const {

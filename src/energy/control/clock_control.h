@@ -34,6 +34,7 @@ class ClockControl {
   InstanceGovernor& GovernorOf(const InstanceObservation& instance);
   void Remember(const Work& work, double step_s);
   void UpdateMood();
+  bool ServesOnlySingleTokens() const;
 
   serving::Profile model_;
   GovernorSettings settings_;
@@ -48,6 +49,8 @@ class ClockControl {
   double recent_tokens_per_s_ = 0;
   double lasting_tokens_per_s_ = 0;
   double usual_tokens_per_s_ = 0;
+  double finished_ = 0;
+  bool has_seen_a_gap_ = false;
   double busy_s_ = 1;
   double modelled_busy_s_ = 1;
 };

@@ -69,6 +69,15 @@ TEST(Study, JointMeetsTheTargetsOnSpikyLoadsAndKeepsUpWithTheBestFixedSettings) 
   }
 }
 
+TEST(Study, JointSavesOnRequestsOfOneToken) {
+  StudyRequest request = Swinging(8, 8, 1800, 1);
+  for (serving::Request& each : request.workload.requests) each.output_tokens = 1;
+  request.policies = {Policy::kJoint};
+  const PolicyResult joint = RunStudy(request).policies.at(0);
+  EXPECT_TRUE(joint.slo_met);
+  EXPECT_GT(joint.saving_pct, 5);
+}
+
 TEST(Study, TheControllersHoldAPowerLimitThatStaticBreaks) {
   StudyRequest request = Swinging(20, 20, 900, 1);
   request.policies = {Policy::kStatic};
