@@ -70,7 +70,11 @@ std::optional<Decision> Decide(const simulation::Study& study, const simulation:
   if (std::abs(MeterErrorPct(study, config).value_or(0)) > kMeterTolerancePct)
     return Decision{"cannot_tell", "Cannot tell while the model disagrees with the meter."};
   const PolicyResult* rival = BestWithoutController(study, config.request.objective);
-  if (rival == nullptr || rival->Spent(config.request.objective) <= 0)
+  if (rival == nullptr)
+    return Decision{"cannot_tell", fmt::format("Cannot tell: every policy without a controller misses a target or a "
+                                               "limit, {}.",
+                                               joint->Complies() ? "though joint does not" : "and so does joint")};
+  if (rival->Spent(config.request.objective) <= 0)
     return Decision{"cannot_tell", "Cannot tell: no policy without a controller gives a fair baseline."};
   if (!joint->slo_met) return Decision{"not_worth_it", "No: on this traffic joint misses the latency targets."};
   if (!joint->Complies()) return Decision{"not_worth_it", "No: on this traffic joint breaks the site's limit."};

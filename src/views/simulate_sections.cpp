@@ -72,7 +72,7 @@ report::Section LimitSection(const Study& study) {
 
 // In the order of Policy.
 constexpr std::array kPolicyMeanings = {
-    "The smallest fleet that meets the targets, always at the highest clock. Savings are measured against it.",
+    "The smallest fleet that meets the targets, or that of --servers, at the highest clock. Savings are against it.",
     "The same fleet, at the one clock that uses least energy and still meets the targets.",
     "The constant fleet size, clock, idle clock and supply temperature that use least energy, chosen with hindsight.",
     "Servers are powered on and off to follow the load, at the highest clock, with a margin chosen with hindsight.",

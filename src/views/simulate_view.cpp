@@ -21,8 +21,11 @@ using simulation::StudyRequest;
 
 constexpr double kPlausibleSavingPct = 35;
 constexpr int kFewInstances = 3;
+constexpr double kMostTrafficTried = 1.99;  // the search ends just short of twice the traffic
 
 std::string Latencies(double ttft_s, double tpot_s) {
+  // Requests of one token have no time per token.
+  if (std::isnan(tpot_s)) return fmt::format("TTFT {:.2f} s", ttft_s);
   return fmt::format("TTFT {:.2f} s, TPOT {:.0f} ms", ttft_s, 1000 * tpot_s);
 }
 
@@ -36,11 +39,25 @@ std::string LessOrMore(double saving_pct) {
                      saving_pct < 0 ? "more" : "less");
 }
 
-std::string EnergySentence(const Study& study, const PolicyResult& result) {
-  const char* verdict = !result.slo_met             ? "misses the latency targets, and "
-                        : !result.Complies()        ? "breaks the site's limit, and "
-                        : study.policies.size() > 1 ? "wins. It "
-                                                    : "";
+// A policy that fails gives no saving at equal service, so where all fail there is no winner.
+std::string NoWinnerSentence(const Study& study, const PolicyResult& nearest) {
+  return fmt::format("Simulated: no policy {}. The nearest is {}, which uses {} kWh at the facility meter.",
+                     std::ranges::any_of(study.policies, &PolicyResult::over_limit_s)
+                         ? "serves this traffic inside both the latency targets and the site's limit"
+                         : "meets the latency targets",
+                     NameOf(nearest.policy), WithThousands(nearest.facility_kwh, 1));
+}
+
+std::string EnergySentence(const Study& study, const PolicyResult& result, simulation::Objective objective) {
+  const bool has_rivals = study.policies.size() > 1;
+  if (has_rivals && !result.Complies()) return NoWinnerSentence(study, result);
+  const std::string measure = objective == simulation::Objective::kEnergy
+                                  ? ""
+                                  : " on " + simulation::kObjectiveNames[static_cast<std::size_t>(objective)];
+  const std::string verdict = !result.slo_met      ? "misses the latency targets, and "
+                              : !result.Complies() ? "breaks the site's limit, and "
+                              : has_rivals         ? fmt::format("wins{}. It ", measure)
+                                                   : "";
   std::string text = fmt::format("Simulated: {} {}uses {} kWh at the facility meter", NameOf(result.policy), verdict,
                                  WithThousands(result.facility_kwh, 1));
   if (result.saving_pct && result.policy != Policy::kStatic) {
@@ -109,7 +126,8 @@ std::string LimitSentence(const Study& study) {
   for (const Policy policy : {Policy::kJoint, Policy::kUncoordinated, Policy::kBestFixed, Policy::kStatic}) {
     const PolicyResult* result = FindPolicy(study, policy);
     if (result != nullptr && result->traffic_served)
-      parts.push_back(fmt::format("{:.0f}% under {}", 100 * *result->traffic_served, NameOf(policy)));
+      parts.push_back(fmt::format("{}{:.0f}% under {}", result->traffic_served > kMostTrafficTried ? "at least " : "",
+                                  100 * *result->traffic_served, NameOf(policy)));
   }
   if (parts.empty()) return "";
   return fmt::format("The most of this traffic that stays inside the targets and the site's limit is {}.",
@@ -217,13 +235,15 @@ report::View SimulateView(const Study& study, const StudyConfig& config) {
   const PolicyResult& headline = Winner(study, request.objective);
   report::View view{.command = "simulate",
                     .title = "Simulated control of compute and cooling",
-                    .answer = {EnergySentence(study, headline), FootprintSentence(study, headline),
-                               ServiceSentence(study, headline, request.targets), LimitSentence(study),
-                               CaveatSentence(study, headline), RivalsSentence(study), BoundsSentence(study, headline)},
+                    .answer = {EnergySentence(study, headline, request.objective), FootprintSentence(study, headline),
+                               ServiceSentence(study, headline, request.targets), LimitSentence(study)},
                     .sections = StudySections(study, request.targets),
                     .csv = PolicyCsv(study),
                     .data = StudyData(study, config),
                     .provenance = {.warnings = study.warnings, .assumptions = study.assumptions}};
+  if (headline.Complies())
+    view.answer.insert(view.answer.end(),
+                       {CaveatSentence(study, headline), RivalsSentence(study), BoundsSentence(study, headline)});
   std::erase(view.answer, "");
   AddMissing(plant::DescribeAssumptions(request.site), view.provenance.assumptions);
   AddMissing(request.site.warnings, view.provenance.warnings);

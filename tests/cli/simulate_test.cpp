@@ -13,12 +13,13 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::StartsWith;
 
-// 300 requests of 500 prompt and 40 output tokens, one a second.
-std::string WriteTrace(const ScratchDir& dir) {
+// 300 requests of 500 prompt tokens, one a second.
+std::string WriteTrace(const ScratchDir& dir, int output_tokens = 40) {
   std::string text = "arrival_s,prompt_tokens,output_tokens\n";
-  for (int i = 0; i < 300; ++i) text += std::to_string(i) + ",500,40\n";
+  for (int i = 0; i < 300; ++i) text += std::to_string(i) + ",500," + std::to_string(output_tokens) + "\n";
   return dir.Write("trace.csv", text);
 }
 
@@ -77,6 +78,32 @@ TEST(Simulate, TheWinnerIsTheThriftiestInsideTheTargets) {
   EXPECT_EQ(views::Winner(study, simulation::Objective::kCost).policy, Policy::kJoint);
   study.policies[0].over_limit_s = 60;
   EXPECT_EQ(views::Winner(study, simulation::Objective::kEnergy).policy, Policy::kJoint);
+}
+
+std::string FirstWords(const std::vector<std::string>& arguments) {
+  std::string text = RunProgram(arguments).out;
+  std::ranges::replace(text, '\n', ' ');
+  return text.substr(0, text.find("Policies ("));
+}
+
+TEST(Simulate, ClaimsNoSavingWhereEveryPolicyFails) {
+  const ScratchDir dir;
+  const std::string trace = WriteTrace(dir);
+  EXPECT_THAT(
+      FirstWords({"simulate", trace, "--config", dir.Write("site.toml", "[plant]\npower_limit_kw = 0.2\n")}),
+      AllOf(StartsWith("Simulated: no policy serves"), HasSubstr("so does joint"), Not(HasSubstr("less than"))));
+  EXPECT_THAT(FirstWords({"simulate", trace, "--tpot-p99", "2ms", "--policy", "static,joint"}),
+              AllOf(StartsWith("Simulated: no policy meets"), Not(HasSubstr("less than"))));
+}
+
+TEST(Simulate, SaysWhatItRanksByAndWhatItDidNotTry) {
+  const ScratchDir dir;
+  const std::string trace = WriteTrace(dir, 1);
+  const std::string site = dir.Write("site.toml", "[plant]\npower_limit_kw = 100\n");
+  EXPECT_THAT(FirstWords({"simulate", trace, "--config", site, "--objective", "cost", "--policy", "static,joint"}),
+              AllOf(HasSubstr("wins on cost."), HasSubstr("at least 199% under static"), Not(HasSubstr("nan"))));
+  EXPECT_THAT(RunProgram({"simulate", trace, "--past", trace, "--policy", "joint"}).err,
+              HasSubstr("--past changes nothing"));
 }
 
 TEST(Simulate, DistrustsAModelThatIsFarFromTheMeter) {

@@ -150,6 +150,8 @@ void AddNotes(const StudyRequest& request, const Sizing& sizing, const std::vect
                     "are tuned for {:.3g} s and {:.3g} s instead.",
                     sizing.relaxed->ttft_p99_s, sizing.relaxed->tpot_p99_s));
   }
+  if (request.past && std::ranges::count(study.policies, Policy::kJointPowerOff, &PolicyResult::policy) == 0)
+    study.warnings.emplace_back("--past changes nothing here: only the policy joint_power_off uses it.");
   const TrialOutcome& slowest = *std::ranges::min_element(outcomes, std::less(), &TrialOutcome::lowest_busy_mhz);
   if (auto beyond = request.profile.LeavesMeasuredRange(slowest.lowest_busy_mhz, slowest.largest))
     study.warnings.push_back(std::move(*beyond));
