@@ -59,7 +59,7 @@ namespace {
 
 int PresentCard(const Arguments& arguments, const Output& output, SiteMemory& memory) {
   if (arguments.Has("--job")) throw UsageError("--job and --gpu each tell one story. Choose one.");
-  memory.NeedHistory();
+  memory.OnlyConsultHistory();
   Provenance provenance;
   std::optional<diagnose::Evidence> evidence;
   diagnose::Diagnosis diagnosis;
@@ -94,6 +94,7 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
   diagnose::Diagnosis diagnosis = memory.Diagnose(evidence, story ? story->runs : std::vector<std::uint32_t>());
   WarnOfModelPrices(evidence.prices, diagnosis.books, provenance);
   memory.NoteSilences(diagnosis.findings, provenance);
+  memory.NoteSilentHosts(provenance);
   if (story) {
     NarrowToJob(evidence, *story, diagnosis);
     AddSuspects(evidence, diagnosis.cluster, *story);

@@ -49,6 +49,7 @@ FlagGroup SiteMemoryFlags() {
 SiteMemory::SiteMemory(const Arguments& arguments, bool follows_only_waste)
     : options_{.now = io::WallTime(), .follows_only_waste = follows_only_waste},
       is_all_there_is_(arguments.operands.empty() && !arguments.Has("--prometheus")),
+      access_(is_all_there_is_ ? history::Access::kRead : history::Access::kWrite),
       path_(arguments.Text("--history")) {
   if (path_ == "" || path_ == "-") throw UsageError("--history needs the name of a file.");
   for (const std::string flag : {"--job", "--shard"}) {
@@ -58,9 +59,13 @@ SiteMemory::SiteMemory(const Arguments& arguments, bool follows_only_waste)
   if (const auto path = arguments.Text("--silence")) options_.silences = diagnose::ReadSilences(*path);
 }
 
+void SiteMemory::OnlyConsultHistory() {
+  path_ = path_.value_or("");
+  if (!is_all_there_is_) access_ = history::Access::kTry;
+}
+
 history::Database& SiteMemory::History() {
-  if (!history_)
-    history_ = history::OpenHistory(path_.value(), is_all_there_is_ ? history::Access::kRead : history::Access::kWrite);
+  if (!history_) history_ = history::OpenHistory(path_.value(), access_);
   return *history_;
 }
 
@@ -92,6 +97,22 @@ void SiteMemory::NoteSilences(const std::vector<Finding>& findings, Provenance& 
     if (rule.until && *rule.until <= options_.now && std::ranges::any_of(findings, is_heard))
       provenance.warnings.push_back(
           fmt::format("The silence {} ran out at {}.", Quoted(rule.reason), FormatIsoTime(*rule.until)));
+  }
+}
+
+void SiteMemory::NoteSilentHosts(Provenance& provenance) const {
+  const std::vector<std::string> noted = provenance.unexamined;
+  for (const history::SilentHost& host : report_.silent_hosts) {
+    const auto covers_it = [&](const diagnose::SilenceRule& rule) {
+      return rule.CoversWholeHost(host.name) && (!rule.until || *rule.until > options_.now);
+    };
+    // The files themselves may have shown it, by readings before --since.
+    const auto names_it = [&](const std::string& phrase) {
+      return SameHost(phrase.substr(0, phrase.find(" after ")), host.name);
+    };
+    if (std::ranges::none_of(options_.silences, covers_it) && std::ranges::none_of(noted, names_it))
+      provenance.unexamined.push_back(
+          fmt::format("{} after {} (no readings)", Printable(host.name), FormatIsoTime(host.since)));
   }
 }
 

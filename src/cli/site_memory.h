@@ -21,14 +21,15 @@ class SiteMemory {
 
   // There are no logs, so the answer comes from the history alone.
   bool IsAllThereIs() const { return is_all_there_is_; }
-  // Keeps this run in a temporary history, unless there is a real one.
-  void NeedHistory() { path_ = path_.value_or(""); }
+  // For a run that is not committed. It goes into a temporary history, unless there is a real one.
+  void OnlyConsultHistory();
   history::Database& History();
 
   diagnose::Diagnosis Diagnose(diagnose::Evidence& evidence, const std::vector<std::uint32_t>& only_runs = {});
   std::vector<Finding> OpenFindings();
 
   void NoteSilences(const std::vector<Finding>& findings, Provenance& provenance) const;
+  void NoteSilentHosts(Provenance& provenance) const;
   void TellChanges(report::View& view) const;
   // Keeps the run once the answer has been shown, so that a run that dies before has kept nothing from being new.
   // Returns the exit status.
@@ -39,6 +40,7 @@ class SiteMemory {
 
   history::RunOptions options_;
   bool is_all_there_is_;
+  history::Access access_;
   std::optional<std::string> path_;
   std::optional<history::Database> history_;
   history::RunReport report_;

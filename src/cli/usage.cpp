@@ -31,6 +31,7 @@ int RunUsageCommand(const Arguments& arguments) {
   const diagnose::Diagnosis diagnosis = memory.Diagnose(*evidence);
   WarnOfModelPrices(evidence->prices, diagnosis.books, provenance);
   memory.NoteSilences(diagnosis.findings, provenance);
+  memory.NoteSilentHosts(provenance);
 
   views::UsageGroups sums(asked);
   sums.Add(evidence->records.jobs, diagnosis);

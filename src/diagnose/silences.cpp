@@ -14,6 +14,10 @@ bool SilenceRule::Names(const Finding& finding, const std::string& finding_id) c
          (host.empty() || SameHost(host, finding.host)) && (owner.empty() || owner == finding.owner);
 }
 
+bool SilenceRule::CoversWholeHost(const std::string& name) const {
+  return SameHost(host, name) && id.empty() && kind.empty() && owner.empty();
+}
+
 std::vector<SilenceRule> ReadSilences(const std::string& path) {
   io::ConfigTable::Keys kinds;
   for (int kind = 0; kind <= static_cast<int>(Kind::kForgottenDrain); ++kind)
@@ -33,6 +37,8 @@ std::vector<SilenceRule> ReadSilences(const std::string& path) {
       if (entry.Has(key) && Trim(entry.Text(key)).empty())
         entry.Fail(key, "is empty. Fill it in, or remove it to match any");
     }
+    if (rule.host.find_first_of("[]{}(),;|*?^$+ ") != std::string::npos)
+      entry.Fail("host", "must be one host's name, not a list or a pattern. Write an entry for each host");
     if (rule.id.empty() && rule.kind.empty() && rule.host.empty() && rule.owner.empty())
       entry.Fail("id", "is missing, and so are kind, host and owner. Such an entry would silence everything");
   }

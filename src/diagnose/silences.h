@@ -20,6 +20,7 @@ struct SilenceRule {
   std::optional<TimeNs> until;
 
   bool Names(const Finding& finding, const std::string& finding_id) const;
+  bool CoversWholeHost(const std::string& name) const;
 };
 
 // Throws InputError with the file and line.

@@ -66,9 +66,9 @@ void ApplyRememberedSilences(Database& history, const std::vector<diagnose::Sile
 }  // namespace
 
 Database OpenHistory(const std::string& path, Access access) {
-  Database history(path, access == Access::kWrite);
-  history.RunScript(access == Access::kWrite ? "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32000; BEGIN IMMEDIATE"
-                                             : "BEGIN");
+  Database history(path, access == Access::kWrite || path.empty());
+  history.RunScript(access != Access::kRead ? "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32000; BEGIN IMMEDIATE"
+                                            : "BEGIN");
   if (history.NumberOf("SELECT count(*) FROM sqlite_master") == 0) {
     if (access == Access::kRead) throw InputError(Printable(path) + ": the history holds no run yet. Give logs too.");
     history.RunScript(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}", kApplicationId,
@@ -103,6 +103,7 @@ diagnose::Diagnosis DiagnoseAndStore(Database& history, diagnose::Evidence& evid
               {Moment{options.now}, period ? MomentOf(period->from) : std::nullopt,
                period ? MomentOf(period->until) : std::nullopt});
   const auto run = static_cast<int>(history.NumberOf("SELECT last_insert_rowid()"));
+  report.silent_hosts = FindSilentHosts(history, diagnosis.cluster);
   StoreLedger(history, evidence.records.jobs, diagnosis);
   StoreCards(history, evidence, diagnosis, run);
   AddUpIncidents(history, diagnosis);

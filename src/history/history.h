@@ -7,10 +7,12 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/silences.h"
 #include "history/database.h"
+#include "history/silent_hosts.h"
 
 namespace gputriage::history {
 
-enum class Access { kRead, kWrite };
+// kTry is for a run that will not be committed, so it makes no file.
+enum class Access { kRead, kTry, kWrite };
 
 // Opens a history inside a transaction, which Commit ends. To write, it waits for other writers and makes the file if
 // need be. An empty path gives a temporary one. Throws InputError for a file that is something else.
@@ -28,6 +30,7 @@ struct RunOptions {
 struct RunReport {
   std::optional<TimeNs> previous_run;
   std::vector<std::string> unheard_hosts;  // that have an open finding, and sent nothing that could end it
+  std::vector<SilentHost> silent_hosts;
 };
 
 // Diagnoses the evidence in the light of the history, and adds the result to it. Findings that are still open, or that

@@ -75,6 +75,37 @@ TEST_F(History, NeitherSilenceNorIdlenessEndsAFinding) {
   EXPECT_EQ(Day({.plant = [](Slot& slot) { slot.Free(); }}, 2).Alarms("gpu01").at(0).at("change"), "continuing");
 }
 
+TEST_F(History, AHealthyHostThatSendsNothingMoreGetsNoAllClear) {
+  const auto run_without_gpu01 = [&](int day, std::vector<std::string> flags = {}) {
+    const ScratchDir logs;
+    WriteSite({.nodes = {Node{2}}, .since_s = day * kDayS + kHourS, .until_s = (day + 1) * kDayS}, logs);
+    flags.insert(flags.end(), {logs.Path(), "--history", File(), "--fail-on", "warning"});
+    flags.insert(flags.begin(), "diagnose");
+    return RunProgram(flags);
+  };
+  Day({.nodes = {Node{1}, Node{2}}}, 0);
+  EXPECT_EQ(run_without_gpu01(0).status, 0) << "the history has that day's readings";
+  for (const int day : {1, 2}) {
+    const Outcome outcome = run_without_gpu01(day);
+    EXPECT_EQ(outcome.status, 4);
+    EXPECT_THAT(outcome.out, HasSubstr("gpu01"));
+  }
+  const std::string retired = kept_.Write("s.toml", "[[silence]]\nhost = 'gpu01'\nreason = 'retired'\n");
+  EXPECT_EQ(run_without_gpu01(3, {"--silence", retired}).status, 0);
+  EXPECT_EQ(run_without_gpu01(9).status, 0);
+}
+
+TEST_F(History, ACardsRecordMakesNoHistory) {
+  const ScratchDir logs;
+  WriteSite({}, logs);
+  const Outcome outcome = RunProgram({"diagnose", logs.Path(), "--gpu", "gpu01:0", "--history", File()});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot open the history"));
+  EXPECT_FALSE(std::filesystem::exists(File()));
+  Day({}, 0);
+  EXPECT_EQ(RunProgram({"diagnose", logs.Path(), "--gpu", "gpu01:0", "--history", File()}).status, 0);
+}
+
 TEST_F(History, AQuietLogDoesNotMendAGpuThatLeftTheBus) {
   const auto state_after = [&](int day, bool boots) {
     Site site{.since_s = day * kDayS, .until_s = (day + 1) * kDayS};
@@ -309,6 +340,8 @@ TEST_F(History, ASilencedFindingKeepsItsCostAndLeavesFailOn) {
   EXPECT_EQ(status_under("host = 'gpu01'\nuntil = 2020-01-01"), 1);
   EXPECT_EQ(status_under("kind = 'hot'"), 2);
   EXPECT_EQ(status_under(""), 2);
+  for (const std::string hosts : {"gpu[01-02]", "gpu01,gpu02", "gpu*"})
+    EXPECT_EQ(status_under("host = '" + hosts + "'"), 2) << hosts;
   EXPECT_EQ(status_under("host = 'gpu01.example.org'\nuntil = '2090-01-01'"), 0);
   const Answer silenced(logs, {"--silence", kept_.Path("s.toml")});
   EXPECT_EQ(silenced["findings"][0].at("state"), "silenced");
