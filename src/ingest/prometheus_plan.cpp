@@ -117,7 +117,8 @@ PrometheusPlan PlanQueries(const PrometheusSource& source, devices::PrometheusCl
   }
   if (plan.metrics.empty()) return plan;
   // The other fields show which unit these have.
-  std::ranges::stable_partition(plan.metrics, [](const auto& metric) { return !metric.field->has_two_units; });
+  std::stable_partition(plan.metrics.begin(), plan.metrics.end(),
+                        [](const auto& metric) { return !metric.field->has_two_units; });
   std::stable_partition(plan.metrics.begin(), plan.metrics.end(),
                         [](const auto& metric) { return metric.field->role != DcgmField::Role::kFallback; });
   // Every metric carries the holders' labels, so one is enough to learn them from.

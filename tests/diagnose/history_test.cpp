@@ -16,7 +16,7 @@ using testing::HasSubstr;
 
 class History : public testing::Test {
  protected:
-  std::string File() const { return kept_.Path("history.db"); }
+  std::string File() const { return kept.Path("history.db"); }
 
   // Diagnoses what the site logged between two times. Its records and kernel lines are those of that time.
   Answer Run(Site site, int since_s, int until_s, std::vector<std::string> flags = {}) {
@@ -43,7 +43,7 @@ class History : public testing::Test {
     return 0;
   }
 
-  ScratchDir kept_;
+  ScratchDir kept;
 };
 
 Site HotOn(const std::vector<int>& days) {
@@ -90,7 +90,7 @@ TEST_F(History, AHealthyHostThatSendsNothingMoreGetsNoAllClear) {
     EXPECT_EQ(outcome.status, 4);
     EXPECT_THAT(outcome.out, HasSubstr("gpu01"));
   }
-  const std::string retired = kept_.Write("s.toml", "[[silence]]\nhost = 'gpu01'\nreason = 'retired'\n");
+  const std::string retired = kept.Write("s.toml", "[[silence]]\nhost = 'gpu01'\nreason = 'retired'\n");
   EXPECT_EQ(run_without_gpu01(3, {"--silence", retired}).status, 0);
   EXPECT_EQ(run_without_gpu01(9).status, 0);
 }
@@ -295,7 +295,7 @@ TEST_F(History, FindsACreepThatNoSingleDayShows) {
 TEST_F(History, LeavesOtherFilesAloneAndMayLieAmongTheLogs) {
   const ScratchDir logs;
   WriteSite({}, logs);
-  const std::string notes = kept_.Write("notes.txt", std::string(200, 'x'));
+  const std::string notes = kept.Write("notes.txt", std::string(200, 'x'));
   ExpectRefused({"diagnose", logs.Path(), "--history", notes}, "not a database");
   EXPECT_EQ(std::filesystem::file_size(notes), 200);
   ExpectRefused({"usage", "--history", File()}, "cannot open");
@@ -333,7 +333,7 @@ TEST_F(History, ASilencedFindingKeepsItsCostAndLeavesFailOn) {
   WriteSite(HotOn({0}), logs);
   const auto status_under = [&](const std::string& entry) {
     return RunProgram({"diagnose", logs.Path(), "--fail-on", "warning", "--silence",
-                       kept_.Write("s.toml", "[[silence]]\nreason = 'ticket 12'\n" + entry)})
+                       kept.Write("s.toml", "[[silence]]\nreason = 'ticket 12'\n" + entry)})
         .status;
   };
   EXPECT_EQ(status_under("host = 'gpu02'"), 1);
@@ -343,7 +343,7 @@ TEST_F(History, ASilencedFindingKeepsItsCostAndLeavesFailOn) {
   for (const std::string hosts : {"gpu[01-02]", "gpu01,gpu02", "gpu*"})
     EXPECT_EQ(status_under("host = '" + hosts + "'"), 2) << hosts;
   EXPECT_EQ(status_under("host = 'gpu01.example.org'\nuntil = '2090-01-01'"), 0);
-  const Answer silenced(logs, {"--silence", kept_.Path("s.toml")});
+  const Answer silenced(logs, {"--silence", kept.Path("s.toml")});
   EXPECT_EQ(silenced["findings"][0].at("state"), "silenced");
   EXPECT_TRUE(silenced["do_first"].empty());
   EXPECT_NEAR(silenced["loss"].at("gpu_hours").get<double>(), 24 * 0.3, 0.1);
@@ -351,7 +351,7 @@ TEST_F(History, ASilencedFindingKeepsItsCostAndLeavesFailOn) {
 
 TEST_F(History, ASilencedFindingThatGrowsWorseIsHeardAgain) {
   const std::vector<std::string> flags = {"--silence",
-                                          kept_.Write("s.toml", "[[silence]]\nhost = 'gpu01'\nreason = 'known'\n")};
+                                          kept.Write("s.toml", "[[silence]]\nhost = 'gpu01'\nreason = 'known'\n")};
   Site site;
   site.LogXid(23 * kHourS + 1800, Node{}, 1, 101, 94);
   site.LogXid(kDayS + 23 * kHourS + 1800, Node{}, 1, 101, 64);
