@@ -121,13 +121,32 @@ class ControlLayers : public testing::Test {
   ControlConfig config = ReadControlConfig(test::SourcePath("examples/control.toml"));
   const serving::Profile& profile = config.pools[0].profile;
   LocalLayer local{config, false};
-  GlobalLayer global{config, [] { return 22; }};
+  GlobalLayer global{config, false, [] { return 22; }};
   double now_s = 0;
   double output_tokens = 0;
   bool frozen = false;
 };
 
 constexpr EngineMetrics kSwamped{.waiting = 200, .running = 50};
+
+TEST_F(ControlLayers, OnlyASettingThatWasAppliedIsJudgedByTheMeter) {
+  config.site = plant::LiquidSite();
+  config.sets_flow = true;
+  config.site.usual_supply_c = 18;  // so cold that a warmer supply pays
+  NodeReading node{std::vector<GpuState>(8, {42, 500}), 19};
+  const auto leaves_usual_for_good = [&](bool apply) {
+    GlobalLayer layer{config, apply, [] { return 18; }};
+    for (int minute = 0; minute <= 50; ++minute) {
+      for (GpuState& gpu : node.gpus) gpu.temp_c = 42 + minute % 2;
+      layer.Note({{node, node}, 10, 60.0 * minute, minute == 0 ? 10'000 : 10'100});
+      layer.Step(60.0 * minute, 60);
+    }
+    const plant::CoolingSetting advice = layer.Advice().value();
+    return advice.supply_c != config.site.usual_supply_c || advice.flow;
+  };
+  EXPECT_TRUE(leaves_usual_for_good(false));
+  EXPECT_FALSE(leaves_usual_for_good(true));
+}
 
 TEST_F(ControlLayers, ClocksFollowTheQueue) {
   EXPECT_EQ(RunLocal(30, {EngineMetrics(), Gpus(50)}).clock_mhz, profile.lowest_mhz);

@@ -88,7 +88,7 @@ class Loop {
         writer_(config_, gpus_, actuators_),
         local_(config_, apply),
         replicas_(config),
-        global_(config, [this] { return actuators_.ReadPoint(PointRole::kSupplyC); }),
+        global_(config, apply, [this] { return actuators_.ReadPoint(PointRole::kSupplyC); }),
         canary_(config_),
         apply_(apply),
         state_{.applies = apply} {

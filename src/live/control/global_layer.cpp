@@ -25,8 +25,9 @@ control::ControllerSettings CoolingOnly(const ControlConfig& config) {
 
 }  // namespace
 
-GlobalLayer::GlobalLayer(const ControlConfig& config, ReadSupplyC read_supply_c)
+GlobalLayer::GlobalLayer(const ControlConfig& config, bool apply, ReadSupplyC read_supply_c)
     : config_(config),
+      apply_(apply),
       controller_({}, config.site, CoolingOnly(config)),
       read_supply_c_(std::move(read_supply_c)),
       watches_(config.loop.nodes.size()),
@@ -37,7 +38,8 @@ void GlobalLayer::Note(const LoopReading& reading) {
     weather_.dew_point_c = *reading.dew_point_c;
     dew_point_at_s_ = reading.asked_at_s;
   }
-  if (reading.facility_w) {
+  // A setting that was only advised cannot show its gain on the meter.
+  if (apply_ && reading.facility_w) {
     metered_sum_w_ += *reading.facility_w;
     ++metered_readings_;
   }

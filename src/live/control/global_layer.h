@@ -14,7 +14,7 @@ class GlobalLayer {
   // Gives the plant's present supply set-point, where it can be read.
   using ReadSupplyC = std::function<std::optional<double>()>;
 
-  GlobalLayer(const ControlConfig& config, ReadSupplyC read_supply_c);
+  GlobalLayer(const ControlConfig& config, bool apply, ReadSupplyC read_supply_c);
 
   void Note(const LoopReading& reading);
   void Step(double now_s, double step_s);
@@ -43,6 +43,7 @@ class GlobalLayer {
   void Decide(double now_s);
 
   const ControlConfig& config_;
+  bool apply_;
   control::Controller controller_;
   ReadSupplyC read_supply_c_;
   std::vector<Watch> watches_;
