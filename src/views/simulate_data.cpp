@@ -101,9 +101,8 @@ std::optional<double> JointSavingPct(const Study& study, Policy baseline) {
 }
 
 std::optional<double> MeterErrorPct(const Study& study, const simulation::StudyConfig& config) {
-  const PolicyResult* current = FindPolicy(study, Policy::kCurrent);
-  if (current == nullptr || !config.metered_kwh) return std::nullopt;
-  return 100 * (current->facility_kwh / *config.metered_kwh - 1);
+  if (!study.described_current_kwh || !config.metered_kwh) return std::nullopt;
+  return 100 * (*study.described_current_kwh / *config.metered_kwh - 1);
 }
 
 Object StudyData(const Study& study, const simulation::StudyConfig& config) {

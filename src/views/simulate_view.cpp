@@ -210,7 +210,7 @@ void CheckAgainstMeter(const Study& study, const StudyConfig& config, report::Vi
   view.answer.insert(
       view.answer.begin() + 2,
       fmt::format(
-          "Simulated, today's fleet uses {}.{}", detail,
+          "Simulated on the site exactly as described, today's fleet uses {}.{}", detail,
           agrees ? "" : " Do not rely on these figures until the profile and the site file bring the two within 10%."));
 }
 

@@ -117,6 +117,20 @@ TEST(Simulate, DistrustsAModelThatIsFarFromTheMeter) {
   EXPECT_EQ(result["checks"][0]["status"], "found");
 }
 
+TEST(Simulate, TheMeterIsComparedWithTheSiteAsDescribedWhateverTheSeed) {
+  const ScratchDir dir;
+  const std::string trace = WriteTrace(dir);
+  const std::string fleet = "[current]\ninstances = 2\ngpus_per_instance = 4\n";
+  const std::string exact = dir.Write("exact.toml", fleet + "[serving]\nmodel_error = 0\n");
+  const auto true_kwh =
+      RunJson({"simulate", trace, "--config", exact, "--policy", "current"})["policies"][0]["facility_kwh"];
+  const std::string site = dir.Write("site.toml", fleet + "metered_kwh = " + true_kwh.dump());
+  for (const std::string seed : {"1", "2", "3"}) {
+    const auto result = RunJson({"simulate", trace, "--config", site, "--policy", "current", "--seed", seed});
+    EXPECT_NEAR(result["meter_error_pct"], 0, 0.01) << seed;
+  }
+}
+
 TEST(Simulate, TheExampleGivesAnAnswerATableAndAPage) {
   const ScratchDir dir;
   const std::string trace = SourcePath("examples/synthetic-requests.csv");

@@ -204,6 +204,9 @@ Study RunStudy(const StudyRequest& request) {
     result.setting = SettingOf(setups[i]);
     result.saving_pct = SavingPct(result, outcomes.front().result);
   }
+  if (policies.back() == Policy::kCurrent)
+    study.described_current_kwh =
+        Simulate({&request, request.profile, request.site}, setups.back()).result.facility_kwh;
   if (request.sensitivity) AddSensitivity(world, setups, study);
   AddNotes(request, sizing, outcomes, study);
   return study;

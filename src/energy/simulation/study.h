@@ -130,6 +130,8 @@ struct Study {
   std::uint64_t output_tokens = 0;
   double duration_s = 0;
   double gpu_lower_bound_kwh = 0;
+  // Today's fleet on the site as it is described, without the planted `model_error`: what a meter should show.
+  std::optional<double> described_current_kwh;
   FixedFleet fleet;  // static's
   std::vector<SmallerFleet> smaller_fleets;
   std::vector<PolicyResult> policies;  // those asked for, in the order of Policy
