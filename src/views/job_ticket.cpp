@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "base/text.h"
+#include "model/output_signatures.h"
+#include "report/findings/symptom_words.h"
 #include "report/findings/words.h"
 #include "report/wording.h"
 
@@ -67,6 +69,9 @@ std::string JobTicket(std::string opening, const diagnose::Diagnosis& diagnosis,
     sentences.push_back(fmt::format("At that time, on {}: {}", other.host, report::WordsOf(other).message));
   const auto* failure = std::get_if<JobFailure>(&finding->symptom);
   sentences.push_back(failure == nullptr ? Blame(*finding) : "");
+  // "An exception" alone tells the reader nothing.
+  if (failure != nullptr && OutputSignatures()[failure->signature].weight == Weight::kException)
+    sentences.push_back(report::TellSymptom(*finding).evidence.front() + ".");
   const std::string cost = TicketCost(diagnosis.findings);
   const double held_h = diagnosis.books.total.TotalS() / kSecondsPerHour;
   sentences.push_back(!cost.empty() ? cost

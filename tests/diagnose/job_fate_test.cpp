@@ -178,6 +178,51 @@ TEST(JobFate, QuotesTheErrorOfALongLineWithoutItsSecrets) {
               Not(HasSubstr("***")));
 }
 
+TEST(JobFate, AJobThatNeverStartedDidNotLive) {
+  for (const std::string line :
+       {"srun: error: Task launch for StepId=7.0 failed on node gpu01: Job credential expired",
+        "srun: error: Unable to create step for job 7: Memory specification can not be satisfied",
+        "slurmstepd: error: execve(): /var/slurmd/job7/slurm_script: No such file or directory",
+        "slurmstepd: error: pyxis: couldn't start container"})
+    EXPECT_THAT(FateOf(line + "\n" + kExit), Died("unknown", "could not start")) << line;
+}
+
+TEST(JobFate, BlamesTheProgramOnlyForCallsThatCudaRefused) {
+  for (const std::string error :
+       {"RuntimeError: CUDA error: initialization error", "RuntimeError: CUDA error: unspecified launch failure",
+        "RuntimeError: CUDA driver error: unknown error", "RuntimeError: cuda runtime error (999) : unknown error",
+        "pynvml.NVMLError_Unknown: Unknown Error"})
+    EXPECT_THAT(FateOf(Traceback("<module>", error)), Died("unknown", "either the program or the GPU")) << error;
+  EXPECT_THAT(FateOf(Traceback("<module>", "RuntimeError: CUDA error: invalid device ordinal")),
+              Died("program", "ordinal"));
+}
+
+TEST(JobFate, KnowsOtherFabricsSchedulersAndLaunchers) {
+  EXPECT_THAT(FateOf("gpu01:5:6 [0] NCCL WARN NET/OFI Request 0x1 completed with error. RC: 110.\n"),
+              Died("network", "EFA"));
+  EXPECT_THAT(FateOf("gpu01:5:6 [0] NCCL WARN Call to ibv_modify_qp failed with error No route\n"),
+              Died("unknown", "could not reach"));
+  EXPECT_THAT(FateOf(Traceback("<module>", "RuntimeError: NCCL Error 2: unhandled system error")),
+              Died("unknown", "echoes"));
+  EXPECT_THAT(FateOf("[PG 2 Rank 3] Timeout at NCCL work: 32\n"), Died("unknown", "timeout"));
+  EXPECT_THAT(FateOf("salloc: Job 7 has exceeded its time limit\n"), Died("scheduler", "time limit"));
+  EXPECT_THAT(FateOf(Traceback("<module>", "XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out")),
+              Died("unknown", "timed out"));
+  EXPECT_THAT(FateOf(Traceback("<module>", "RuntimeError: 'accelerate-launch /home/a")), Died("unknown", "echoes"));
+}
+
+TEST(JobFate, ALoggedErrorAtTheEndIsNoAllClear) {
+  const std::string error = "2026-03-02 10:00:00 - ERROR - root - The run could not go on\n";
+  EXPECT_EQ(FateOf(error), "cannot tell");
+  EXPECT_EQ(FateOf("Traceback (most recent call last):\n  File \"train.py\", line 7, in <module>\n"), "cannot tell");
+  EXPECT_EQ(FateOf(error + Lines(5, "step ", " loss 0.5")), "lived");
+}
+
+TEST(JobFate, AnotherRanksEvaluationIsNoSurvival) {
+  EXPECT_THAT(FateOf("[rank1]: KeyError: 'label'\n" + Lines(9, "Validation: 10%|# | ", "/90 [00:09<01:00, 1.0it/s]")),
+              Died("program", "label"));
+}
+
 TEST(JobFate, ReadsABarThatNeverEndsItsLine) {
   std::string output = "Starting\n";
   for (int step = 1; output.size() < (std::size_t{17} << 20); ++step)

@@ -198,6 +198,13 @@ TEST(JobOutput, NamesWhatChangedOnTheNodeWhenItSlowedInAnotherZone) {
               testing::AllOf(HasSubstr("since step 1,210"), HasSubstr("with the node"), HasSubstr("It lost 4")));
 }
 
+TEST(JobOutput, ATicketNamesTheException) {
+  const ScratchDir dir;
+  dir.Write("slurm-7.out", "KeyError: 'label'\n");
+  const std::string ticket = Answer(dir, {"--job", "7"})["job"].at("ticket");
+  EXPECT_THAT(ticket, HasSubstr("says \"KeyError: 'label'\"."));
+}
+
 TEST(JobOutput, ASlowSpellThatEndedIsOver) {
   const nlohmann::json slow = FindingsIn(DatedSteps().Run(50, 6).Run(20, 9).Run(80, 6).text).at(0);
   EXPECT_THAT(MessageOf(slow), HasSubstr("1.50 times as long from step 510 to 710"));
@@ -213,6 +220,59 @@ TEST(JobOutput, FollowsInterleavedBars) {
     }
   }
   EXPECT_THAT(MessageOf(FindingsIn(output).at(0)), HasSubstr("2.00 times as long since step 31"));
+}
+
+// A bar of `total` steps, of which each takes `step_s`, and `pause_s` more after every hundredth, with that message.
+std::string Bar(const std::string& label, int total, int step_s, int pause_s = 0, const std::string& message = "") {
+  std::string text;
+  for (int step = 1, time_s = step_s; step <= total; ++step, time_s += step_s) {
+    text += "\r" + label + " 50%|#  | " + std::to_string(step) + "/" + std::to_string(total) + " [" +
+            std::to_string(time_s / 60) + ":" + std::to_string(time_s % 60) + "<01:00, 1.0s/it]";
+    if (step % 100 != 0 || step == total) continue;
+    time_s += pause_s;
+    text += message + "\n";
+  }
+  return text + "\n";
+}
+
+TEST(JobOutput, AnEvaluationIsNoStall) {
+  EXPECT_THAT(MessageOf(FindingsIn(Bar("", 900, 2, 60)).at(0)), HasSubstr("stalls for 60 s every 100 steps"));
+  for (const std::string message : {"{'eval_runtime': 60.0}", "\nValidation: 10%|# | 3/30 [00:06<00:54, 2.0s/it]",
+                                    "\n validation loss at iteration 100 | lm loss value: 2"})
+    EXPECT_TRUE(FindingsIn(Bar("", 900, 2, 60, message)).empty()) << message;
+  const std::string both = "{'eval_runtime': 20.0}\nSaving model checkpoint to out";
+  EXPECT_THAT(MessageOf(FindingsIn(Bar("", 900, 2, 60, both)).at(0)), HasSubstr("40 s every 100 steps to write"));
+}
+
+TEST(JobOutput, OtherWorkAndLargerBatchesAreNoSlowdown) {
+  EXPECT_TRUE(FindingsIn(Bar("Tokenizing:", 400, 1) + Bar("Epoch 0:", 400, 2) + Bar("Generating:", 400, 4)).empty());
+  std::string nemo;
+  for (int step = 1; step < 100; ++step) {
+    nemo += "Training epoch 0, iteration " + std::to_string(step) + "/99 | global_batch_size: " +
+            (step < 50 ? "32 | train_step_timing in s: 2\n" : "64 | train_step_timing in s: 4\n");
+  }
+  EXPECT_TRUE(FindingsIn(nemo).empty());
+}
+
+TEST(JobOutput, CountsStepsAcrossEpochs) {
+  EXPECT_THAT(MessageOf(FindingsIn(Bar("Epoch 0:", 40, 30) + Bar("Epoch 1:", 40, 30) + Bar("Epoch 2:", 40, 45)).at(0)),
+              HasSubstr("1.50 times as long since step 82"));
+}
+
+TEST(JobOutput, SeesACheckpointOnABarsOwnLine) {
+  EXPECT_THAT(FindingsIn(Bar("", 250, 2, 0, "Saving model checkpoint to out") + kEcc).at(0).dump(),
+              HasSubstr("last checkpoint was at step 200"));
+}
+
+TEST(JobOutput, CollectivesOfTwoGroupsAreNoMismatch) {
+  const auto in_group = [](const std::string& group, int rank, const std::string& operation) {
+    return TimeoutLine(rank, 90, operation) + "[rank" + std::to_string(rank) + "]:[PG ID 1 PG GUID " + group +
+           " Rank " + std::to_string(rank) +
+           "] failure detected by watchdog at work sequence id: 90 PG status: last enqueued work: 90, last completed "
+           "work: 89\n";
+  };
+  EXPECT_EQ(FindingsIn(in_group("4", 0, "ALLREDUCE") + in_group("5", 1, "BROADCAST")).at(0).at("cause"), "unknown");
+  EXPECT_EQ(FindingsIn(in_group("4", 0, "ALLREDUCE") + in_group("4", 1, "BROADCAST")).at(0).at("cause"), "program");
 }
 
 TEST(JobOutput, BlamesTheHostThatManyJobsInfinibandErrorsShare) {

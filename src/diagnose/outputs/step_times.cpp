@@ -86,6 +86,7 @@ std::optional<PeriodicStalls> FindPeriodicStalls(std::span<const StepTime> steps
   std::size_t checkpoints = 0;
   double steps_since = 0;
   for (std::size_t i = 1; i < steps.size(); ++i) {
+    if (steps[i].count == 0) continue;  // an evaluation
     const double usual_s = static_cast<double>(steps[i].count) * levels_s[i];
     steps_since += static_cast<double>(steps[i].count);
     if (steps[i].TotalS() - usual_s < std::max(kLeastStallS, 0.1 * usual_s)) continue;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "base/parallel.h"
@@ -26,19 +27,35 @@ constexpr std::size_t kMostLineBytes = 1 << 16;
 // Lines that no pattern marks are read only this far after an error, which keeps the rest of a large file fast.
 constexpr int kMostSequelLines = 20'000;
 
+// An error in a logger's or the shell's words.
+constexpr std::string_view kComplaintPattern =
+    R"( - (ERROR|CRITICAL) - |(ERROR|CRITICAL):(root|__main__):|\[(ERROR|CRITICAL)\]|\| (ERROR|CRITICAL) +\||)"
+    R"((slurm_script|\.sh): line \d+: )";
+
 // What a line may say besides an error.
-enum Aside : std::uint8_t { kStepAside, kCheckpointAside, kSeatAside, kQueueAside, kJobAside, kTracebackAside };
+enum Aside : std::uint8_t {
+  kCheckpointAside,
+  kEvaluationAside,
+  kStepAside,
+  kSeatAside,
+  kQueueAside,
+  kJobAside,
+  kTracebackAside,
+  kComplaintAside
+};
 
 const PatternSet& TellingLines() {
   static const PatternSet patterns = [] {
     std::vector<OutputSignature> rows(OutputSignatures().begin(), OutputSignatures().end());
-    // In the order of Aside.
-    rows.insert(rows.end(), {{kStepLinePattern},
-                             {kCheckpointLinePattern},
+    // In the order of Aside. A message often follows a bar on the bar's own line, and so comes before it.
+    rows.insert(rows.end(), {{kCheckpointLinePattern},
+                             {kEvaluationLinePattern},
+                             {kStepLinePattern},
                              {R"(NCCL INFO .*(Init COMPLETE|OOB \S+:[\d.]+)|  host +: |  rank +: \d+ \(local_rank)"},
                              {"ast enqueued (NCCL )?work: "},
                              {R"(SLURM_JOB_?ID ?[=:] ?\d|^\[pod/|using world size: |dist_world_size=)"},
-                             {kTracebackPattern}});
+                             {kTracebackPattern},
+                             {kComplaintPattern}});
     return PatternSet(rows, &OutputSignature::pattern);
   }();
   return patterns;
@@ -105,6 +122,10 @@ struct ScannedOutput {
       const std::optional<StepLine> step = ReadStepLine(text);
       if (!step || step->Repeats(last_step)) return;
       last_step = *step;
+    } else if (*row >= OutputSignatures().size() && *row < OutputSignatures().size() + kStepAside) {
+      // The bar in front of the message says at which step it came.
+      if (const std::optional<StepLine> bar = ReadStepLine(text); bar && bar->bar_total > 0)
+        lines.push_back({text.substr(0, 0), before, line_count, OutputSignatures().size() + kStepAside, *bar});
     }
     lines.push_back({text, before, line_count, *row, last_step});
   }
@@ -132,6 +153,7 @@ class OutputReader {
   std::uint64_t LineCount() const { return lines_before_ + (is_within_line_ ? 1 : 0); }
 
   JobOutput Finish() && {
+    if (!heading_.empty() && tracebacks_.IsCutOff()) KeepDoubt(heading_, heading_number_);
     output_.errors = std::move(errors_).Finish();
     output_.progress = std::move(steps_).Finish();
     output_.dated = clock_.Span();
@@ -144,11 +166,16 @@ class OutputReader {
     if (line.row < OutputSignatures().size()) return TakeError(line.row, line.text, number);
     switch (static_cast<Aside>(line.row - OutputSignatures().size())) {
       case kStepAside:
-        errors_.TakeStep(line.step, line.text.size(), steps_.Take(line.step, line.text, clock_));
-        if (!errors_.StandsBy(Weight::kTimeout)) output_.timeouts.clear();
+        TakeStep(line);
         break;
       case kCheckpointAside:
         steps_.TakeCheckpoint(line.text, clock_);
+        break;
+      case kEvaluationAside:
+        steps_.TakeEvaluation(line.text);
+        break;
+      case kComplaintAside:
+        TakeComplaint(line.text, number);
         break;
       case kSeatAside:
         TakeSeat(line.text);
@@ -161,8 +188,19 @@ class OutputReader {
         break;
       case kTracebackAside:
         tracebacks_.Open(line.text, line.before);
+        heading_ = line.text;
+        heading_number_ = number;
         sequel_lines_left_ = kMostSequelLines;
     }
+  }
+
+  void TakeStep(const TellingLine& line) {
+    const bool is_progress = steps_.Take(line.step, line.text, clock_);
+    // One rank may go on evaluating after another has died.
+    if (line.step.work == Work::kEvaluation) return;
+    if (is_progress) heading_.clear();
+    errors_.TakeStep(line.step, line.text.size(), is_progress);
+    if (!errors_.StandsBy(Weight::kTimeout)) output_.timeouts.clear();
   }
 
   // The lines between two that tell. `number` is that of the line in which the text starts.
@@ -179,6 +217,31 @@ class OutputReader {
     }
   }
 
+  // An error that the program logged in its own words. If nothing follows, it may have been the program's last.
+  void TakeComplaint(std::string_view line, std::uint64_t number) {
+    const Sequel sequel = tracebacks_.Read(line);
+    if (sequel == Sequel::kException) return TakeError(OutputSignatures().size() - 1, line, number);
+    errors_.Take(sequel);
+    if (sequel != Sequel::kGoesOn) KeepDoubt(line, number);
+  }
+
+  void KeepDoubt(std::string_view line, std::uint64_t number) {
+    const auto echo = std::ranges::find(OutputSignatures(), Weight::kEcho, &OutputSignature::weight);
+    Keep(static_cast<std::size_t>(echo - OutputSignatures().begin()), Origin::kWarned, false, line, number);
+  }
+
+  OutputError& Keep(std::size_t signature, Origin origin, bool is_chained, std::string_view line,
+                    std::uint64_t number) {
+    sequel_lines_left_ = kMostSequelLines;
+    OutputError& error = errors_.Add(signature, origin, is_chained, RankOfLine(line));
+    if (error.first.number == 0) {
+      error.first = {
+          output_.files[0],   number, QuoteError(signature, line), std::string(HostOfLine(line)), RankOfLine(line),
+          clock_.TimeOf(line)};
+    }
+    return error;
+  }
+
   void TakeError(std::size_t signature, std::string_view line, std::uint64_t number) {
     static const Pattern peer(R"(from peer ([\w.-]+)<)");
     const Weight weight = OutputSignatures()[signature].weight;
@@ -188,13 +251,7 @@ class OutputReader {
     const Origin origin = tracebacks_.OriginOf(OutputSignatures()[signature], line, words.empty() ? line : lead);
     const bool is_chained = tracebacks_.TakeChain();
     if (origin == Origin::kIgnored) return;
-    sequel_lines_left_ = kMostSequelLines;
-    OutputError& error = errors_.Add(signature, origin, is_chained, RankOfLine(line));
-    if (error.first.number == 0) {
-      error.first = {
-          output_.files[0],   number, QuoteError(signature, line), std::string(HostOfLine(line)), RankOfLine(line),
-          clock_.TimeOf(line)};
-    }
+    OutputError& error = Keep(signature, origin, is_chained, line, number);
     if (weight == Weight::kDeath && !error.first.rank && Contains(line, " received by PID"))
       error.first.rank = summary_rank_;
     if (Contains(line, "***")) TakeJobFacts(line);
@@ -236,6 +293,20 @@ class OutputReader {
     // A rank that still waits for something gets no sequence number, and is only known not to be silent.
     CollectiveTimeout& queued = output_.timeouts.emplace_back(WatchdogOf(line));
     if (found[1] == found[2]) queued.sequence = io::ParseInteger(found[1]);
+    NameGroupOfTimeout(queued, line);
+  }
+
+  // The watchdog names the group only in the line after the one that names the collective.
+  void NameGroupOfTimeout(const CollectiveTimeout& queued, std::string_view line) {
+    constexpr std::size_t kMostLinesBetween = 4096;
+    static const Pattern failed(R"( at (?:NCCL )?work(?: sequence id)?: (\d{1,15}))");
+    const std::optional<std::int64_t> sequence = io::ParseInteger(failed.Find(line)[1]);
+    if (!sequence || !queued.rank || queued.group.empty()) return;
+    for (CollectiveTimeout& timeout :
+         std::span(output_.timeouts).last(std::min(kMostLinesBetween, output_.timeouts.size()))) {
+      if (timeout.rank == queued.rank && timeout.sequence == sequence && timeout.group.empty())
+        timeout.group = queued.group;
+    }
   }
 
   void TakeJobFacts(std::string_view line) {
@@ -283,6 +354,8 @@ class OutputReader {
   int sequel_lines_left_ = 0;
   std::uint64_t lines_before_ = 0;
   bool is_within_line_ = false;
+  std::string heading_;  // of the last traceback, if no step came after it
+  std::uint64_t heading_number_ = 0;
   std::string summary_host_;
   std::optional<int> summary_rank_;
 };

@@ -64,6 +64,7 @@ bool IsJobOutput(std::string_view head, const io::ReadOptions& options) {
           R"(torch[./]distributed|\[rank\d+\]:|CUDA error|CUDA out of memory|using world size: |\[launch\.py:\d+:|)"
           R"(\[real_accelerator\.py:|(INFO|WARNING|ERROR) \d\d-\d\d \d\d:\d\d:\d\d \[?\w+\.py:|^\S+Z std(out|err) [FP] |)"
           R"(File "[^"]+", line \d+, in |(^|\n)[\w.]*[a-z]Error: |\(\w+ pid=\d+|GPU available: |\.py: error: |\[c10d\]|)"
+          R"(\.py:\d+: \w+Warning: |salloc: |)"
           R"(\*\*\* (JOB|STEP) \d|by GPU node-\d|wandb: |terminate called |ChildFailedError|mpirun (noticed|detected) |)")
           .append(kStepLinePattern));
   return Contains(head, " ") && mark.Find(head) && !IsKernelLog(head, options);

@@ -107,7 +107,7 @@ void TracebackFollower::TakeStrayLine() {
 
 Sequel TracebackFollower::Read(std::string_view line) {
   static const PatternSet sequels(kSequelRows, &SequelRow::pattern);
-  static const Pattern exception(R"(^([a-z_]\w*\.)*[A-Z][A-Z]?[a-z]\w*(: |\s*$))");
+  static const Pattern exception(R"(^([a-z_]\w*\.)*[A-Z]+[a-z]\w*(: |\s*$))");
   if (Contains(line, "File \"")) {
     if (std::exchange(wants_first_frame_, false)) TakeFirstFrame(line);
     return Sequel::kNothing;

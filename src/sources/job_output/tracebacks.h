@@ -38,6 +38,7 @@ class TracebackFollower {
 
   // An ignored exception may lead to another, which is ignored too.
   bool WantsLines() const { return IsOpen() || last_origin_ == Origin::kIgnored; }
+  bool IsCutOff() const { return IsOpen() && origin_ != Origin::kIgnored; }
   // True once after Python said that the last exception led to another.
   bool TakeChain();
 
