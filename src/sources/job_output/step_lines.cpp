@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ranges>
 #include <vector>
 
 #include "base/text.h"
@@ -53,8 +52,11 @@ std::optional<StepLine> ReadBar(std::string_view line, std::size_t bar_end, std:
   const std::string_view counts = line.substr(bar_end, opening - bar_end);
   StepLine read{AsStep(NumberAfter(counts, "|")), AsStep(NumberAfter(counts, "/"))};
   read.work = WorkOf(label, true);
-  for (const auto part : std::views::split(line.substr(opening + 1, closing - opening - 1), ':'))
-    read.elapsed_s = 60 * read.elapsed_s + io::ParseNumber({part.begin(), part.end()}).value_or(0);
+  for (std::size_t start = opening + 1; start < closing;) {
+    const std::size_t end = std::min(closing, line.find(':', start));
+    read.elapsed_s = 60 * read.elapsed_s + io::ParseNumber(line.substr(start, end - start)).value_or(0);
+    start = end + 1;
+  }
   return read;
 }
 
