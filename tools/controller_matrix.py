@@ -168,11 +168,11 @@ def main() -> None:
     parts = sys.argv[2:] or ["hours", "edges", "days", "limits", "grids"]
     with tempfile.TemporaryDirectory() as folder:
         if "hours" in parts:
-            print_savings(hours(data), ("best_fixed", "joint"))
+            print_savings(hours(data), ("best_fixed", "joint", "joint_unpaced"))
         if "edges" in parts:
-            print_savings(edges(data), ("best_fixed", "joint"))
+            print_savings(edges(data), ("best_fixed", "joint", "joint_unpaced"))
         if "days" in parts:
-            print_savings(days(data, Path(folder)), ("best_fixed", "joint", "joint_power_off"))
+            print_savings(days(data, Path(folder)), ("best_fixed", "joint", "joint_unpaced", "joint_power_off"))
         if "limits" in parts:
             print_limits(data, Path(folder))
         if "grids" in parts:

@@ -36,7 +36,8 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
   if (study.duration_s < kDailyCycleS) {
     decision.verdict = "cannot_tell";
     decision.sentence = fmt::format(
-        "Cannot tell from {} of traffic; give a whole day, with its quiet hours. So far, joint is {:.1f}% {} {}, the "
+        "Cannot tell from {} of traffic; give a whole day, with its quiet hours. So far, joint_unpaced is {:.1f}% {} "
+        "{}, the "
         "best without a controller.",
         FormatDuration(study.duration_s), std::abs(lead_pct), lead_pct < 0 ? "behind" : "ahead of", simple);
     return decision;
@@ -47,12 +48,13 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
   if (lead_pct < kLeastLeadPct) {
     decision.verdict = "not_worth_it";
     decision.sentence =
-        fmt::format("No: {} needs no controller, and joint does not beat it by {:g}%.", simple, kLeastLeadPct);
+        fmt::format("No: {} needs no controller, and joint_unpaced does not beat it by {:g}%.", simple, kLeastLeadPct);
     return decision;
   }
   decision.verdict = "worth_a_trial";
   decision.sentence = fmt::format(
-      "Worth a trial: joint is {:.1f}% ahead of {}, the best without a controller. A year like this would save {} kWh "
+      "Worth a trial: joint_unpaced, which is what control runs, is {:.1f}% ahead of {}, the best without a "
+      "controller. A year like this would save {} kWh "
       "and a cost of {}. Let gputriage control advise first.",
       lead_pct, simple, WithThousands(*decision.yearly_saving_kwh), WithThousands(*decision.yearly_saving_cost));
   return decision;
@@ -61,7 +63,7 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
 }  // namespace
 
 std::optional<Decision> Decide(const simulation::Study& study, const simulation::StudyConfig& config) {
-  const PolicyResult* joint = FindPolicy(study, Policy::kJoint);
+  const PolicyResult* joint = FindPolicy(study, Policy::kJointUnpaced);
   if (joint == nullptr ||
       (FindPolicy(study, Policy::kBestClock) == nullptr && FindPolicy(study, Policy::kBestFixed) == nullptr) ||
       FindPolicy(study, Policy::kAutoscale) == nullptr || config.request.scenario != simulation::Scenario::kNone) {
@@ -71,13 +73,16 @@ std::optional<Decision> Decide(const simulation::Study& study, const simulation:
     return Decision{"cannot_tell", "Cannot tell while the model disagrees with the meter."};
   const PolicyResult* rival = BestWithoutController(study, config.request.objective);
   if (rival == nullptr)
-    return Decision{"cannot_tell", fmt::format("Cannot tell: every policy without a controller misses a target or a "
-                                               "limit, {}.",
-                                               joint->Complies() ? "though joint does not" : "and so does joint")};
+    return Decision{"cannot_tell",
+                    fmt::format("Cannot tell: every policy without a controller misses a target or a "
+                                "limit, {}.",
+                                joint->Complies() ? "though joint_unpaced does not" : "and so does joint_unpaced")};
   if (rival->Spent(config.request.objective) <= 0)
     return Decision{"cannot_tell", "Cannot tell: no policy without a controller gives a fair baseline."};
-  if (!joint->slo_met) return Decision{"not_worth_it", "No: on this traffic joint misses the latency targets."};
-  if (!joint->Complies()) return Decision{"not_worth_it", "No: on this traffic joint breaks the site's limit."};
+  if (!joint->slo_met)
+    return Decision{"not_worth_it",
+                    "No: on this traffic joint_unpaced, which is what control runs, misses the latency targets."};
+  if (!joint->Complies()) return Decision{"not_worth_it", "No: on this traffic joint_unpaced breaks the site's limit."};
   return Weigh(study, *joint, *rival, config.request.objective);
 }
 

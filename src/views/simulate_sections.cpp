@@ -80,6 +80,7 @@ constexpr std::array kPolicyMeanings = {
     "The controller sets the cooling. The fleet is the static one.",
     "Both controllers run, and share nothing. Under a power limit the GPUs get a fixed share.",
     "Both run together. Under a limit the GPUs get what the cooling leaves, and the cooling works ahead of it.",
+    "As joint, but prompts never wait for running requests to catch up. This is what gputriage control does.",
     "As joint, but spare servers are powered off. A spike that comes faster than a boot then misses the targets.",
     "Today's fleet, as the site file describes it."};
 

@@ -56,7 +56,8 @@ TEST(Simulate, DecidesAgainstTheBestRivalThatMeetsTheTargets) {
     study.policies = {
         {.policy = Policy::kBestClock, .facility_kwh = 1000, .cost = 100, .slo_met = true},
         {.policy = Policy::kAutoscale, .facility_kwh = 700, .slo_met = false},
-        {.policy = Policy::kJoint, .facility_kwh = joint_kwh, .cost = 90, .slo_met = joint_meets_targets}};
+        {.policy = Policy::kJoint, .facility_kwh = 500, .cost = 50, .slo_met = true},  // control cannot pace
+        {.policy = Policy::kJointUnpaced, .facility_kwh = joint_kwh, .cost = 90, .slo_met = joint_meets_targets}};
     return views::Decide(study, {}).value();
   };
   const views::Decision ahead = decide(900, true);

@@ -67,6 +67,14 @@ nlohmann::json RecordedRun(const std::string& name) {
   return Answer({SourcePath("tests/diagnose/data/torchrun/" + name + ".log")})["findings"];
 }
 
+TEST(JobOutput, WithNothingToFindIsAnsweredWhereItsNameSaysWhatItIs) {
+  const ScratchDir dir;
+  const auto diagnose = [&](const char* name) { return RunProgram({"diagnose", dir.Write(name, "result = 0.93\n")}); };
+  for (const char* name : {"slurm-7.out", "job.out", "run.err", "train.log"})
+    EXPECT_THAT(diagnose(name).out, HasSubstr("no failure found in it")) << name;
+  EXPECT_THAT(diagnose("sensors.log").err, HasSubstr("not recognised"));
+}
+
 TEST(JobOutput, FindsTheRankThatRealLaunchersDoNotBlame) {
   // In each run the mishap was planted in rank 2, and torchrun names another as the root cause.
   const nlohmann::json raised = RecordedRun("raise").at(0);

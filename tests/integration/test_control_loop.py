@@ -181,7 +181,7 @@ def run_controlled(folder, rig):
 
 def predict(folder):
     command = [PROGRAM, "simulate", folder / "trace.csv", "--config", folder / "site.toml", "--servers", "1"]
-    command += ["--policy", "static,joint", "--json"]
+    command += ["--policy", "static,joint_unpaced", "--json"]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["policies"]
 
 

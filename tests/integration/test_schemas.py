@@ -52,6 +52,7 @@ FILES = {
     "cells.csv": "cooling,mean_spread_c\nair,10\nair,10\nliquid,4\n",
     "times.csv": "clock_mhz,batch_tokens,time_ms\n" + "".join(f"900,{n},{10 + n / 10}\n" for n in range(1, 500, 40)),
 }
+COMPARE = "compare --runs runs.csv --by cooling --baseline air --pair workload --price-per-kwh 0.1 --co2-kg-per-kwh 0.3"
 RICH = [
     "demo --out cluster",
     "diagnose cluster --price-per-gpu-hour 2 --price-per-kwh 0.1",
@@ -66,7 +67,7 @@ RICH = [
     "summary cluster stepped.csv recorded burnt",
     "thermal cluster stepped.csv",
     "thermal --runs runs.csv --factors cooling,workload",
-    "compare --runs runs.csv --by cooling --baseline air --pair workload --price-per-kwh 0.1 --co2-kg-per-kwh 0.3",
+    COMPARE,
     "stragglers cluster/traces --fix rank=5",
     "stragglers operations.csv",
     "stragglers hung",
@@ -142,7 +143,8 @@ class SchemaTest(unittest.TestCase):
 
     @classmethod
     def add(cls, line, settings=""):
-        cls.results.append((line.split()[0], line, json.loads(cls.gputriage(line + " --json", settings))))
+        name = "gpu" if "--gpu" in line.split() else line.split()[0]
+        cls.results.append((name, line, json.loads(cls.gputriage(line + " --json", settings))))
 
     @classmethod
     def served_findings(cls):
@@ -181,7 +183,7 @@ class SchemaTest(unittest.TestCase):
     def test_every_command_with_json_has_a_schema(self):
         commands = re.findall(r"^  ([a-z]+)  ", self.gputriage("--help"), re.MULTILINE)
         with_json = {command for command in commands if "--json" in self.gputriage(command + " --help")}
-        self.assertEqual(with_json, set(NAMES) - {"common", "ledger", "recording"})
+        self.assertEqual(with_json, set(NAMES) - {"common", "gpu", "ledger", "recording"})
 
     def test_the_published_schemas_are_valid_and_allow_additions(self):
         for name, (line, result) in {name: (line, result) for name, line, result in self.results}.items():
@@ -211,7 +213,7 @@ class SchemaTest(unittest.TestCase):
                         self.assertRegex(key, r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
                         self.assertRegex(part["description"], r"\.$")
                         # Recordings that earlier releases stored have no serial numbers.
-                        if (key, part.get("type")) != ("job", "object") and (name, key) != ("recording", "gpu_serial"):
+                        if "is there only" not in part["description"] and (name, key) != ("recording", "gpu_serial"):
                             self.assertIn(key, schema["required"])
                         if key.endswith("_ci95"):
                             self.assertIn(key.removesuffix("_ci95"), schema["properties"])
@@ -225,8 +227,8 @@ class SchemaTest(unittest.TestCase):
                     self.assertLessEqual(*holder[key], f"{line}: {key}")
 
     def test_the_csv_holds_the_json_rows_with_an_interval_in_two_columns(self):
-        for line, key in ((RICH[8], "pairs"), ("thermal temperature.csv", "gpus"), ("faults dmesg.txt", "by_code"),
-                          (SPARSE[4], "runs"), (SPARSE[-1], "policies")):
+        for line, key in ((COMPARE, "pairs"), ("thermal temperature.csv", "gpus"), ("faults dmesg.txt", "by_code"),
+                          ("summary power.csv temperature.csv", "runs"), (SPARSE[-1], "policies")):
             row = next(csv.DictReader(io.StringIO(self.gputriage(line + " --csv"))))
             expected = self.result_of(line)[key][0]
             for interval in [key for key in expected if key.endswith("_ci95")]:

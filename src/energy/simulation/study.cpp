@@ -22,11 +22,15 @@ std::string Describe(const FixedFleet& fleet) {
 }
 
 std::vector<Policy> PoliciesOf(const StudyRequest& request) {
+  const auto is_named = [&](Policy policy) { return std::ranges::count(request.policies, policy) > 0; };
+  // The verdict on deploying rests on what the live loop can do.
+  const bool needs_verdict = is_named(Policy::kJoint) && is_named(Policy::kAutoscale) &&
+                             (is_named(Policy::kBestClock) || is_named(Policy::kBestFixed));
   std::vector<Policy> policies;
   for (std::size_t i = 0; i < kPolicyNames.size(); ++i) {
     const auto policy = static_cast<Policy>(i);
     const bool described = policy != Policy::kCurrent || request.current;
-    const bool asked = std::ranges::count(request.policies, policy) > 0;
+    const bool asked = is_named(policy) || (policy == Policy::kJointUnpaced && needs_verdict);
     if (asked && !described)
       throw UsageError("--policy current needs today's fleet, under [current] in the site file.");
     if (asked || (request.policies.empty() && described)) policies.push_back(policy);
@@ -64,6 +68,7 @@ control::ControllerSettings ControllerOf(const StudyRequest& request, Policy pol
           .sets_cooling = policy >= Policy::kCoolingOnly,
           .coordinated = policy >= Policy::kJoint,
           .parks = computes,
+          .paces_prompts = policy != Policy::kJointUnpaced,
           .past = powers_off && request.past ? DemandOf(*request.past, request.seed) : std::vector<control::Demand>()};
 }
 

@@ -20,6 +20,7 @@ enum class Policy {
   kCoolingOnly,
   kUncoordinated,
   kJoint,
+  kJointUnpaced,
   kJointPowerOff,
   kCurrent
 };
@@ -27,9 +28,9 @@ enum class Scenario { kNone, kFailedFan, kChillerTrip, kStuckSensor, kHeatWave, 
 enum class Objective { kEnergy, kCarbon, kCost };
 
 // In the order of the enumerations.
-inline const std::vector<std::string> kPolicyNames = {"static",          "best_clock",   "best_fixed",    "autoscale",
-                                                      "compute_only",    "cooling_only", "uncoordinated", "joint",
-                                                      "joint_power_off", "current"};
+inline const std::vector<std::string> kPolicyNames = {"static",        "best_clock",      "best_fixed",    "autoscale",
+                                                      "compute_only",  "cooling_only",    "uncoordinated", "joint",
+                                                      "joint_unpaced", "joint_power_off", "current"};
 inline const std::vector<std::string> kScenarioNames = {"none",         "failed_fan", "chiller_trip",
                                                         "stuck_sensor", "heat_wave",  "doubled_load"};
 inline const std::vector<std::string> kObjectiveNames = {"energy", "carbon", "cost"};

@@ -33,8 +33,9 @@ std::function<HttpReply()> Report(const Agent& agent, bool as_page) {
       report::View view = views::DiagnoseView(analysis->evidence, analysis->diagnosis, as_page);
       view.provenance.Prepend({.warnings = analysis->warnings});
       if (as_page) {  // a tab left open must not pass for the present
-        view.answer.push_back("This is as of " + FormatIsoTime(analysis->time - analysis->time % kNsPerSecond) +
-                              ". Reload for a newer report.");
+        const std::string as_of = "This is as of " + FormatIsoTime(analysis->time - analysis->time % kNsPerSecond) +
+                                  ". Reload for a newer report.";
+        (view.overview ? view.overview->remarks : view.answer).push_back(as_of);
       }
       rendered->body = as_page ? report::RenderHtml(view) : report::RenderJson(view);
       rendered->from = analysis;

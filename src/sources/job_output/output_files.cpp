@@ -71,7 +71,8 @@ bool IsJobOutput(std::string_view head, const io::ReadOptions& options) {
 }
 
 bool HasJobOutputName(std::string_view path) {
-  static const Pattern name(R"((^|/)slurm-\d+(_\d+)?\.(out|err)|(^|[/_.-])\d{4,}(_\d+)?\.(out|err)$)");
+  static const Pattern name(
+      R"((^|/)slurm-\d+(_\d+)?\.(out|err)|\.(out|err)$|(^|/)(train|output|stdout|stderr)[^/]*\.log$)");
   return name.Find(path) || PodInPath(path);
 }
 
