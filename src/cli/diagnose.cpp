@@ -100,6 +100,7 @@ int DiagnoseAndPresent(const Arguments& arguments, const std::vector<std::string
     AddSuspects(evidence, diagnosis.cluster, *story);
   }
   report::View view = views::DiagnoseView(evidence, diagnosis, output.WantsPage() && !story);
+  if (output.WantsCsv()) view.csv = views::FindingsTable(diagnosis.findings);
   if (story) views::TellJobStory(evidence, diagnosis, *story, view);
   if (story && output.WantsPage()) views::AddJobPage(evidence, diagnosis, *story, view);
   if (view.overview) view.overview->remarks.insert(view.overview->remarks.begin(), preface.begin(), preface.end());

@@ -16,6 +16,7 @@ class Output {
   explicit Output(const Arguments& arguments);
 
   bool WantsPage() const { return page_path_.has_value(); }
+  bool WantsCsv() const { return csv_; }
   // Both return the exit status.
   int Present(const report::View& view) const;
   // For a command with --fail-on. `conclusive` is false when the evidence was too stale or partial to pass it. What

@@ -14,12 +14,6 @@ constexpr int kSchema = 1;
 
 Json Convert(const Value& value);
 
-// Appends to the vector behind the ordered map: its own insert searches every key, and growing it copies every value.
-void AppendMembers(const Object& members, Json::object_t& object) {
-  object.reserve(object.size() + members.size());
-  for (const Member& member : members) object.emplace_back(member.key, Convert(member.value));
-}
-
 struct Converter {
   Json operator()(std::monostate /*null*/) const { return nullptr; }
   Json operator()(const Array& values) const {
@@ -29,8 +23,10 @@ struct Converter {
     return array;
   }
   Json operator()(const Object& members) const {
-    Json object = Json::object();
-    AppendMembers(members, object.get_ref<Json::object_t&>());
+    // Appends to the vector behind the ordered map, whose own insert searches every key.
+    Json::object_t object;
+    object.reserve(members.size());
+    for (const Member& member : members) object.emplace_back(member.key, Convert(member.value));
     return object;
   }
   template <typename Scalar>
@@ -90,10 +86,41 @@ std::vector<std::string> MergedIds(const Finding& finding) {
 
 using report::Describe;  // the overloads above would hide the one for findings
 
-template <typename Item>
-Array DescribeAll(const std::vector<Item>& items) {
-  return ArrayOf(items, [](const Item& item) { return Describe(item); });
-}
+const Value& Describe(const Value& value) { return value; }
+
+// Converts a list one item at a time. All at once, a large fleet's findings would be held three times over.
+class ResultWriter {
+ public:
+  void Add(std::string_view key, const Value& value) {
+    if (const auto* items = std::get_if<Array>(&value.Get())) return AddList(key, *items);
+    AddKey(key);
+    AddIndented(value, "  ");
+  }
+
+  template <typename Item>
+  void AddList(std::string_view key, const std::vector<Item>& items) {
+    AddKey(key);
+    for (const Item& item : items) {
+      text_ += &item == items.data() ? "[\n    " : ",\n    ";
+      AddIndented(Describe(item), "    ");
+    }
+    text_ += items.empty() ? "[]" : "\n  ]";
+  }
+
+  std::string Finish() && { return std::move(text_) + "\n}\n"; }
+
+ private:
+  void AddKey(std::string_view key) { text_ += (text_.empty() ? "{\n  " : ",\n  ") + ToJson(key, false) + ": "; }
+
+  void AddIndented(const Value& value, std::string_view indent) {
+    for (const char c : ToJson(value, true)) {
+      text_ += c;
+      if (c == '\n') text_ += indent;
+    }
+  }
+
+  std::string text_;
+};
 
 }  // namespace
 
@@ -130,20 +157,17 @@ Object Describe(const Finding& finding) {
 std::string ToJson(const Value& value, bool indented) { return Dump(Convert(value), indented); }
 
 std::string RenderJson(const View& view) {
-  const Object common = {{"schema", kSchema},
-                         {"command", view.command},
-                         {"inputs", DescribeAll(view.provenance.inputs)},
-                         {"warnings", view.provenance.warnings},
-                         {"assumptions", view.provenance.assumptions},
-                         {"unexamined", view.provenance.unexamined},
-                         {"checks", DescribeAll(view.checks)},
-                         {"findings", DescribeAll(view.findings)}};
-  Json result = Json::object();
-  auto& members = result.get_ref<Json::object_t&>();
-  members.reserve(common.size() + view.data.size());
-  AppendMembers(common, members);
-  AppendMembers(view.data, members);
-  return Dump(result, true) + "\n";
+  ResultWriter result;
+  result.Add("schema", kSchema);
+  result.Add("command", view.command);
+  result.AddList("inputs", view.provenance.inputs);
+  result.Add("warnings", view.provenance.warnings);
+  result.Add("assumptions", view.provenance.assumptions);
+  result.Add("unexamined", view.provenance.unexamined);
+  result.AddList("checks", view.checks);
+  result.AddList("findings", view.findings);
+  for (const Member& member : view.data) result.Add(member.key, member.value);
+  return std::move(result).Finish();
 }
 
 }  // namespace gputriage::report

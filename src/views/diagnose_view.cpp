@@ -153,8 +153,6 @@ report::View DiagnoseView(const diagnose::Evidence& evidence, const Diagnosis& d
   view.findings = diagnosis.findings;
   view.checks = diagnosis.checks;
 
-  view.csv = FindingsTable(diagnosis.findings);
-
   report::Object figures = RunFigures(summary);
   std::erase_if(figures, [](const report::Member& member) { return member.key == "name"; });
   view.data.push_back({"summary", std::move(figures)});

@@ -7,7 +7,7 @@ namespace gputriage::views {
 
 report::Table FindingsTable(const std::vector<Finding>& findings);
 
-// Charts are built only `with_page`.
+// Charts are built only `with_page`. The CSV is left to the caller, since a large fleet's is large.
 report::View DiagnoseView(const diagnose::Evidence& evidence, const diagnose::Diagnosis& diagnosis, bool with_page);
 
 }  // namespace gputriage::views
