@@ -2,6 +2,7 @@
 
 #include "diagnose/site/answer.h"
 #include "support/locations.h"
+#include "support/program.h"
 
 // The outputs here are synthetic, but for those that tools/record_torchrun.sh recorded.
 namespace gputriage::test::site {
