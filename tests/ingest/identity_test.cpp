@@ -41,7 +41,8 @@ class Identity : public testing::Test {
     std::vector<std::string> whole;
     describe(Load(), whole);
     std::vector<std::string> sharded;
-    for (std::uint32_t number = 1; number <= 5; ++number) describe(LoadShard(Files(), {number, 5}, {}).hosts, sharded);
+    for (std::uint32_t number = 1; number <= 5; ++number)
+      describe(LoadShard(OfKind(Files(), InputKind::kTelemetry), {number, 5}, {}).hosts, sharded);
     EXPECT_THAT(sharded, testing::UnorderedElementsAreArray(whole));
     return whole;
   }
