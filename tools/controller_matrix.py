@@ -62,10 +62,11 @@ def edges(data: Path) -> Iterator[Load]:
     for trace in (CONVERSATION, SERVEGEN_MORNING, SERVEGEN_EVENING):
         for seed in range(1, 31):
             for flags, ttft_s, tpot_s in (((), 2, 0.1), (TIGHT, 1, 0.05)):
-                arguments = (data / trace, "--scale", f"{0.35 + 0.2 * seed:.2f}", "--seed", str(seed), *flags)
-                static = simulate("static", *arguments)["static"]
+                scaled = (data / trace, "--scale", f"{0.35 + 0.2 * seed:.2f}", "--seed", str(seed))
+                load = Load("Traces at the edge, held out", (*scaled, *flags))
+                static = simulate("static", *load.arguments)["static"]
                 if max(static["ttft_p99_s"] / ttft_s, static["tpot_p99_s"] / tpot_s) > 0.9:
-                    yield Load("Traces at the edge, held out", arguments)
+                    yield load
 
 
 def write_day(series: Path, day: int, folder: Path) -> Path:

@@ -29,7 +29,7 @@ def write_faults(folder: Path, hosts: int) -> None:
     (folder / "fleet.csv").write_bytes(HEADER + b"".join(rows.replace(b"@@@@@@@", b"n%d" % n) for n in range(hosts)))
     (folder / "syslog").write_text(
         "".join(
-            f"2026-03-01T00:05:00Z n{host} kernel: NVRM: Xid (PCI:0000:{0x19 + 16 * gpu:02x}:00): 48, double bit error\n"
+            f"2026-03-01T00:05:00Z n{host} kernel: NVRM: Xid (PCI:0000:{0x19 + 16 * gpu:02x}:00): 48, ECC error\n"
             for host in range(hosts)
             for gpu in range(GPUS)
         )

@@ -39,7 +39,8 @@ class HistoryTest(unittest.TestCase):
 
     def stored_days(self):
         """Each day must be there whole or not at all."""
-        answer = subprocess.run([PROGRAM, "usage", "--history", self.history, "--json"], capture_output=True, check=True)
+        command = [PROGRAM, "usage", "--history", self.history, "--json"]
+        answer = subprocess.run(command, capture_output=True, check=True)
         days = json.loads(answer.stdout)["trend"]
         for day in days:
             self.assertAlmostEqual(day["gpu_hours"]["total"], DAY_HOURS, places=4)
