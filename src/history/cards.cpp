@@ -36,8 +36,8 @@ std::string StoreSeat(Database& history, const std::string& host, const GpuIdent
   history.Run(
       "UPDATE seats SET gpu = coalesce(?3, gpu), pci = coalesce(?4, pci), since = coalesce(min(since, ?5), since, ?5), "
       "until = coalesce(max(until, ?6), until, ?6) WHERE rowid = ("
-      "SELECT rowid FROM seats AS own WHERE card = ?1 AND host = ?2 AND coalesce(pci = ?4, gpu = ?3, 1) AND NOT EXISTS "
-      "("
+      "SELECT rowid FROM seats AS own WHERE card = ?1 AND host = ?2 AND coalesce(pci = ?4, gpu = ?3, 1) "
+      "AND NOT EXISTS ("
       "SELECT 1 FROM seats WHERE (card = ?1 OR (host = ?2 AND pci = own.pci)) AND rowid != own.rowid AND "
       "since >= min(own.until, ?6) AND until <= max(own.since, ?5)) ORDER BY since LIMIT 1)",
       {card, host, gpu.index, gpu.pci, since, until});

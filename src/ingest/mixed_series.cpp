@@ -1,8 +1,8 @@
 #include "ingest/mixed_series.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "base/long_text.h"
 #include "base/text.h"
 #include "sources/formats.h"
 #include "sources/inspection.h"
@@ -17,13 +17,9 @@ struct Exporters {
   bool node = false;
 };
 
-bool HasText(std::string_view text, std::string_view part) {
-  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
-}
-
 void NoteExporters(std::string_view text, Exporters& found) {
   const auto has_any = [&](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](std::string_view part) { return HasText(text, part); });
+    return std::ranges::any_of(parts, [&](std::string_view part) { return LongTextContains(text, part); });
   };
   found.gpus = found.gpus || has_any({"DCGM_FI_", "dcgm_gpu_", "dcgm_power_"});
   found.states = found.states || sources::kubernetes::MentionsStateMetrics(text);

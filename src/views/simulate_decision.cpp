@@ -37,8 +37,7 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
     decision.verdict = "cannot_tell";
     decision.sentence = fmt::format(
         "Cannot tell from {} of traffic; give a whole day, with its quiet hours. So far, joint_unpaced is {:.1f}% {} "
-        "{}, the "
-        "best without a controller.",
+        "{}, the best without a controller.",
         FormatDuration(study.duration_s), std::abs(lead_pct), lead_pct < 0 ? "behind" : "ahead of", simple);
     return decision;
   }
@@ -54,8 +53,7 @@ Decision Weigh(const simulation::Study& study, const PolicyResult& joint, const 
   decision.verdict = "worth_a_trial";
   decision.sentence = fmt::format(
       "Worth a trial: joint_unpaced, which is what control runs, is {:.1f}% ahead of {}, the best without a "
-      "controller. A year like this would save {} kWh "
-      "and a cost of {}. Let gputriage control advise first.",
+      "controller. A year like this would save {} kWh and a cost of {}. Let gputriage control advise first.",
       lead_pct, simple, WithThousands(*decision.yearly_saving_kwh), WithThousands(*decision.yearly_saving_cost));
   return decision;
 }

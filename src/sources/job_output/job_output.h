@@ -10,7 +10,7 @@
 namespace gputriage::sources {
 
 bool IsJobOutput(std::string_view head, const io::ReadOptions& options);
-// As Slurm or the kubelet names it: such a file is a job's output whatever it holds.
+// As Slurm, the kubelet or people commonly name it: a file in no other known format is then a job's output.
 bool HasJobOutputName(std::string_view path);
 // A Slurm job's id, a pod's namespace/name, or nothing.
 std::string JobIdInName(std::string_view path);

@@ -1,8 +1,8 @@
 #include "sources/kubernetes/state_files.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "base/long_text.h"
 #include "base/text.h"
 #include "io/json_array_reader.h"
 #include "io/line_reader.h"
@@ -95,9 +95,7 @@ Sightings ReadStateMetrics(io::Input& input) {
 }
 
 bool MentionsStateMetrics(std::string_view text) {
-  const auto has = [&](std::string_view part) {
-    return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
-  };
+  const auto has = [&](std::string_view part) { return LongTextContains(text, part); };
   return has("kube_") && std::ranges::any_of(kStateMetrics, has, &StateMetric::name);
 }
 

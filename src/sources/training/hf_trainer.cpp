@@ -55,10 +55,11 @@ void Read(io::Input& input, SampleSink& sink) {
   if (!document.NextDocument()) return;
   while (document.Next(batch)) {
     for (const std::string_view entry : batch.elements) {
-      // Newer Trainers also put the running time beside each step's loss.
-      if (Contains(entry, "\"train_runtime\"")) totals = entry;
-      if (Contains(entry, "\"train_runtime\"") && Contains(entry, "\"train_loss\"")) ++endings;
       losses.Add(entry);
+      if (!Contains(entry, "\"train_runtime\"")) continue;
+      totals = entry;
+      // Newer Trainers also put the running time beside each step's loss.
+      if (Contains(entry, "\"train_loss\"")) ++endings;
     }
   }
   // The Trainer writes 0 for what it did not count.
